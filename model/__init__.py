@@ -1,0 +1,1 @@
+"""The engine: tensors in, tensors out, and nothing of the web."""

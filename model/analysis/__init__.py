@@ -1,0 +1,1 @@
+"""Questions answered from a Trace, without running the model again."""

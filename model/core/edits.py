@@ -1,0 +1,86 @@
+"""Changes to what a model computes. They live in the request, so they cannot outlast it."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+from torch import Tensor
+
+from headscope.model.schema import Index, Kind, Query
+
+MAX_EDITS = 512
+
+
+class HeadEdit(Query):
+    kind: Kind | None = None
+    """By default the model's first."""
+    layer: Index | None = None
+    """By default every layer."""
+    head: Index | None = None
+    """By default every head."""
+
+    @property
+    def heads(self) -> slice:
+        return one_or_all(self.head)
+
+
+class Silence(HeadEdit):
+    """Replace a head's output with zeros, or with its mean over the positions of the unedited run."""
+
+    type: Literal["silence"] = "silence"
+    method: Literal["zero", "mean"] = "zero"
+
+
+class Block(HeadEdit):
+    """Forbid each of the `query` tokens to attend to any of the `key` tokens."""
+
+    type: Literal["block"] = "block"
+    query: tuple[Index, ...] = Field(min_length=1, max_length=8192)
+    key: tuple[Index, ...] = Field(min_length=1, max_length=8192)
+
+    def allows(self, query: Tensor, key: Tensor) -> Tensor:
+        def among(indices: Tensor, chosen: tuple[int, ...]) -> Tensor:
+            return (indices[..., None] == indices.new_tensor(chosen)).any(-1)
+
+        return ~(among(query, self.query) & among(key, self.key))
+
+
+class ForceMask(HeadEdit):
+    """Apply a mask on top of the model's own."""
+
+    type: Literal["mask"] = "mask"
+    shape: Literal["causal", "window", "padding"]
+    size: Index | None = None
+    """`window`: how far a query sees to either side. `padding`: how many keys, from the first, are real."""
+
+    @model_validator(mode="after")
+    def _has_size(self) -> Self:
+        if self.shape != "causal" and self.size is None:
+            raise ValueError(f"a {self.shape} mask needs a size")
+        return self
+
+    def allows(self, query: Tensor, key: Tensor) -> Tensor:
+        if self.size is None or self.shape == "causal":
+            return key <= query
+        return (key - query).abs() <= self.size if self.shape == "window" else key < self.size
+
+
+class Rescale(HeadEdit):
+    """Multiply the dot products by `value` in place of the model's own scale; 1 removes the scaling."""
+
+    type: Literal["scale"] = "scale"
+    value: float = Field(ge=0, le=1000)
+
+
+class PositionsOff(Query):
+    """Take away the table, the rotation or the bias that tells the model where each token is."""
+
+    type: Literal["positions_off"] = "positions_off"
+    kind: Literal["encoder", "decoder"] | None = None
+    """By default the whole model."""
+
+
+Edit = Annotated[Silence | Block | ForceMask | Rescale | PositionsOff, Field(discriminator="type")]
+
+
+def one_or_all(head: int | None) -> slice:
+    return slice(None) if head is None else slice(head, head + 1)

@@ -1,0 +1,149 @@
+"""What a Trace keeps of one attention layer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from headscope.model.core.attention import Steps, attend
+from headscope.model.core.edits import Block, ForceMask, one_or_all
+from headscope.model.core.rules import Bias, Mask
+
+BLOCK_CELLS = 1 << 20  # weights computed at a time: few enough to stay in the processor's cache
+ALL = slice(None)
+
+
+class Record(ABC):
+    """Gives any rows of one layer's weights. `head=None` means every head."""
+
+    mask: Mask
+
+    @property
+    @abstractmethod
+    def heads(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def tensors(self) -> list[Tensor | None]: ...
+
+    @abstractmethod
+    def weights(self, head: int | None, rows: Tensor) -> Tensor:
+        """`[head, row, key]`."""
+
+    def allowed(self, head: int | None, rows: Tensor, cols: slice = ALL) -> Tensor:
+        """`[head, row, key]`, with a single head where all share one mask."""
+        return self.mask.cells(rows, torch.arange(self.mask.keys)[cols])[None]
+
+    def blocks(self, rows: Tensor, heads: int | None = None) -> Sequence[Tensor]:
+        """`rows` in pieces small enough to ask for, so that no full matrix is ever held."""
+        return rows.split(max(16, BLOCK_CELLS // ((heads or self.heads) * self.mask.keys)))
+
+
+@dataclass(frozen=True, eq=False)
+class Finished(Record):
+    """From a model that hands out only its weights."""
+
+    values: Tensor  # [head, query, key]
+    mask: Mask
+
+    @classmethod
+    def of(cls, weights: Tensor) -> Self:
+        # A small weight may round to zero in one head; a blocked one is zero in all of them.
+        seen = Mask.from_dense((weights > 0).any(0))
+        return cls(weights.cpu(), replace(seen, irregular=None))
+
+    @property
+    def heads(self) -> int:
+        return len(self.values)
+
+    @property
+    def tensors(self) -> list[Tensor | None]:
+        return [self.values, *self.mask.tensors]
+
+    def weights(self, head: int | None, rows: Tensor) -> Tensor:
+        return self.values[one_or_all(head), rows]
+
+
+@dataclass(frozen=True, eq=False)
+class DotProduct(Record):
+    """The inputs of scaled dot-product attention, as the model used them (after any rotation)."""
+
+    q: Tensor  # [head, query, dim]; inside the tap a batch axis comes first
+    k: Tensor  # [key_head, key, dim]
+    v: Tensor
+    scale: Tensor  # [head]
+    mask: Mask
+    bias: Bias | None = None
+    softcap: float | None = None
+    sinks: Tensor | None = None
+    restrictions: tuple[Block | ForceMask, ...] = ()
+    silenced: tuple[tuple[slice, Tensor], ...] = ()  # heads, and the [head, 1, dim] they put out instead
+    bias_removed: bool = False
+    offset: int = 0  # the position of the first query, when earlier ones sit in a KV cache
+
+    @property
+    def heads(self) -> int:
+        return self.q.shape[-3]
+
+    @property
+    def tensors(self) -> list[Tensor | None]:
+        return [self.q, self.k, self.v, self.bias.values if self.bias else None, *self.mask.tensors]
+
+    def key_head(self, head: int) -> int:
+        return head * self.k.shape[-3] // self.heads
+
+    def allowed(self, head: int | None, rows: Tensor, cols: slice = ALL) -> Tensor:
+        allowed = super().allowed(head, rows, cols)
+        heads = torch.arange(self.heads)[one_or_all(head), None, None]
+        for edit in self.restrictions:
+            allows = edit.allows(rows[:, None] + self.offset, torch.arange(self.mask.keys)[cols])
+            allowed = allowed & (allows if edit.head is None else allows | (heads != edit.head))
+        return allowed
+
+    def steps(self, head: int | None, rows: Tensor, cols: slice = ALL) -> Steps:
+        """The softmax runs over `cols`, which must therefore cover all that these rows may see."""
+        heads, device = one_or_all(head), self.q.device
+        key_heads = ALL if head is None else one_or_all(self.key_head(head))
+        unmasked = self.mask.shape == "none" and not self.restrictions
+        return attend(
+            self.q[..., heads, rows, :],
+            self.k[..., key_heads, cols, :],
+            self.v[..., key_heads, cols, :],
+            scale=self.scale[heads, None, None].to(device),
+            bias=self.bias.cells(heads, rows, cols).to(device) if self.bias else None,
+            mask=None if unmasked else self.allowed(head, rows, cols).to(device),
+            softcap=self.softcap,
+            sinks=None if self.sinks is None else self.sinks[heads].to(device),
+        )
+
+    def weights(self, head: int | None, rows: Tensor) -> Tensor:
+        return self.steps(head, rows).weights
+
+    def output(self, rows: Tensor | None = None) -> Tensor:
+        """What the heads hand to the next layer, `[..., head, query, dim]`."""
+        if rows is None and self._fusable:
+            causal, scale = self.mask.shape == "causal", float(self.scale[0])
+            q, k, v = (x if x.ndim == 4 else x[None] for x in (self.q, self.k, self.v))
+            output = F.scaled_dot_product_attention(q, k, v, is_causal=causal, scale=scale, enable_gqa=True)
+            output = output if self.q.ndim == 4 else output[0]
+        else:
+            rows = torch.arange(self.q.shape[-2]) if rows is None else rows
+            blocks = self.blocks(rows, self.q.shape[:-2].numel())
+            output = torch.cat([self.steps(None, b, self.mask.reach(b)).context for b in blocks], -2)
+        for heads, replacement in self.silenced:
+            output[..., heads, :, :] = replacement.to(output.device)
+        return output
+
+    @property
+    def _fusable(self) -> bool:
+        """Whether torch's fused kernel, which never holds the weights, computes the same thing."""
+        square = self.q.shape[-2] == self.mask.keys
+        return (
+            (self.mask.shape == "none" or (self.mask.shape == "causal" and square))
+            and not (self.bias or self.softcap or self.restrictions or self.sinks is not None)
+            and bool((self.scale == self.scale[0]).all())
+        )

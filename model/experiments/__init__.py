@@ -1,0 +1,1 @@
+"""Questions answered by running the model many times."""

@@ -1,0 +1,1 @@
+"""From a name to a checked, ready model. Only this package imports transformers."""

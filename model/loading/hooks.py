@@ -1,0 +1,106 @@
+"""Where the tap meets transformers. Each hook acts only while a tap is active in the calling context."""
+
+import re
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import sdpa_mask
+
+from headscope.model.core.tap import current
+
+IMPLEMENTATION = "headscope"
+_TABLE_NAME = re.compile(r"(^|\.)(wpe|position_embeddings?|embed_positions|positions_embed)$")
+
+
+def _attention(
+    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, attention_mask: Tensor | None, **options: Any
+) -> tuple[Tensor, None]:
+    if (tap := current.get()) is None:
+        return sdpa_attention_forward(module, query, key, value, attention_mask, **options)
+    scale, causal = options.get("scaling"), options.get("is_causal")
+    output = tap(
+        query,
+        key,
+        value,
+        scale=query.shape[-1] ** -0.5 if scale is None else scale,
+        causal=bool(getattr(module, "is_causal", True)) if causal is None else causal,
+        mask=attention_mask,
+        bias=options.get("position_bias"),
+        softcap=options.get("softcap"),
+        sinks=options.get("s_aux"),
+    )
+    return output.transpose(1, 2).contiguous(), None
+
+
+AttentionInterface.register(IMPLEMENTATION, _attention)
+AttentionMaskInterface.register(IMPLEMENTATION, sdpa_mask)  # without it, masks are silently dropped
+
+
+def watch_positions(network: nn.Module, width: int) -> None:
+    """Record what the position modules really put out, since configs mislead, and switch them off."""
+
+    def table(_module: nn.Module, _inputs: Any, output: Any) -> Tensor | None:
+        if (tap := current.get()) is None or not isinstance(output, Tensor) or output.shape[-1] != width:
+            return None
+        off = tap.editing.positions_off(tap.kinds[0])
+        used = torch.zeros_like(output) if off else output
+        tap.positions["table"] = (used[0] if used.ndim == 3 else used).cpu()
+        return used
+
+    def rotation(_module: nn.Module, args: Any, kwargs: Any, output: Any) -> tuple[Tensor, Tensor] | None:
+        if (tap := current.get()) is None or not (isinstance(output, tuple) and output[0].ndim == 3):
+            return None
+        cos, sin = output
+        if tap.editing.positions_off(tap.kinds[0]):
+            cos, sin = torch.hypot(cos, sin), torch.zeros_like(sin)
+        layer_type = next((each for each in (*args, *kwargs.values()) if isinstance(each, str)), "")
+        tap.positions[f"rotary {layer_type}".strip()] = torch.stack([cos[0], sin[0]], -1).cpu()
+        return cos, sin
+
+    for name, module in network.named_modules():
+        if type(module).__name__.endswith("RotaryEmbedding"):
+            module.register_forward_hook(rotation, with_kwargs=True)
+        elif _TABLE_NAME.search(name):
+            module.register_forward_hook(table)
+
+
+class Resumable(nn.Module):
+    """A block that hands back its saved output when a sweep resumes at a later one."""
+
+    def __init__(self, block: nn.Module, index: int) -> None:
+        super().__init__()
+        self.block, self.index = block, index
+
+    def forward(self, hidden: Tensor, *args: Any, **kwargs: Any) -> Any:
+        tap = current.get()
+        if tap is not None and self.index < len(tap.replay):
+            saved = tap.replay[self.index]
+            if isinstance(saved, Tensor):
+                return saved.expand_as(hidden)
+            return (saved[0].expand_as(hidden), *saved[1:])
+        output = self.block(hidden, *args, **kwargs)
+        if tap is not None and tap.block_outputs is not None:
+            tap.block_outputs.append(output)
+        return output
+
+    def __getattr__(self, name: str) -> Any:
+        """Models read settings, such as the kind of mask, from their blocks."""
+        block = super().__getattr__("block")
+        return block if name == "block" else getattr(block, name)
+
+
+def make_resumable(stack: nn.Module, layers: int) -> None:
+    for blocks in stack.modules():
+        if isinstance(blocks, nn.ModuleList) and len(blocks) == layers and all(map(_attends, blocks)):
+            for index, block in enumerate(blocks):
+                blocks[index] = Resumable(block, index)
+            return
+
+
+def _attends(block: nn.Module) -> bool:
+    return any("Attention" in type(module).__name__ for module in block.modules())
+
+

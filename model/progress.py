@@ -1,0 +1,44 @@
+"""Long work reports here. Whoever listens may stop the work by raising from the listener."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str
+    done: int = 0
+    total: int = 0
+    partial: object = None  # a piece of the result that is ready, such as a generated token
+
+
+class Stopped(BaseException):
+    """Nobody waits for this work any more. Not an Exception, so no handler mistakes it for a failure."""
+
+
+Listener = Callable[[Progress], None]
+listener: ContextVar[Listener] = ContextVar("listener", default=lambda _: None)
+
+
+def report(stage: str, done: int = 0, total: int = 0, partial: object = None) -> None:
+    listener.get()(Progress(stage, done, total, partial))
+
+
+@contextmanager
+def listening(new: Listener) -> Iterator[None]:
+    token = listener.set(new)
+    try:
+        yield
+    finally:
+        listener.reset(token)
+
+
+@contextmanager
+def step(stage: str, done: int, total: int) -> Iterator[None]:
+    """One step of a larger job: whatever reports inside it is told as this step."""
+    outer = listener.get()
+    report(stage, done, total)
+    with listening(lambda _: outer(Progress(stage, done, total))):
+        yield

@@ -1,0 +1,76 @@
+"""Read the model's conclusion from its logits."""
+
+import torch
+from torch import Tensor
+
+from headscope.model.core.outcome import AnswerSpan, Candidate, Prediction, Slot
+from headscope.model.core.trace import Trace
+from headscope.model.errors import UnsupportedError, check_index
+from headscope.model.loading.model import Model
+from headscope.model.text.tokens import Passage, label_of
+
+TOP = 8
+MAX_MASKS = 32
+MAX_ANSWER_TOKENS = 30
+
+
+def candidate(model: Model, probabilities: Tensor, id: int) -> Candidate:
+    if model.task == "class":
+        label = text = model.classes[id]
+    else:
+        text = model.tokenizer.written(id)
+        label = label_of(text) if id < model.tokenizer.size else model.tokenizer.raw(id)
+    return Candidate(id=id, label=label, text=text, probability=float(probabilities[id]))
+
+
+def likeliest(model: Model, probabilities: Tensor) -> list[Candidate]:
+    ids = probabilities.topk(min(TOP, len(probabilities))).indices
+    return [candidate(model, probabilities, id) for id in ids.tolist()]
+
+
+def positions_read(model: Model, ids: list[int]) -> list[int]:
+    """Where the model's conclusion is read from its vocabulary head."""
+    if model.task == "masked_word":
+        return [at for at, id in enumerate(ids) if id == model.tokenizer.mask_id][:MAX_MASKS]
+    return [len(ids) - 1] if model.task == "next_token" else []
+
+
+def conclude(model: Model, passage: Passage, logits: Tensor | None, text_pair: str | None) -> Prediction:
+    if logits is None or (model.task == "answer_span" and not text_pair):
+        return Prediction(task=model.task)
+    if model.task == "answer_span":
+        span = _best_span(passage, logits)
+        answer = (text_pair or "")[passage.tokens[span.start].start : passage.tokens[span.end].end]
+        return Prediction(task=model.task, text=answer, span=span)
+    if model.task == "class":
+        probabilities = logits.sigmoid() if model.multi_label or len(logits) == 1 else logits.softmax(-1)
+        read_from = 0 if model.architecture == "encoder" else len(passage.tokens) - 1
+        slots = [Slot(position=read_from, candidates=likeliest(model, probabilities))]
+    else:
+        rows = zip(positions_read(model, passage.ids), logits.softmax(-1), strict=True)
+        slots = [Slot(position=at, candidates=likeliest(model, row)) for at, row in rows]
+    return Prediction(task=model.task, text=" ".join(s.candidates[0].label for s in slots) or None, slots=slots)
+
+
+def predict_at(model: Model, trace: Trace, position: int) -> Slot:
+    """What the model predicts from any one position, computed only when asked for."""
+    if trace.hidden is None:
+        raise UnsupportedError(f"{model.name} predicts no tokens. Choose a language or seq2seq model.")
+    check_index("position", position, len(trace.hidden))
+    probabilities = model.unembed(trace.hidden[position : position + 1])[0].softmax(-1)
+    ids = (trace.target or trace.source).ids + ([] if trace.last_output is None else [trace.last_output])
+    follows = model.task != "masked_word" and position + 1 < len(ids)
+    actual = candidate(model, probabilities, ids[position + 1]) if follows else None
+    return Slot(position=position, candidates=likeliest(model, probabilities), actual=actual)
+
+
+def _best_span(passage: Passage, logits: Tensor) -> AnswerSpan:
+    starts, ends = logits.unbind(-1)
+    outside = torch.tensor([token.segment == 0 or token.special for token in passage.tokens])
+    start, end = (scores.masked_fill(outside, -torch.inf).softmax(0).nan_to_num() for scores in (starts, ends))
+    spans = torch.nn.functional.pad(end, (0, MAX_ANSWER_TOKENS - 1)).unfold(0, MAX_ANSWER_TOKENS, 1)
+    joint = start[:, None] * spans  # [first token, length - 1]
+    first, extra = divmod(int(joint.argmax()), MAX_ANSWER_TOKENS)
+    return AnswerSpan(
+        start=first, end=first + extra, probability=float(joint.max()), start_scores=starts, end_scores=ends
+    )

@@ -1,0 +1,109 @@
+"""Turn an input into tokens that fit the model, or say why it cannot be done."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from headscope.model.errors import InputError, TooLongError
+from headscope.model.loading.model import Model
+from headscope.model.running.inputs import Input
+from headscope.model.text.tokens import Strand
+
+MAX_TOKENS = 8192
+_MASK_SPELLINGS = ("[MASK]", "<mask>", "[mask]", "<MASK>")
+
+
+@dataclass(frozen=True)
+class Prompt:
+    strands: list[Strand]
+    segment_ids: list[int] | None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def ids(self) -> list[int]:
+        return [piece.id for strand in self.strands for piece in strand.pieces]
+
+    @property
+    def segments(self) -> Tensor | None:
+        return None if self.segment_ids is None else torch.tensor([self.segment_ids])
+
+
+def token_limit(model: Model) -> int:
+    return min(model.limit, MAX_TOKENS)
+
+
+def prepare(model: Model, input: Input) -> Prompt:
+    _check_fields(model, input)
+    texts = [input.text, input.text_pair] if input.text_pair else [input.text]
+    prompt = _encode(model, texts, input.chat)
+    if not any(piece.end > piece.start or not piece.special for piece in prompt.strands[0].pieces):
+        raise InputError(f"The text holds nothing that {model.name} can read. Type a word or a sentence.")
+
+    new = len(input.output_ids or ()) or input.max_new_tokens or 0
+    reserved = new if model.architecture == "decoder" else 0
+    count, room = len(prompt.ids), token_limit(model) - reserved
+    notes = _mask_hint(model, " ".join(texts))
+    if count > room:
+        beside = f" beside {reserved:,} new ones" if reserved else ""
+        if not input.truncate:
+            raise TooLongError(
+                f"The text has {count:,} tokens and {model.name} takes at most {max(room, 0):,}{beside}. "
+                "Shorten it, or have it cut to fit (truncate)."
+            )
+        prompt = _cut(model, texts, input.chat, room)
+        notes.append(f"The text was cut to fit: {len(prompt.ids):,} of its {count:,} tokens are kept.")
+    return Prompt(prompt.strands, prompt.segment_ids, tuple(notes))
+
+
+def prepare_target(model: Model, text: str) -> Strand:
+    strand = model.tokenizer.encode_target(text)
+    if len(strand.pieces) > token_limit(model):
+        raise InputError(
+            f"The target has {len(strand.pieces):,} tokens and {model.name} takes at most "
+            f"{token_limit(model):,}. Shorten it."
+        )
+    return strand
+
+
+def _check_fields(model: Model, input: Input) -> None:
+    if not input.text:
+        raise InputError("The text is empty. Type a word or a sentence.")
+    if input.target and model.architecture != "seq2seq":
+        raise InputError(f"{model.name} is not a seq2seq model, so it takes no target. Leave the target out.")
+    if (input.max_new_tokens or input.output_ids) and model.task not in ("next_token", "output_text"):
+        raise InputError(f"{model.name} cannot generate text. Choose a decoder or a seq2seq model.")
+    if input.chat and input.text_pair:
+        raise InputError("A chat turn is one text. Leave out the second text, or turn chat off.")
+    if input.target and input.output_ids:
+        raise InputError("Both target and output_ids give the output. Send one of them.")
+    if max(input.output_ids or [0]) >= model.tokenizer.size:
+        raise InputError(f"output_ids must be token ids of {model.name}, from 0 to {model.tokenizer.size - 1}.")
+
+
+def _encode(model: Model, texts: list[str], chat: bool) -> Prompt:
+    if chat:
+        return Prompt([model.tokenizer.encode_chat(texts[0])], None)
+    return Prompt(*model.tokenizer.encode(*texts))
+
+
+def _cut(model: Model, texts: list[str], chat: bool, room: int) -> Prompt:
+    """Cut the longer text itself, not the tokens, so that separators and the chat template stay whole."""
+    while (excess := len((prompt := _encode(model, texts, chat)).ids) - room) > 0:
+        strand = max(prompt.strands, key=lambda strand: len(strand.pieces))
+        starts = [p.start - strand.sent.start for p in strand.pieces if p.start in strand.sent and p.end > p.start]
+        keep = max(len(starts) - excess, min(len(starts) - 1, room // 2) if len(texts) == 2 else 0)
+        if keep <= 0:
+            raise InputError(f"That leaves {model.name} no room for the text. Ask for fewer new tokens.")
+        texts[strand.segment] = texts[strand.segment][: strand.shift + starts[keep]].rstrip(" ")
+    return prompt
+
+
+def _mask_hint(model: Model, text: str) -> list[str]:
+    own = model.tokenizer.mask_token
+    wrong = next((spelling for spelling in _MASK_SPELLINGS if spelling in text and spelling != own), None)
+    if wrong is None:
+        return []
+    if own is None or model.task != "masked_word":
+        return [f"This model does not fill in masked words, so {wrong} is read as plain text."]
+    return [f"This model spells the mask {own}, so {wrong} is read as plain text."]

@@ -1,0 +1,36 @@
+"""Base types that let one class serve Python callers, validation and the OpenAPI schema."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+from torch import Tensor
+
+Kind = Literal["encoder", "decoder", "cross"]
+Level = Literal["token", "word"]
+Index = Annotated[int, Field(ge=0, le=1_000_000)]
+
+
+class Query(BaseModel):
+    """What a caller asks for. Hashable, so it can key a cache; a misspelt field is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+
+
+class Result(BaseModel):
+    """What a caller gets. Tensors stay tensors in Python and become nested lists in JSON."""
+
+    model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, use_attribute_docstrings=True)
+
+
+def _nested(depth: int, item: str | list[str]) -> dict[str, Any]:
+    return {"type": "array", "items": _nested(depth - 1, item)} if depth else {"type": item}
+
+
+Vector = Annotated[Tensor, WithJsonSchema(_nested(1, "number"))]
+Matrix = Annotated[Tensor, WithJsonSchema(_nested(2, "number"))]
+MatrixWithGaps = Annotated[Tensor, WithJsonSchema(_nested(2, ["number", "null"]))]  # NaN is null
+Flags = Annotated[Tensor, WithJsonSchema(_nested(1, "boolean"))]
+FlagMatrix = Annotated[Tensor, WithJsonSchema(_nested(2, "boolean"))]
+Indices = Annotated[Tensor, WithJsonSchema(_nested(1, "integer"))]
+Spans = Annotated[Tensor, WithJsonSchema(_nested(2, "integer"))]
+Pictures = Annotated[Tensor, WithJsonSchema(_nested(4, "integer"))]

@@ -1,0 +1,130 @@
+"""A Hugging Face tokenizer behind the few calls that the engine needs."""
+
+import threading
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import groupby
+from typing import Any
+
+from headscope.model.errors import UnsupportedError
+from headscope.model.text.tokens import Piece, Strand
+
+_PLACEHOLDER = "\x00headscope\x00"
+
+
+class Tokenizer:
+    def __init__(self, backend: Any) -> None:
+        self._backend = backend
+        self._lock = threading.Lock()  # tokenizing a target switches some tokenizers' state
+        added = backend.added_tokens_decoder
+        self._special = {*backend.all_special_ids, *(id for id, token in added.items() if token.special)}
+        # Decoding drops a leading space, so tokens are decoded after this one and it is cut off again.
+        self._anchor: list[int] = backend("a", add_special_tokens=False)["input_ids"]
+        self._anchor_length = len(self._decode(self._anchor))
+        self.written = lru_cache(maxsize=20_000)(lambda id: self.decode([id]))
+        self.size: int = len(backend)
+        self.mask_id: int | None = backend.mask_token_id
+        self.mask_token: str | None = None if self.mask_id is None else self.raw(self.mask_id)
+        self.has_chat = bool(backend.chat_template)
+
+    def raw(self, id: int) -> str:
+        return str(self._backend.convert_ids_to_tokens(id) or f"⟨{id}⟩")
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """The text that these tokens add to a text."""
+        return self._decode([*self._anchor, *(id for id in ids if id < self.size)])[self._anchor_length :]
+
+    def plain_ids(self, text: str, *, target: bool = False) -> list[int]:
+        with self._lock:
+            given = {"text_target" if target else "text": text}
+            return list(self._backend(**given, add_special_tokens=False, verbose=False)["input_ids"])
+
+    def is_special(self, id: int) -> bool:
+        return id in self._special and id != self._backend.unk_token_id or id == self._backend.eos_token_id
+
+    def encode(self, text: str, pair: str | None = None) -> tuple[list[Strand], list[int] | None]:
+        """The tokens of a text or a pair, and the segment ids if the model reads them."""
+        encoding = self._call(text=text, text_pair=pair)
+        return self._strands(encoding, [text] if pair is None else [text, pair]), encoding.get("token_type_ids")
+
+    def encode_target(self, text: str) -> Strand:
+        return self._strands(self._call(text_target=text), [text])[0]
+
+    def encode_chat(self, text: str) -> Strand:
+        """`text` as the user's turn, inside the whole of the model's chat template."""
+        before = self._chat(_PLACEHOLDER).index(_PLACEHOLDER)
+        prompt = self._chat(text)
+        kept = text if prompt.startswith(text, before) else text.strip()  # some templates trim it
+        (strand,) = self._strands(self._call(text=prompt, add_special_tokens=False), [prompt])
+        return strand._replace(sent=range(before, before + len(kept)), shift=text.index(kept))
+
+    def added(self, id: int) -> Strand:
+        """A special token that stands in no text, such as a decoder's start token."""
+        return Strand("", [Piece(id, self.raw(id), 0, 0, self.written(id), special=True)], range(0))
+
+    def generated(self, ids: Sequence[int], *, shift: int = 0) -> Strand:
+        """Tokens that the model wrote, placed in their own decoded text."""
+        text, waiting, pieces = "", [], []
+        for index, id in enumerate(ids):
+            waiting.append(id)
+            written = self.decode(waiting)
+            if written.endswith("\ufffd") and len(waiting) < 4 and index < len(ids) - 1:
+                continue  # a character is still in pieces
+            pieces += [self._piece(each, len(text), len(text) + len(written)) for each in waiting]
+            text, waiting = text + written, []
+        return Strand(text, pieces, range(0), generated=True, shift=shift)
+
+    def _decode(self, ids: Sequence[int]) -> str:
+        return str(self._backend.decode(ids, clean_up_tokenization_spaces=False))
+
+    def _chat(self, text: str) -> str:
+        if not self.has_chat:
+            raise UnsupportedError("This model has no chat template. Turn chat off, or choose a chat model.")
+        turn = [{"role": "user", "content": text}]
+        return str(self._backend.apply_chat_template(turn, tokenize=False, add_generation_prompt=True))
+
+    def _call(self, **arguments: Any) -> Any:
+        with self._lock:
+            return self._backend(
+                **arguments,
+                return_offsets_mapping=self._backend.is_fast,
+                return_special_tokens_mask=True,
+                verbose=False,
+            )
+
+    def _piece(self, id: int, start: int, end: int) -> Piece:
+        special = self.is_special(id)
+        unknown = id == self._backend.unk_token_id and not special
+        return Piece(id, self.raw(id), start, end, self.written(id), special, unknown)
+
+    def _strands(self, encoding: Any, texts: list[str]) -> list[Strand]:
+        ids = encoding["input_ids"]
+        if self._backend.is_fast:
+            owners, spans = encoding.sequence_ids(), encoding["offset_mapping"]
+        elif len(texts) == 1:
+            owners = [None if added else 0 for added in encoding["special_tokens_mask"]]
+            spans = self._search(ids, owners, texts[0])
+        else:
+            raise UnsupportedError("This model's tokenizer cannot place a pair. Send one text.")
+        # A separator belongs to the segment that it closes, and sits where the last token ended.
+        placed, segment, reached = [], 0, 0
+        for id, owner, (start, end) in zip(ids, owners, spans, strict=True):
+            if owner is None:
+                piece = self._piece(id, reached, reached)._replace(special=True)
+            else:
+                piece, segment, reached = self._piece(id, start, end), owner, end
+            placed.append((segment, piece))
+        return [
+            Strand(texts[segment], [piece for _, piece in group], range(len(texts[segment])), segment)
+            for segment, group in groupby(placed, key=lambda pair: pair[0])
+        ] or [Strand(texts[0], [], range(len(texts[0])))]
+
+    def _search(self, ids: list[int], owners: list[int | None], text: str) -> list[tuple[int, int]]:
+        """Tokenizers written in Python, such as Marian's, give no offsets: look each token up in turn."""
+        spans, reached = [], 0
+        for id, owner in zip(ids, owners, strict=True):
+            written = "" if owner is None else self.written(id).strip()
+            found = text.find(written, reached, reached + len(written) + 16) if written else -1
+            spans.append((reached, reached) if found < 0 else (found, found + len(written)))
+            reached = spans[-1][1]
+        return spans

@@ -1,0 +1,211 @@
+"""Tokens as a person reads them, and the words they make."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+import regex
+
+from headscope.model.schema import Level, Result
+
+Origin = Literal["text", "template", "generated"]
+
+_WORD_BOUNDARY = regex.compile(r"(?w)\b")  # Unicode's rules: "didn't" is one word, as is each ideograph
+_WHITESPACE = {" ": "␣", "\n": "↵", "\r": "␍", "\t": "⇥"}
+BROKEN_CHARACTER = "⟨byte⟩"
+
+
+class Token(Result):
+    """A token or, at word level, the tokens of one word."""
+
+    index: int
+    id: int | None
+    """Null for a word of several tokens."""
+    raw: str
+    """As the vocabulary spells it."""
+    label: str
+    """As it was typed, without its leading space; whitespace is made visible."""
+    start: int
+    """With `end`, its place in the text as sent, in code points. Equal when it is not in that text."""
+    end: int
+    special: bool
+    segment: int
+    """1 in `text_pair`, else 0."""
+    origin: Origin
+    word: int
+    """The index of its word."""
+    gap: str
+    """The whitespace to put before `label` in running text."""
+    predicts: str | None = None
+    """On a row that writes a token of the output: that token."""
+
+
+@dataclass(frozen=True)
+class Passage:
+    tokens: tuple[Token, ...]
+    words: tuple[Token, ...]
+
+    def at(self, level: Level) -> tuple[Token, ...]:
+        return self.tokens if level == "token" else self.words
+
+    @property
+    def ids(self) -> list[int]:
+        return [token.id for token in self.tokens if token.id is not None]
+
+
+class Piece(NamedTuple):
+    """A token as the tokenizer gives it. `start` and `end` index its Strand's text."""
+
+    id: int
+    raw: str
+    start: int
+    end: int
+    written: str  # the token decoded on its own
+    special: bool = False
+    unknown: bool = False
+
+
+class Strand(NamedTuple):
+    """Consecutive tokens from one string, of which `sent` is the part that the user sent."""
+
+    text: str
+    pieces: Sequence[Piece]
+    sent: range
+    segment: int = 0
+    generated: bool = False
+    shift: int = 0  # what a chat template trimmed from the start of the text as sent
+
+
+def visible(text: str) -> str:
+    """No label may be empty, or hold a character that cannot be seen."""
+
+    def show(character: str) -> str:
+        if character in _WHITESPACE:
+            return _WHITESPACE[character]
+        unseen = character.isspace() or unicodedata.category(character) in ("Cc", "Cf", "Cs")
+        return f"⟨U+{ord(character):04X}⟩" if unseen else character
+
+    if text.isprintable() and " " not in text:
+        return text or _WHITESPACE[" "]
+    # A joiner between two pictographs makes one picture of them; alone it would be invisible.
+    return "".join(c if c == "\u200d" and 0 < i < len(text) - 1 else show(c) for i, c in enumerate(text))
+
+
+def label_of(written: str) -> str:
+    """The label of a token that stands in no text, such as a candidate for the next one."""
+    return visible(written.lstrip(" ") or written).replace("\ufffd", BROKEN_CHARACTER)
+
+
+def read(strands: Sequence[Strand], predicts: Sequence[str | None] = ()) -> Passage:
+    """Label the tokens and group them into words. `predicts` runs parallel to the tokens."""
+    tokens: list[Token] = []
+    words: list[Token] = []
+    for strand in strands:
+        first = len(tokens)
+        pieces = [_tighten(piece, strand.text) for piece in strand.pieces]
+        numbers = _word_numbers(pieces, strand.text)
+        for piece, label, gap, number in zip(
+            pieces, _labels(pieces, strand), _gaps(pieces, strand), numbers, strict=True
+        ):
+            index, sent = len(tokens), strand.sent
+            start, end = (min(max(at, sent.start), sent.stop) - sent.start for at in (piece.start, piece.end))
+            outside = piece.end > piece.start and start == end
+            tokens.append(
+                Token(
+                    index=index,
+                    id=piece.id,
+                    raw=piece.raw,
+                    label=label,
+                    start=start + strand.shift,
+                    end=end + strand.shift,
+                    special=piece.special,
+                    segment=strand.segment,
+                    origin="generated" if strand.generated else "template" if outside else "text",
+                    word=len(words) + number,
+                    gap=gap,
+                    predicts=predicts[index] if index < len(predicts) else None,
+                )
+            )
+        for _, group in groupby(zip(tokens[first:], pieces, strict=True), key=lambda pair: pair[0].word):
+            words.append(_word(list(group), strand))
+    return Passage(tuple(tokens), tuple(words))
+
+
+def _tighten(piece: Piece, text: str) -> Piece:
+    """Tokenizers disagree on whether a span includes its leading space; here it never does."""
+    covered = text[piece.start : piece.end]
+    if not covered.strip():
+        return piece
+    if not piece.written.strip() and not piece.unknown:  # SentencePiece's lone "▁" claims the next letter
+        return piece._replace(end=piece.start)
+    return piece._replace(start=piece.end - len(covered.lstrip(" ")))
+
+
+def _labels(pieces: Sequence[Piece], strand: Strand) -> list[str]:
+    owners = defaultdict(list)  # several tokens own a character that the vocabulary splits into bytes
+    for index, piece in enumerate(pieces):
+        for at in range(piece.start, piece.end):
+            owners[at].append(index)
+
+    def label(index: int, piece: Piece) -> str:
+        if piece.start == piece.end:
+            return piece.raw if piece.special or piece.unknown else label_of(piece.written)
+        parts = []
+        for shared, run in groupby(range(piece.start, piece.end), key=lambda at: owners[at]):
+            part = _shown("".join(strand.text[at] for at in run), strand)
+            parts.append(part if len(shared) == 1 else f"{part} {shared.index(index) + 1}/{len(shared)}")
+        if piece.unknown and parts != [piece.raw]:
+            parts.append(piece.raw)
+        return " ".join(parts)
+
+    return [label(index, piece) for index, piece in enumerate(pieces)]
+
+
+def _shown(text: str, strand: Strand) -> str:
+    return visible(text).replace("\ufffd", BROKEN_CHARACTER) if strand.generated else visible(text)
+
+
+def _gaps(pieces: Sequence[Piece], strand: Strand) -> list[str]:
+    gaps, reached, pending = [], 0, ""
+    for index, piece in enumerate(pieces):
+        skipped = "".join(filter(str.isspace, strand.text[reached : piece.start]))
+        added = piece.special and piece.start == piece.end
+        opens = index == 0 and not strand.generated
+        gaps.append(pending + skipped or (" " if added or opens else ""))
+        # A token's own line breaks show in its label, and then break the line.
+        pending = " " if added else "\n" * strand.text.count("\n", max(reached, piece.start), piece.end)
+        reached = max(reached, piece.end)
+    return gaps
+
+
+def _word_numbers(pieces: Sequence[Piece], text: str) -> list[int]:
+    boundaries = {match.start() for match in _WORD_BOUNDARY.finditer(text)}
+    numbers = [0] * len(pieces)
+    for index in range(1, len(pieces)):
+        before, piece = pieces[index - 1], pieces[index]
+        space_marker = before.start == before.end == piece.start and piece.end > piece.start
+        inside = piece.start < before.end or (piece.start == before.end and piece.start not in boundaries)
+        blank = piece.start == piece.end and not piece.written.strip()
+        continues = (space_marker or inside) and not (blank or before.special or piece.special)
+        numbers[index] = numbers[index - 1] + (not continues)
+    return numbers
+
+
+def _word(group: Sequence[tuple[Token, Piece]], strand: Strand) -> Token:
+    (first, opening), (last, closing) = group[0], group[-1]
+    if len(group) == 1:
+        return first.model_copy(update={"index": first.word})
+    predicted = [token.predicts for token, _ in group if token.predicts]
+    return first.model_copy(
+        update={
+            "index": first.word,
+            "id": None,
+            "raw": " ".join(token.raw for token, _ in group),
+            "label": _shown(strand.text[opening.start : closing.end], strand),
+            "end": last.end,
+            "predicts": " ".join(predicted) or None,
+        }
+    )
