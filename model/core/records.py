@@ -1,7 +1,7 @@
 """What a Trace keeps of one attention layer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -37,6 +37,10 @@ class Record(ABC):
     def allowed(self, head: int | None, rows: Tensor, cols: slice = ALL) -> Tensor:
         """`[head, row, key]`, with a single head where all share one mask."""
         return self.mask.cells(rows, torch.arange(self.mask.keys)[cols])[None]
+
+    def mask_key(self, head: int | None) -> Hashable:
+        """Equal wherever `allowed` gives the same answer, so that callers need ask only once."""
+        return self.mask
 
     def blocks(self, rows: Tensor, heads: int | None = None) -> Sequence[Tensor]:
         """`rows` in pieces small enough to ask for, so that no full matrix is ever held."""
@@ -104,6 +108,9 @@ class DotProduct(Record):
             allowed = allowed & (allows if edit.head is None else allows | (heads != edit.head))
         return allowed
 
+    def mask_key(self, head: int | None) -> Hashable:
+        return self.mask, tuple(edit for edit in self.restrictions if head is None or edit.head in (None, head))
+
     def steps(self, head: int | None, rows: Tensor, cols: slice = ALL) -> Steps:
         """The softmax runs over `cols`, which must therefore cover all that these rows may see."""
         heads, device = one_or_all(head), self.q.device
@@ -123,9 +130,12 @@ class DotProduct(Record):
     def weights(self, head: int | None, rows: Tensor) -> Tensor:
         return self.steps(head, rows).weights
 
-    def output(self, rows: Tensor | None = None) -> Tensor:
-        """What the heads hand to the next layer, `[..., head, query, dim]`."""
-        if rows is None and self._fusable:
+    def output(self, rows: Tensor | None = None, *, exact: bool = False) -> Tensor:
+        """What the heads hand to the next layer, `[..., head, query, dim]`.
+
+        `exact` takes no shortcut that would round differently from eager attention.
+        """
+        if not exact and rows is None and self._fusable:
             causal, scale = self.mask.shape == "causal", float(self.scale[0])
             q, k, v = (x if x.ndim == 4 else x[None] for x in (self.q, self.k, self.v))
             output = F.scaled_dot_product_attention(q, k, v, is_causal=causal, scale=scale, enable_gqa=True)
@@ -133,7 +143,8 @@ class DotProduct(Record):
         else:
             rows = torch.arange(self.q.shape[-2]) if rows is None else rows
             blocks = self.blocks(rows, self.q.shape[:-2].numel())
-            output = torch.cat([self.steps(None, b, self.mask.reach(b)).context for b in blocks], -2)
+            steps = (self.steps(None, block, ALL if exact else self.mask.reach(block)) for block in blocks)
+            output = torch.cat([each.context for each in steps], -2)
         for heads, replacement in self.silenced:
             output[..., heads, :, :] = replacement.to(output.device)
         return output

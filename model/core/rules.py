@@ -1,7 +1,7 @@
 """Masks and biases kept as rules, so that they grow with the tokens and not with their square."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal, Self
 
 import torch
@@ -19,10 +19,11 @@ class Mask:
     keys: int
     irregular: Tensor | None = None  # [query, key], kept only when some row has gaps
 
-    @classmethod
-    def plain(cls, queries: int, keys: int, *, causal: bool) -> Self:
+    @staticmethod
+    @lru_cache(maxsize=16)  # so that layers share one
+    def plain(queries: int, keys: int, *, causal: bool) -> "Mask":
         stop = torch.arange(keys - queries, keys) + 1 if causal else torch.full((queries,), keys)
-        return cls(torch.zeros_like(stop), stop, keys)
+        return Mask(torch.zeros_like(stop), stop, keys)
 
     @classmethod
     def from_dense(cls, allowed: Tensor) -> Self:

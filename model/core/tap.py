@@ -61,6 +61,7 @@ class Tap:
     editing: Editing = field(default_factory=Editing)
     offset: int = 0  # tokens already in the KV cache
     keep: bool = True  # whether to record
+    exact: bool = False  # whether to round exactly as eager attention does
 
     # A sweep changes heads' outputs in place, and skips the blocks whose results it already has.
     patches: Mapping[Site, Callable[[Tensor], None]] = field(default_factory=dict)
@@ -110,7 +111,7 @@ class Tap:
         record = self.editing.apply(record, site)
         if self.keep:
             self.records[site] = replace(record, q=_kept(q), k=_kept(k), v=_kept(v))
-        output = record.output()
+        output = record.output(exact=self.exact)
         if patch := self.patches.get(site):
             patch(output)
         return output

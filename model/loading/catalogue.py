@@ -102,7 +102,7 @@ CATALOGUE = [
                     max_new_tokens=24), *_DECODER[:3]]),
     _entry("google-t5/t5-small", "T5", "seq2seq", 60_506_624, 242_043_056,
            "Translates, with cross-attention and a relative position bias.", _SEQ2SEQ),
-    _entry("google/flan-t5-small", "Flan-T5", "seq2seq", 60_511_616, 307_867_048,
+    _entry("google/flan-t5-small", "Flan-T5", "seq2seq", 76_961_152, 307_867_048,
            "T5 tuned to follow instructions.",
            [*_SEQ2SEQ, Example(title="A question", text="Answer the question: what colour is the sky?")]),
 ]

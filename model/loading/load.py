@@ -30,6 +30,8 @@ _HEADS: dict[str, tuple[str, Task]] = {
     "ForQuestionAnswering": ("AutoModelForQuestionAnswering", "answer_span"),
     "EncoderModel": ("AutoModelForTextEncoding", "none"),
 }
+# ModernBERT magnifies rounding: faster kernels move its weights by up to 5e-4, and eager's order does not.
+_SENSITIVE = ("modernbert",)
 _building = threading.Lock()  # transformers patches torch's globals while it builds a model
 
 
@@ -44,7 +46,8 @@ def load(source: str | Path, *, device: str = "cpu", max_bytes: int | None = Non
             _admit(name, files.config(), max_bytes)
             folder = files.everything()
         report("Loading the model")
-        return _build(name, folder, device, _admit(name, folder, max_bytes))
+        _admit(name, folder, max_bytes)
+        return _build(name, folder, device)
     except HeadscopeError:
         raise
     except Exception as error:  # a checkpoint can be wrong in more ways than transformers has exceptions
@@ -56,8 +59,8 @@ def load(source: str | Path, *, device: str = "cpu", max_bytes: int | None = Non
         ) from error
 
 
-def _admit(name: str, folder: Path, max_bytes: int | None) -> int:
-    """Refuse from the config alone what cannot run here; otherwise give the model's size in memory."""
+def _admit(name: str, folder: Path, max_bytes: int | None) -> None:
+    """Refuse from the config alone what cannot run here."""
     if not (folder / "config.json").exists():
         raise UnsupportedError(f"{name} has no config.json. Name a folder written by save_pretrained.")
     settings, _ = transformers.PreTrainedConfig.get_config_dict(folder)
@@ -76,7 +79,6 @@ def _admit(name: str, folder: Path, max_bytes: int | None) -> int:
             f"{name} needs {nbytes / 2**30:.1f} GiB and models may use {max_bytes / 2**30:.1f} GiB. "
             "Choose a smaller model, or start the server with a larger --model-cache."
         )
-    return nbytes
 
 
 def _head(config: Any) -> tuple[Any, Task]:
@@ -89,11 +91,11 @@ def _head(config: Any) -> tuple[Any, Task]:
     return getattr(transformers, auto), task  # type: ignore[return-value]
 
 
-def _build(name: str, folder: Path, device: str, nbytes: int) -> Model:
+def _build(name: str, folder: Path, device: str) -> Model:
     # Each attempt starts from the files, so a failed one leaves nothing behind.
-    fast = [True] if device == "cpu" and onednn.is_faster() else []
-    for accelerated in [*fast, False]:
-        model = _stock(name, folder, device, nbytes)
+    for accelerated in (True, False):
+        model = _stock(name, folder, device)
+        accelerated &= device == "cpu" and not model.sensitive and onednn.is_faster()
         expected = check.reference(model)
         model.kinds = expected.kinds
         try:
@@ -107,8 +109,10 @@ def _build(name: str, folder: Path, device: str, nbytes: int) -> Model:
                 return model
         except Exception:
             log.info("Tapping %s failed", name, exc_info=True)
+        if not accelerated:
+            break
 
-    model = _stock(name, folder, device, nbytes)
+    model = _stock(name, folder, device)
     model.kinds, model.tapped = expected.kinds, False
     cells = sum(size.layers * size.heads for size in model.kinds.values())
     model.limit = min(model.limit, int((FINISHED_WEIGHTS_BYTES / 4 / cells) ** 0.5))
@@ -118,6 +122,10 @@ def _build(name: str, folder: Path, device: str, nbytes: int) -> Model:
 
 def _instrument(model: Pretrained) -> None:
     network = model.network
+    for parameter in network.parameters():
+        # While one tensor points into the checkpoint's memory map, all of the file stays resident.
+        if not parameter.is_mkldnn:
+            parameter.data = parameter.data.clone()
     model.watch_head()
     hooks.watch_positions(network, network.get_input_embeddings().weight.shape[1])
     if model.tapped and model.architecture == "seq2seq":
@@ -127,7 +135,7 @@ def _instrument(model: Pretrained) -> None:
         hooks.make_resumable(network, next(iter(model.kinds.values())).layers)
 
 
-def _stock(name: str, folder: Path, device: str, nbytes: int) -> Pretrained:
+def _stock(name: str, folder: Path, device: str) -> Pretrained:
     if not (download.has_vocabulary(folder) or (folder / "tokenizer_config.json").exists()):
         raise UnsupportedError(f"{name} has no tokenizer. Save one beside it with tokenizer.save_pretrained.")
     backend = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
@@ -156,7 +164,8 @@ def _stock(name: str, folder: Path, device: str, nbytes: int) -> Pretrained:
         tokenizer=Tokenizer(backend),
         task=task,
         limit=min(backend.model_max_length, _positions(network, text_config)),
-        nbytes=nbytes,
+        nbytes=4 * network.num_parameters(),
+        sensitive=config.model_type in _SENSITIVE,
         classes=tuple(label for _, label in sorted(config.id2label.items())) if task == "class" else (),
         multi_label=getattr(config, "problem_type", None) == "multi_label_classification",
         start_id=start or 0,

@@ -32,6 +32,7 @@ class Model(ABC):
     nbytes: int
     kinds: dict[Kind, Size] = field(default_factory=dict)
     tapped: bool = True  # false when only its finished weights can be trusted
+    sensitive: bool = False  # true when faster kernels' rounding would show in its weights
     classes: tuple[str, ...] = ()
     multi_label: bool = False
     start_id: int = 0  # what a seq2seq decoder reads first
@@ -48,7 +49,7 @@ class Model(ABC):
         kinds = tuple(self.kinds)
         if self.architecture == "seq2seq":
             kinds = kinds[:1] if kind == "encoder" else kinds[1:]
-        return Tap(kinds, self.kinds[kinds[0]].layers, **options)
+        return Tap(kinds, self.kinds[kinds[0]].layers, exact=self.sensitive, **options)
 
     @abstractmethod
     def encode(self, ids: Tensor, tap: Tap, segments: Tensor | None = None) -> Tensor:

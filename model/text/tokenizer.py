@@ -18,6 +18,8 @@ class Tokenizer:
         self._lock = threading.Lock()  # tokenizing a target switches some tokenizers' state
         added = backend.added_tokens_decoder
         self._special = {*backend.all_special_ids, *(id for id, token in added.items() if token.special)}
+        # GPT-2 knows every byte, and names its end token as the unknown one only for form's sake.
+        self._unknown = None if backend.unk_token_id == backend.eos_token_id else backend.unk_token_id
         # Decoding drops a leading space, so tokens are decoded after this one and it is cut off again.
         self._anchor: list[int] = backend("a", add_special_tokens=False)["input_ids"]
         self._anchor_length = len(self._decode(self._anchor))
@@ -40,7 +42,10 @@ class Tokenizer:
             return list(self._backend(**given, add_special_tokens=False, verbose=False)["input_ids"])
 
     def is_special(self, id: int) -> bool:
-        return id in self._special and id != self._backend.unk_token_id or id == self._backend.eos_token_id
+        return id in self._special and id != self._unknown
+
+    def is_unknown(self, id: int) -> bool:
+        return id == self._unknown
 
     def encode(self, text: str, pair: str | None = None) -> tuple[list[Strand], list[int] | None]:
         """The tokens of a text or a pair, and the segment ids if the model reads them."""
@@ -93,9 +98,7 @@ class Tokenizer:
             )
 
     def _piece(self, id: int, start: int, end: int) -> Piece:
-        special = self.is_special(id)
-        unknown = id == self._backend.unk_token_id and not special
-        return Piece(id, self.raw(id), start, end, self.written(id), special, unknown)
+        return Piece(id, self.raw(id), start, end, self.written(id), self.is_special(id), self.is_unknown(id))
 
     def _strands(self, encoding: Any, texts: list[str]) -> list[Strand]:
         ids = encoding["input_ids"]

@@ -1,0 +1,67 @@
+"""What the routers call: models and Traces from their caches, and work on them off the event loop."""
+
+from collections.abc import Callable
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, Request
+
+from headscope.app.cache import SharedCache
+from headscope.app.settings import Settings
+from headscope.app.workers import Workers
+from headscope.model.core.trace import Trace
+from headscope.model.errors import UnknownModelError
+from headscope.model.loading.catalogue import CATALOGUE, full_name
+from headscope.model.loading.devices import check_device
+from headscope.model.loading.model import Model
+from headscope.model.running.inputs import Input
+from headscope.model.running.run import run
+
+T = TypeVar("T")
+
+
+class Engine:
+    def __init__(self, settings: Settings) -> None:
+        check_device(settings.device)
+        self.settings = settings
+        self.sources = {full_name(name): source for name, source in settings.sources.items()}
+        self.models: SharedCache[Model] = SharedCache(settings.model_cache, finish_abandoned=True)
+        self.traces: SharedCache[Trace] = SharedCache(settings.trace_cache)
+        self.workers = Workers(settings.workers, settings.queue)
+        self._loaders = Workers(2, settings.queue)  # a download must not hold up models that are ready
+
+    async def model(self, name: str) -> Model:
+        offered = name in self.sources or any(entry.name == name for entry in CATALOGUE)
+        if not (offered or self.settings.is_private):
+            raise UnknownModelError(
+                f"This server does not offer “{name}”. Choose from its list, or ask its operator to add "
+                "the model with --model."
+            )
+        return await self.models.get(name, lambda: self._loaders.run(lambda: self._load(name)))
+
+    async def trace(self, input: Input) -> tuple[Model, Trace]:
+        model, input = await self.model(input.model), input.only_input()
+        key = input.model_dump_json()
+        return model, await self.traces.get(key, lambda: self.workers.run(lambda: run(model, input)))
+
+    async def analyse(self, input: Input, analysis: Callable[[Model, Trace], T]) -> T:
+        model, trace = await self.trace(input)
+        return await self.workers.run(lambda: analysis(model, trace))
+
+    def close(self) -> None:
+        self.workers.close()
+        self._loaders.close()
+
+    def _load(self, name: str) -> Model:
+        # Importing transformers takes seconds, for which the first page need not wait.
+        from headscope.model.loading.load import load
+
+        source = self.sources.get(name, name)
+        return load(source, device=self.settings.device, max_bytes=self.settings.model_cache)
+
+
+async def _engine(request: Request) -> Engine:
+    engine: Engine = request.app.state.engine
+    return engine
+
+
+UsesEngine = Annotated[Engine, Depends(_engine)]

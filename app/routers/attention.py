@@ -1,0 +1,70 @@
+from typing import Any, Literal
+
+from fastapi import APIRouter, Request, Response
+
+from headscope.app import formats
+from headscope.app.engine import UsesEngine
+from headscope.app.replies import reply
+from headscope.app.routers.examples import example
+from headscope.model.analysis.explain import Explanation, Row, explain
+from headscope.model.analysis.maps import AttentionMap, Frame, attention_map
+from headscope.model.analysis.overview import Overview, Thumbnails, overview
+from headscope.model.core.trace import Trace
+from headscope.model.loading.model import Model
+from headscope.model.running.inputs import Input
+
+router = APIRouter(tags=["attention"])
+
+
+class AttentionRequest(Frame, Input):
+    model_config = example(layer=8, head=10)
+    format: Literal["json", "safetensors", "npy", "csv"] = "json"
+    """`npy` holds the weights alone; `safetensors` all but `queries` and `keys`."""
+
+
+class OverviewRequest(Thumbnails, Input):
+    model_config = example(size=2)
+    format: Literal["json", "safetensors"] = "json"
+
+
+class ExplainRequest(Row, Input):
+    model_config = example(layer=8, head=10, query=11, top=3)
+
+
+def _also(*media_types: str) -> dict[int | str, dict[str, Any]]:
+    return {200: {"content": {media_type: {} for media_type in media_types}}}
+
+
+@router.post("/attention", response_model=AttentionMap, responses=_also(formats.BINARY, "text/csv"))
+async def attention(body: AttentionRequest, request: Request, engine: UsesEngine) -> Response:
+    """The weights of one head, of several combined, or rolled out through the layers."""
+
+    def analysis(model: Model, trace: Trace) -> AttentionMap | Response:
+        map = attention_map(model, trace, body)
+        match body.format:
+            case "safetensors":
+                return formats.as_safetensors(map, without=("queries", "keys"))
+            case "npy":
+                return formats.as_npy(map)
+            case "csv":
+                return formats.as_csv(map)
+        return map
+
+    return await reply(request, engine.analyse(body, analysis))
+
+
+@router.post("/overview", response_model=Overview, responses=_also(formats.BINARY))
+async def all_heads(body: OverviewRequest, request: Request, engine: UsesEngine) -> Response:
+    """A thumbnail of every head."""
+
+    def analysis(_model: Model, trace: Trace) -> Overview | Response:
+        result = overview(trace, body)
+        return result if body.format == "json" else formats.as_safetensors(result)
+
+    return await reply(request, engine.analyse(body, analysis))
+
+
+@router.post("/explain", response_model=Explanation)
+async def arithmetic(body: ExplainRequest, request: Request, engine: UsesEngine) -> Response:
+    """One row opened into the model's own q, keys, scores, weights, values and context."""
+    return await reply(request, engine.analyse(body, lambda model, trace: explain(model, trace, body)))

@@ -1,0 +1,37 @@
+from fastapi import APIRouter
+
+from headscope.app.engine import UsesEngine
+from headscope.model.loading import download
+from headscope.model.loading.catalogue import CATALOGUE, DEFAULT_MODEL, Entry
+from headscope.model.schema import Result
+
+router = APIRouter(tags=["models"])
+
+
+class Listing(Entry):
+    downloaded: bool
+    loaded: bool
+
+
+class Catalogue(Result):
+    models: list[Listing]
+    default: str
+    accepts_any: bool
+    """Whether a hub name that is not listed may be used."""
+
+
+@router.get("/models")
+def models(engine: UsesEngine) -> Catalogue:
+    """The catalogue, and the models that the operator added."""
+    known = {entry.name: entry for entry in CATALOGUE}
+    own = {name: Entry(name=name, title=name, description="Added to this server.") for name in engine.sources}
+    listings = [
+        Listing(
+            **vars(entry),
+            downloaded=not isinstance(engine.sources.get(name, name), str) or download.cached(name) is not None,
+            loaded=name in engine.models,
+        )
+        for name, entry in (own | known).items()
+    ]
+    default = next(iter(engine.sources), DEFAULT_MODEL)
+    return Catalogue(models=listings, default=default, accepts_any=engine.settings.is_private)

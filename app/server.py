@@ -1,0 +1,53 @@
+"""Puts the application together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi.middleware.gzip import GZipMiddleware
+
+from headscope.app.engine import Engine
+from headscope.app.errors import RESPONSES, handle_errors
+from headscope.app.guard import LoopbackGuard
+from headscope.app.routers import attention, compare, heads, models, pages, runs, sweep
+from headscope.app.settings import Settings
+
+MAX_BODY_BYTES = 8 << 20
+
+DESCRIPTION = """
+Every POST carries its whole input, so any call can come first. Layers, heads and tokens count from 0,
+weights are `[query][key]`, and a mask is true where attention is allowed.
+
+Send `Accept: application/x-ndjson` to any POST for lines of `{"progress": …}` and then one
+`{"result": …}` or `{"error": …}`. Closing the connection stops the work.
+"""
+
+
+def create_app(settings: Settings | None = None) -> FastAPI:
+    settings = settings or Settings()
+    engine = Engine(settings)
+
+    @asynccontextmanager
+    async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        yield
+        engine.close()
+
+    app = FastAPI(
+        title="Headscope",
+        version=version("headscope"),
+        description=DESCRIPTION,
+        lifespan=lifespan,
+        docs_url=None,  # the stock pages load scripts from other hosts
+        redoc_url=None,
+        max_body_size=MAX_BODY_BYTES,
+    )
+    app.state.engine = engine
+    handle_errors(app)
+    for module in (models, runs, attention, heads, compare, sweep):
+        app.include_router(module.router, prefix="/api/v1", responses=RESPONSES)
+    app.include_router(pages.router)
+    app.mount("/static", GZipMiddleware(pages.Assets(directory=pages.STATIC), compresslevel=5))
+    if settings.is_private:
+        app.add_middleware(LoopbackGuard, host=settings.host)
+    return app

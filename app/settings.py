@@ -1,0 +1,52 @@
+"""Every setting, from a flag or from an environment variable named HEADSCOPE_<FIELD>."""
+
+import ipaddress
+from pathlib import Path
+from typing import Annotated
+
+import psutil
+from pydantic import ByteSize, Field, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="HEADSCOPE_", frozen=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    device: str = Field("cpu", pattern=r"^(cpu|mps|cuda(:\d+)?)$")
+    models: Annotated[tuple[str, ...], NoDecode] = ()  # folders or hub names, offered beside the catalogue
+    model_cache: ByteSize = Field(default_factory=lambda: ByteSize(psutil.virtual_memory().total // 2))
+    trace_cache: ByteSize = ByteSize(1 << 30)
+    workers: int = Field(3, ge=1)
+    queue: int = Field(256, ge=1)
+
+    @field_validator("models", mode="before")
+    @classmethod
+    def _split(cls, value: object) -> object:
+        return [each.strip() for each in value.split(",") if each.strip()] if isinstance(value, str) else value
+
+    @field_validator("models")
+    @classmethod
+    def _folders_exist(cls, models: tuple[str, ...]) -> tuple[str, ...]:
+        for each in models:
+            if (each.startswith((".", "/", "~")) or each.count("/") > 1) and not Path(each).expanduser().is_dir():
+                raise ValueError(f"there is no folder {each}")
+        names = [path.resolve().name for each in models if (path := Path(each).expanduser()).is_dir()]
+        if len(set(names)) < len(names):
+            raise ValueError("two folders have the same name, which is what the page and the API call them")
+        return models
+
+    @property
+    def is_private(self) -> bool:
+        """Whether only this computer can reach the server."""
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
+    @property
+    def sources(self) -> dict[str, str | Path]:
+        """The operator's own models by name. A folder goes by its last part, so no path reaches a visitor."""
+        paths = {each: Path(each).expanduser() for each in self.models}
+        return dict((path.resolve().name, path) if path.is_dir() else (each, each) for each, path in paths.items())

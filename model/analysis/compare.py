@@ -1,0 +1,173 @@
+"""Two runs side by side: two texts, two models, or a run before and after an edit."""
+
+from difflib import SequenceMatcher
+from functools import partial
+from itertools import takewhile
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from headscope.model.analysis.grid import Grid
+from headscope.model.analysis.maps import AttentionMap, Frame, View, attention_map
+from headscope.model.core.outcome import Prediction
+from headscope.model.core.trace import Trace
+from headscope.model.errors import InputError, check_index
+from headscope.model.loading.model import Model
+from headscope.model.schema import FlagMatrix, Index, Level, Matrix, MatrixWithGaps, Query, Result
+from headscope.model.text.tokens import Token
+
+MAX_UNITS = 1024
+
+
+class Run(NamedTuple):
+    model: Model
+    trace: Trace
+    view: View
+
+
+class Contest(Query):
+    """What the heads are ranked on. Indices are those of the first run, counted at `level`."""
+
+    query: Index | None = None
+    """The row to rank the heads on."""
+    key: Index | None = None
+    """With it, a head's preference is its weight on `key`, less that on `rival` if given."""
+    rival: Index | None = None
+
+
+class Side(Result):
+    queries: list[Token | None]
+    """Aligned with the other side's; null where only that side has a token."""
+    keys: list[Token | None]
+    weights: MatrixWithGaps
+    mask: FlagMatrix
+    hidden_share: float
+    prediction: Prediction
+
+
+class Comparison(Result):
+    first: Side
+    second: Side
+    difference: MatrixWithGaps
+    """Second minus first, where both have the cell."""
+    flips: Matrix | None
+    """`[layer][head]`: the first run's preference minus the second's or, without `key`, the share of the
+    row's weight that moves. Null unless both runs have the query and the same layers and heads."""
+    identical_rows: int
+    """How many leading rows a causal mask keeps the same."""
+    notes: list[str]
+
+
+Pairs = list[tuple[int | None, int | None]]
+
+
+@torch.inference_mode()
+def compare(first: Run, second: Run, contest: Contest) -> Comparison:
+    level = first.view.level
+    for run in (first, second):
+        count = max(len(run.trace.queries(run.view.kind).at(level)), len(run.trace.keys(run.view.kind).at(level)))
+        if count > MAX_UNITS:
+            raise InputError(f"A comparison takes at most {MAX_UNITS:,} {level}s, not {count:,}. Shorten the text.")
+    a, b = (attention_map(run.model, run.trace, Frame(**run.view.model_dump())) for run in (first, second))
+    rows, cols = align(a.queries, b.queries), align(a.keys, b.keys)
+    left, right = _side(a, rows, cols, 0, first.trace), _side(b, rows, cols, 1, second.trace)
+
+    notes, identical = [], _identical_rows(first, second, a, b)
+    if identical:
+        notes.append(
+            f"The rows up to “{a.queries[identical - 1].label}” are identical. The mask is causal, so they "
+            "cannot see the later words where the texts differ."
+        )
+    flips = None
+    if contest.query is not None:
+        try:
+            flips = _flips(first, second, contest)
+        except _UnmatchedError as reason:
+            notes.append(f"Heads are not ranked: {reason}.")
+    return Comparison(
+        first=left,
+        second=right,
+        difference=right.weights - left.weights,
+        flips=flips,
+        identical_rows=identical,
+        notes=notes,
+    )
+
+
+def align(first: list[Token], second: list[Token]) -> Pairs:
+    """Equal tokens are paired, and so are replacements of equal length, such as "big" and "small"."""
+    labels = ([token.label.casefold() for token in tokens] for tokens in (first, second))
+    pairs: Pairs = []
+    for _, i, i_stop, j, j_stop in SequenceMatcher(None, *labels, autojunk=False).get_opcodes():
+        if i_stop - i == j_stop - j:
+            pairs += zip(range(i, i_stop), range(j, j_stop), strict=True)
+        else:
+            pairs += [(at, None) for at in range(i, i_stop)] + [(None, at) for at in range(j, j_stop)]
+    return pairs
+
+
+def _picks(pairs: Pairs, side: int) -> Tensor:
+    """Indices into one side, with -1 for the padding that stands for a missing token."""
+    return torch.tensor([-1 if (at := pair[side]) is None else at for pair in pairs], dtype=torch.long)
+
+
+def _side(map: AttentionMap, rows: Pairs, cols: Pairs, side: int, trace: Trace) -> Side:
+    row, col = _picks(rows, side), _picks(cols, side)
+    pad = partial(torch.nn.functional.pad, pad=(0, 1, 0, 1))
+    return Side(
+        queries=[[*map.queries, None][at] for at in row.tolist()],
+        keys=[[*map.keys, None][at] for at in col.tolist()],
+        weights=pad(map.weights, value=torch.nan)[row][:, col],
+        mask=pad(map.mask, value=True)[row][:, col],
+        hidden_share=map.hidden_share,
+        prediction=trace.prediction,
+    )
+
+
+def _identical_rows(first: Run, second: Run, a: AttentionMap, b: AttentionMap) -> int:
+    causal = a.mask_shape in ("causal", "causal_window") and first.trace.target is None
+    if not (causal and first.model is second.model and first.view == second.view):
+        return 0
+    same = len(list(takewhile(lambda pair: pair[0].raw == pair[1].raw, zip(a.queries, b.queries, strict=False))))
+    if same == len(a.queries) == len(b.queries):
+        return 0
+    width = sum(key.index < same for key in a.keys)
+    # Edits may differ between the runs, so the claim is checked before it is made.
+    return same if torch.allclose(a.weights[:same, :width], b.weights[:same, :width], atol=2e-2) else 0
+
+
+class _UnmatchedError(Exception):
+    pass
+
+
+def _flips(first: Run, second: Run, contest: Contest) -> Tensor:
+    level = first.view.level
+    queries = [list(run.trace.queries(run.view.kind).at(level)) for run in (first, second)]
+    keys = [list(run.trace.keys(run.view.kind).at(level)) for run in (first, second)]
+    query = contest.query or 0
+    check_index("query", query, len(queries[0]))
+    if (partner := dict(align(*queries))[query]) is None:
+        raise _UnmatchedError(f"the second run has no {level} that matches “{queries[0][query].label}”")
+    a, b = _all_heads(first, query, level), _all_heads(second, partner, level)
+    if a.shape[:2] != b.shape[:2]:
+        raise _UnmatchedError("the two models differ in their layers or heads")
+
+    cols = align(*keys)
+    pad = partial(torch.nn.functional.pad, pad=(0, 1))
+    moved = pad(a)[..., _picks(cols, 0)] - pad(b)[..., _picks(cols, 1)]
+    if contest.key is None:
+        return moved.abs().sum(-1) / 2
+
+    def on(key: int) -> Tensor:
+        check_index("key", key, len(keys[0]))
+        return moved[..., [own for own, _ in cols].index(key)]
+
+    return on(contest.key) - (0 if contest.rival is None else on(contest.rival))
+
+
+def _all_heads(run: Run, query: int, level: Level) -> Tensor:
+    """`[layer, head, key]`."""
+    grid = Grid.of(run.trace, run.view.kind, level, rows=(query, query + 1))
+    layers = run.trace.layers(run.view.kind)
+    return torch.stack([grid.merge(each, partial(each.weights, None), each.heads)[0][:, 0] for each in layers])

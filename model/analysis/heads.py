@@ -1,0 +1,118 @@
+"""Score every head: by its attention between chosen tokens, or by the role it plays in this text."""
+
+from collections.abc import Callable
+from typing import Literal, Self
+
+import torch
+from pydantic import Field, model_validator
+from torch import Tensor
+
+from headscope.model.core.trace import Trace
+from headscope.model.errors import InputError, check_index
+from headscope.model.progress import report
+from headscope.model.schema import Index, Kind, Matrix, Query, Result
+
+WORK = 1 << 28  # weights computed for one ranking; past it, evenly spaced rows stand for the rest
+
+Metric = Literal[
+    "previous_token",
+    "next_token",
+    "self",
+    "first_token",
+    "separator",
+    "duplicate_token",
+    "induction",
+    "entropy",
+    "distance",
+]
+_CROSS_METRICS = ("first_token", "separator", "entropy")
+_NEEDS = {
+    "separator": "special tokens, such as [SEP]",
+    "duplicate_token": "a token that occurs twice",
+    "induction": "a token that occurs twice",
+}
+
+Pattern = Callable[[Tensor], Tensor]  # a column of query positions -> what each key's weight counts for
+
+
+class Ranking(Query):
+    kind: Kind | None = None
+    """By default the model's first."""
+    query: tuple[Index, ...] = Field((), max_length=8192)
+    """Token indices to average over. With `metric`, all by default."""
+    key: tuple[Index, ...] = Field((), max_length=8192)
+    """Token indices to sum over."""
+    metric: Metric | None = None
+    """In place of `key`. `entropy` is in nats and `distance` in tokens; the others are shares of a row."""
+
+    @model_validator(mode="after")
+    def _asks_one_thing(self) -> Self:
+        if bool(self.metric) == bool(self.key) or (self.key and not self.query):
+            raise ValueError("send either query and key, or metric")
+        return self
+
+
+class HeadScores(Result):
+    scores: Matrix
+    """`[layer][head]`."""
+    rows: int
+    """Queries that the score applies to."""
+    rows_used: int
+    """Those that were computed; fewer only when the text is long."""
+
+
+@torch.inference_mode()
+def score_heads(trace: Trace, ranking: Ranking) -> HeadScores:
+    layers, count = trace.layers(ranking.kind), len(trace.queries(ranking.kind).tokens)
+    check_index("query", max(ranking.query, default=0), count)
+    check_index("key", max(ranking.key, default=0), layers[0].mask.keys)
+    pattern = _pattern(trace, ranking)
+
+    rows = torch.tensor(sorted(set(ranking.query))) if ranking.query else torch.arange(count)
+    if ranking.metric not in (None, "entropy", "distance"):
+        rows = torch.cat([block[pattern(block[:, None]).any(1)] for block in layers[0].blocks(rows, 1)])
+    if not len(rows):
+        needs = _NEEDS.get(ranking.metric or "", "more than one token")
+        raise InputError(f"This role can be measured only on a text with {needs}. Try another text or role.")
+    most = max(1, WORK // (sum(record.heads for record in layers) * layers[0].mask.keys))
+    used = rows[torch.linspace(0, len(rows) - 1, min(most, len(rows))).round().long()]
+
+    scores = torch.zeros(len(layers), layers[0].heads)
+    blocks = layers[0].blocks(used)
+    for done, block in enumerate(blocks):
+        report("Scoring heads", done, len(blocks))
+        counts = pattern(block[:, None]).float().flatten()
+        for layer, record in enumerate(layers):
+            weights = record.weights(None, block).flatten(1)
+            if ranking.metric == "entropy":
+                weights = -weights * weights.clamp(min=1e-30).log()
+            scores[layer] += weights @ counts
+    return HeadScores(scores=scores / len(used), rows=len(rows), rows_used=len(used))
+
+
+def _pattern(trace: Trace, ranking: Ranking) -> Pattern:
+    if trace.kind(ranking.kind) == "cross" and ranking.metric not in (None, *_CROSS_METRICS):
+        raise InputError(
+            f"{ranking.metric} compares positions in one sequence, and cross-attention spans two. "
+            f"Choose {', '.join(_CROSS_METRICS)}, or another kind."
+        )
+    keys = trace.keys(ranking.kind)
+    key, ids = torch.arange(len(keys.tokens)), torch.tensor(keys.ids)
+
+    def always(chosen: Tensor) -> Pattern:
+        return lambda query: chosen.expand(len(query), -1)
+
+    patterns: dict[Metric | None, Pattern] = {
+        None: always(torch.isin(key, torch.tensor(ranking.key, dtype=torch.long))),
+        "previous_token": lambda query: key == query - 1,
+        "next_token": lambda query: key == query + 1,
+        "self": lambda query: key == query,
+        "first_token": always(key == 0),
+        "separator": always(torch.tensor([token.special for token in keys.tokens]) & (key > 0)),
+        "duplicate_token": lambda query: (ids == ids[query]) & (key < query),
+        # What followed this token the last time it occurred.
+        "induction": lambda query: (ids.roll(1) == ids[query]) & (key > 0) & (key <= query),
+        "entropy": always(key >= 0),
+        "distance": lambda query: (key - query).abs(),
+    }
+    return patterns[ranking.metric]

@@ -1,0 +1,49 @@
+"""What a run read, wrote and concluded, and what its model can do."""
+
+from headscope.model.core.outcome import Generation, Prediction
+from headscope.model.core.trace import Trace
+from headscope.model.loading.catalogue import Architecture
+from headscope.model.loading.model import Model, Size
+from headscope.model.running.prompt import token_limit
+from headscope.model.schema import Kind, Result
+from headscope.model.text.tokens import Token
+
+
+class Summary(Result):
+    model: str
+    architecture: Architecture
+    kinds: dict[Kind, Size]
+    tokens: list[Token]
+    """The text, then any tokens that a decoder generated."""
+    words: list[Token]
+    output_tokens: list[Token] | None
+    """Seq2seq: the decoder's rows. Each reads its own token and writes the one in `predicts`."""
+    output_words: list[Token] | None
+    prediction: Prediction
+    generation: Generation | None
+    notes: list[str]
+    """Anything cut, unavailable or probably not meant."""
+    max_tokens: int
+    mask_token: str | None
+    has_chat: bool
+    tapped: bool
+    """False when only the finished weights are available: no arithmetic, value weighting, edits or sweeps."""
+
+
+def summarise(model: Model, trace: Trace) -> Summary:
+    return Summary(
+        model=model.name,
+        architecture=model.architecture,
+        kinds=model.kinds,
+        tokens=list(trace.source.tokens),
+        words=list(trace.source.words),
+        output_tokens=trace.target and list(trace.target.tokens),
+        output_words=trace.target and list(trace.target.words),
+        prediction=trace.prediction,
+        generation=trace.generation,
+        notes=list(trace.notes),
+        max_tokens=token_limit(model),
+        mask_token=model.tokenizer.mask_token if model.task == "masked_word" else None,
+        has_chat=model.tokenizer.has_chat,
+        tapped=model.tapped,
+    )
