@@ -1,0 +1,161 @@
+// Every grid of numbers is drawn here. Axes are integers with labels as aliases, since a category axis
+// would merge repeated tokens.
+
+import { frame, headroom, plain } from "headscope/charts/plot.js";
+import { shorten } from "headscope/ui/format.js";
+import { colorscale, FONT } from "headscope/ui/theme.js";
+
+/**
+ * @typedef {object} Heatmap
+ * @property {(number | null)[][]} z Null cells are hatched, so that they never pass for small values.
+ * @property {string[]} x
+ * @property {string[]} y
+ * @property {string} xTitle
+ * @property {string} yTitle
+ * @property {number} top The scale runs from 0 to here or, if `diverging`, from its negative.
+ * @property {string} [scaleTitle] No colour bar without it.
+ * @property {boolean} [diverging]
+ * @property {string} [hover] A Plotly hover template.
+ * @property {string} [format] For the colour bar's numbers.
+ * @property {"q" | "k" | "muted"} [xRole]
+ * @property {"q" | "k" | "muted"} [yRole]
+ * @property {boolean} [wide] Fill the width, in place of keeping the cells square.
+ * @property {number} [most] The most pixels on a side.
+ * @property {boolean} [zoomable]
+ * @property {boolean} [cellText] Write each value in its cell, where there is room.
+ */
+
+const LABEL_PITCH = 14; // pixels that a tick label needs
+const pen = /** @type {OffscreenCanvasRenderingContext2D} */ (new OffscreenCanvas(1, 1).getContext("2d"));
+
+/** @param {string[]} labels @param {number} size */
+function widest(labels, size) {
+  pen.font = `${size}px ${FONT}`;
+  const longest = labels.toSorted((a, b) => b.length - a.length).slice(0, 12);
+  return Math.max(8, ...longest.map((label) => pen.measureText(label).width));
+}
+
+/** @param {Heatmap} spec @returns {Draw} */
+export const heatmap = (spec) => (width, theme, title) => {
+  const { z, top, diverging, wide, most = 520, xRole = "k", yRole = "q" } = spec;
+  const narrow = width < 480;
+  const font = narrow ? 11 : 12;
+  const [x, y] = [spec.x, spec.y].map((labels) => labels.map((label) => shorten(label, narrow ? 14 : 22)));
+  const xWidth = widest(x, font);
+
+  const barBelow = narrow && Boolean(spec.scaleTitle);
+  const left = widest(y, font) + 34;
+  const right = spec.scaleTitle && !barBelow ? 78 : 14;
+  const room = width - left - right;
+  const cell = Math.min(room / x.length, most / y.length, 72);
+  const plotWidth = wide ? room : Math.max(cell * x.length, Math.min(room, 48));
+  const plotHeight = wide ? Math.min(most, y.length * 30) : Math.max(cell * y.length, 24);
+  const upright = xWidth + 6 < plotWidth / x.length || x.every((label) => /^[−\d]+$/.test(label));
+  const above = headroom(title) + (upright ? 16 : xWidth) + 34;
+  const spare = (room - plotWidth) / 2;
+
+  /** @param {string[]} labels @param {number} pixels @param {number} pitch @param {string} text @param {string} color */
+  const axis = (labels, pixels, pitch, text, color) => ({
+    type: "linear",
+    tick0: 0,
+    dtick: Math.max(Math.ceil((labels.length * pitch) / pixels), Math.ceil(labels.length / 40)),
+    tickformat: "d",
+    labelalias: Object.fromEntries(labels.map((label, index) => [index, plain(label)])),
+    tickfont: { size: font },
+    ticks: "outside",
+    ticklen: 4,
+    tickcolor: theme.paper,
+    title: { text: plain(text), font: { size: 12, color, weight: 600 }, standoff: 6 },
+    showgrid: false,
+    zeroline: false,
+  });
+
+  const gap = Math.min(plotWidth / x.length, plotHeight / y.length) >= 12 ? 1 : 0;
+  const cells = {
+    type: "heatmap",
+    z,
+    zmin: diverging ? -top : 0,
+    zmax: top,
+    colorscale: colorscale(diverging ? theme.diverging : theme.ramp),
+    xgap: gap,
+    ygap: gap,
+    hoverongaps: false,
+    hovertemplate: `${spec.hover ?? "%{y} → %{x}: <b>%{z:.4f}</b>"}<extra></extra>`,
+    texttemplate: spec.cellText && plotWidth / x.length > 34 ? "%{z:.2f}" : undefined,
+    textfont: { size: 11 },
+    showscale: Boolean(spec.scaleTitle),
+    colorbar: {
+      title: {
+        text: plain(spec.scaleTitle ?? ""),
+        side: barBelow ? "bottom" : "right",
+        font: { size: 11, color: theme.muted },
+      },
+      thickness: 8,
+      outlinewidth: 0,
+      tickformat: spec.format ?? ".2~%",
+      tickfont: { size: 11, color: theme.muted },
+      nticks: 5,
+      lenmode: "pixels",
+      ...(barBelow
+        ? { orientation: "h", len: Math.min(220, room), y: 0, yanchor: "top", ypad: 12, tickangle: 0 }
+        : { len: Math.max(110, Math.min(220, plotHeight)), x: 1, xpad: 12, y: 1, yanchor: "top", ypad: 0 }),
+    },
+  };
+  const below = barBelow ? 66 : spec.scaleTitle ? Math.max(10, 120 - plotHeight) : 10;
+  return {
+    data: [...hatching(z, theme), cells],
+    layout: {
+      ...frame(theme, title),
+      height: above + plotHeight + below,
+      margin: { l: left + spare, r: right + spare, t: above, b: below, autoexpand: false },
+      dragmode: spec.zoomable && matchMedia("(pointer: fine)").matches ? "zoom" : false,
+      xaxis: {
+        ...axis(x, plotWidth, upright ? xWidth + 6 : LABEL_PITCH, spec.xTitle, theme[xRole]),
+        range: [-0.5, x.length - 0.5],
+        side: "top",
+        tickangle: upright ? 0 : -90,
+      },
+      yaxis: {
+        ...axis(y, plotHeight, LABEL_PITCH, spec.yTitle, theme[yRole]),
+        range: [y.length - 0.5, -0.5],
+      },
+    },
+  };
+};
+
+/** One hatched sheet behind the cells, which shows wherever one is missing. @param {Heatmap["z"]} z @param {Theme} theme */
+function hatching(z, theme) {
+  if (!z.some((row) => row.includes(null))) return [];
+  const [right, bottom] = [z[0].length - 0.5, z.length - 0.5];
+  const sheet = {
+    type: "scatter",
+    x: [-0.5, right, right, -0.5],
+    y: [-0.5, -0.5, bottom, bottom],
+    mode: "none",
+    fill: "toself",
+    fillpattern: {
+      shape: "/",
+      size: 6,
+      solidity: 0.14,
+      fgcolor: theme.hatch,
+      bgcolor: theme.paper,
+      fgopacity: 1,
+    },
+    hoverinfo: "skip",
+    zorder: -1,
+  };
+  return [sheet];
+}
+
+/** An outline around cells. @param {number[]} x First and last. @param {number[]} y @param {string} color */
+export const outline = (x, y, color) => ({
+  type: "rect",
+  x0: x[0] - 0.5,
+  x1: x[1] + 0.5,
+  y0: y[0] - 0.5,
+  y1: y[1] + 0.5,
+  line: { color, width: 1.5 },
+});
+
+/** @template T @param {T[][]} rows */
+export const transposed = (rows) => rows[0].map((_, column) => rows.map((row) => row[column]));

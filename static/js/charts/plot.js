@@ -1,0 +1,145 @@
+import { FONT, LIGHT } from "headscope/ui/theme.js";
+
+const CONFIG = {
+  displayModeBar: false,
+  showSendToCloud: false,
+  typesetMath: false,
+  doubleClick: false,
+  showTips: false,
+};
+
+/** Plotly reads its text as markup. @param {string} text */
+export const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+
+/** What every figure shares. @param {Theme} theme @param {string} [title] Lines of a file's own heading. */
+export function frame(theme, title) {
+  const [heading, ...notes] = title?.split("\n").map(plain) ?? [];
+  const small = notes.map((note) => `<br><span style="font-size:11px;fill:${theme.muted}">${note}</span>`);
+  return {
+    paper_bgcolor: theme.paper,
+    plot_bgcolor: theme.paper,
+    font: { family: FONT, size: 12, color: theme.ink },
+    hoverlabel: { bgcolor: theme.ink, bordercolor: theme.ink, font: { family: FONT, color: theme.paper } },
+    showlegend: false,
+    dragmode: false,
+    title: title && {
+      text: heading + small.join(""),
+      font: { size: 15 },
+      x: 0,
+      pad: { l: 12, t: 24 },
+      y: 1,
+      yanchor: "top",
+    },
+  };
+}
+
+/** The height that `frame` needs for that heading. @param {string} [title] */
+export const headroom = (title) => (title ? 22 + 20 * title.split("\n").length : 0);
+
+/** An axis of a line or scatter chart. @param {Theme} theme @param {string} text @param {Json} [more] */
+export const axis = (theme, text, more) => ({
+  title: { text: plain(text), font: { size: 12, color: theme.muted }, standoff: 8 },
+  gridcolor: theme.line,
+  zerolinecolor: theme.hatch,
+  tickfont: { color: theme.muted },
+  fixedrange: true,
+  ...more,
+});
+
+/** A figure as the text of an SVG file, always on white. @param {Draw} draw @param {string} title */
+export async function toSvg(draw, title, width = 720) {
+  const { data, layout } = draw(width, LIGHT, title);
+  const url = await Plotly.toImage(
+    { data, layout, config: CONFIG },
+    { format: "svg", width, height: layout.height },
+  );
+  return decodeURIComponent(url.slice(url.indexOf(",") + 1));
+}
+
+/**
+ * `<plot-figure .draw .theme .shapes>` draws a figure at its own width, again whenever one of those changes.
+ * It sends `pick` and `point` (click and hover) with a PlotPoint, and `zoom` with the two new ranges.
+ */
+class PlotFigure extends HTMLElement {
+  /** @type {{draw?: Draw, theme?: Theme, shapes: string}} */
+  #inputs = { shapes: "[]" };
+  /** @type {Figure | undefined} */
+  #figure;
+  #width = 0;
+  #scheduled = false;
+  #canvas = document.createElement("div");
+  #resizing = new ResizeObserver(() => this.clientWidth !== this.#width && this.#update({}));
+
+  /** @param {Draw} draw */
+  set draw(draw) {
+    if (draw !== this.#inputs.draw) this.#update({ draw });
+  }
+
+  /** @param {Theme} theme */
+  set theme(theme) {
+    if (theme !== this.#inputs.theme) this.#update({ theme });
+  }
+
+  /** Marks on top, which can change without the figure being made anew. @param {Json[]} list */
+  set shapes(list) {
+    const shapes = JSON.stringify(list);
+    if (shapes !== this.#inputs.shapes) this.#update({ shapes }, this.#figure);
+  }
+
+  connectedCallback() {
+    this.append(this.#canvas);
+    this.#resizing.observe(this);
+  }
+
+  disconnectedCallback() {
+    this.#resizing.disconnect();
+    Plotly.purge(this.#canvas);
+    this.#width = 0;
+  }
+
+  /** @param {Json} changes @param {Figure} [figure] */
+  #update(changes, figure) {
+    Object.assign(this.#inputs, changes);
+    this.#figure = figure;
+    if (!this.#scheduled) queueMicrotask(() => this.#paint());
+    this.#scheduled = true;
+  }
+
+  #paint() {
+    this.#scheduled = false;
+    const { draw, theme, shapes } = this.#inputs;
+    const fresh = !("on" in this.#canvas);
+    this.#width = this.clientWidth;
+    if (!draw || !theme || !this.#width) return;
+    this.#figure ??= draw(this.#width, theme);
+    const { data, layout } = this.#figure;
+    const marks = [.../** @type {Json[]} */ (layout.shapes ?? []), ...JSON.parse(shapes)];
+    Plotly.react(
+      this.#canvas,
+      data,
+      { ...structuredClone(layout), width: this.#width, shapes: marks },
+      CONFIG,
+    );
+    if (fresh) this.#listen();
+  }
+
+  #listen() {
+    /** @typedef {{points: PlotPoint[]} & Record<string, number>} PlotEvent */
+    const plot =
+      /** @type {HTMLDivElement & {on(name: string, handler: (event: PlotEvent) => void): void}} */ (
+        this.#canvas
+      );
+    /** @param {string} name @param {unknown} detail */
+    const send = (name, detail) => this.dispatchEvent(new CustomEvent(name, { detail }));
+    plot.on("plotly_click", ({ points }) => send("pick", points[0]));
+    plot.on("plotly_hover", ({ points }) => send("point", points[0]));
+    plot.on("plotly_unhover", () => send("point", null));
+    plot.on("plotly_doubleclick", () => send("zoom", null));
+    plot.on("plotly_relayout", (event) => {
+      const [x, y] = ["x", "y"].map((name) => [0, 1].map((end) => event[`${name}axis.range[${end}]`]));
+      if (x[0] !== undefined || y[0] !== undefined) send("zoom", { x, y });
+    });
+  }
+}
+
+customElements.define("plot-figure", PlotFigure);

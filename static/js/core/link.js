@@ -1,0 +1,66 @@
+// State lives in the URL's fragment: a link reproduces the view, and no text reaches a server's log.
+
+/** @import {Store} from "headscope/core/store.js" */
+
+/**
+ * @template {Json} S
+ * @param {S} state
+ * @param {S} defaults
+ * @param {string[]} always Written even at their defaults, so that the link outlives a change of default.
+ */
+export function toFragment(state, defaults, always) {
+  const params = new URLSearchParams();
+  for (const [name, value] of Object.entries(state)) {
+    if (always.includes(name) || JSON.stringify(value) !== JSON.stringify(defaults[name])) {
+      params.set(name, typeof value === "string" ? value : JSON.stringify(value));
+    }
+  }
+  return `#${params.toString().replaceAll("%2F", "/")}`;
+}
+
+/**
+ * A value of the wrong type, as in a link that was cut short, falls back to its default.
+ * @template {Json} S
+ * @param {string} fragment
+ * @param {S} defaults
+ * @returns {S}
+ */
+export function fromFragment(fragment, defaults) {
+  const params = new URLSearchParams(fragment.slice(1));
+  const entries = Object.entries(defaults).map(([name, fallback]) => {
+    const text = params.get(name);
+    return [name, text === null ? fallback : parse(text, fallback)];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** @param {string} text @param {unknown} fallback */
+function parse(text, fallback) {
+  if (typeof fallback === "string") return text;
+  try {
+    const value = JSON.parse(text);
+    return value?.constructor === fallback?.constructor ? value : fallback;
+  } catch {
+    return fallback;
+  }
+}
+
+/**
+ * @template {Json} S
+ * @param {Store<S>} store
+ * @param {S} defaults
+ * @param {string[]} always
+ * @param {() => void} [onNavigate] Called on Back, Forward and a pasted link.
+ */
+export function mirrorInUrl(store, defaults, always, onNavigate) {
+  const read = () => store.set(fromFragment(location.hash, defaults), { replace: true });
+  store.subscribe((state, replace) => {
+    const fragment = toFragment(state, defaults, always);
+    if (fragment !== location.hash) history[replace ? "replaceState" : "pushState"](null, "", fragment);
+  });
+  addEventListener("popstate", () => {
+    onNavigate?.();
+    read();
+  });
+  read();
+}

@@ -1,0 +1,49 @@
+import { Requests } from "headscope/core/requests.js";
+import { Store } from "headscope/core/store.js";
+import { progressBar } from "headscope/ui/feedback.js";
+import { currentTheme, onThemeChange } from "headscope/ui/theme.js";
+import { html, render } from "lit-html";
+
+/**
+ * Keeps an element drawn from a store, and marks it busy while its views wait for data.
+ * @template {object} S
+ * @param {HTMLElement} element
+ * @param {Store<S>} store
+ * @param {(page: Page<S>) => Template} view
+ * @param {typeof import("headscope/core/api.js").post} [send]
+ */
+export function mount(element, store, view, send) {
+  /** @type {Passing} */
+  const nothingYet = { drafts: {}, hover: -1, pairing: false, opened: {}, stopped: [], copied: "" };
+  const passing = new Store(nothingYet);
+  const requests = new Requests(schedule, send);
+  let scheduled = false;
+
+  function schedule() {
+    if (!scheduled) queueMicrotask(draw);
+    scheduled = true;
+  }
+
+  function draw() {
+    scheduled = false;
+    const body = view({
+      state: store.state,
+      set: store.set,
+      passing: passing.state,
+      note: passing.set,
+      use: requests.use,
+      retry: requests.retry,
+      theme: currentTheme(),
+    });
+    const waiting = requests.settle();
+    render(html`${body}${progressBar(waiting)}`, element);
+    element.setAttribute("aria-busy", String(waiting.length > 0));
+  }
+
+  store.subscribe(schedule);
+  passing.subscribe(schedule);
+  onThemeChange(schedule);
+  element.replaceChildren();
+  schedule();
+  return { forgetDrafts: () => passing.set({ drafts: {}, pairing: false, hover: -1 }), redraw: schedule };
+}

@@ -1,0 +1,128 @@
+// The explorer's state, and the requests that it stands for. These names are those in users' links.
+
+export const DEFAULTS = {
+  model: "google-bert/bert-base-uncased",
+  text: "The trophy didn't fit in the suitcase because it was too big",
+  text_pair: "",
+  target: "",
+  chat: false,
+  truncate: false,
+  max_new_tokens: 0,
+  temperature: 0,
+  top_k: 0,
+  top_p: 1,
+  seed: 0,
+  kv_cache: true,
+  output_ids: /** @type {number[]} */ ([]),
+  edits: /** @type {Edit[]} */ ([]),
+
+  // The selection. Tokens are counted as tokens at either level; -1 leaves the choice to the page.
+  kind: "",
+  layer: 8,
+  head: 10,
+  query: -1,
+  key: -1,
+
+  tab: "heatmap",
+  level: "token",
+  direction: "from",
+  transpose: false,
+  hide: /** @type {string[]} */ ([]),
+  scale: "fitted",
+  combine: "",
+  heads: /** @type {number[][]} */ ([]),
+  rollout: false,
+  weighting: "attention",
+  rows: /** @type {number[]} */ ([]),
+  cols: /** @type {number[]} */ ([]),
+  role: "",
+  order: "grid",
+
+  other_text: "",
+  other_model: "",
+  other_unedited: false,
+  rival_key: -1,
+
+  method: "zero",
+  answer: "",
+  rival: "",
+  corrupted_text: "",
+};
+
+export const ALWAYS_IN_LINK = ["model", "text", "layer", "head"];
+
+/** What stops making sense when the tokens change. */
+export const NEW_TOKENS = {
+  query: -1,
+  key: -1,
+  rival_key: -1,
+  rows: [],
+  cols: [],
+  output_ids: [],
+  answer: "",
+};
+
+/** A clean slate for an example, which keeps only the way things are shown. @param {State} state */
+export const fresh = ({ model, kind, layer, head, tab, level, transpose, scale, hide }) => ({
+  ...DEFAULTS,
+  ...{ model, kind, layer, head, tab, level, transpose, scale, hide },
+});
+
+/** Leaves out what is empty, so that equal inputs make equal, short requests. @param {Json} fields */
+const given = (fields) =>
+  Object.fromEntries(
+    Object.entries(fields).filter(([, value]) => (Array.isArray(value) ? value.length : value)),
+  );
+
+/** The fields that every POST takes. @param {State} state @returns {Json} */
+export function inputOf(state) {
+  const {
+    model,
+    text,
+    text_pair,
+    target,
+    chat,
+    truncate,
+    output_ids,
+    edits,
+    temperature,
+    top_k,
+    top_p,
+    seed,
+  } = state;
+  const generation = {
+    ...given({
+      max_new_tokens: state.max_new_tokens,
+      sampling: temperature > 0 && { temperature, top_k, top_p, seed },
+    }),
+    ...(state.kv_cache ? {} : { kv_cache: false }),
+  };
+  return {
+    model,
+    text,
+    ...given({ text_pair, target, chat, truncate, output_ids, edits }),
+    ...(output_ids.length || target ? {} : generation),
+  };
+}
+
+/** @param {State} state @returns {Json} */
+export const layoutOf = (state) => ({
+  ...inputOf(state),
+  ...given({ kind: state.kind, level: state.level === "word" && "word", hide: state.hide }),
+});
+
+/** One map, whole. @param {State} state @returns {Json} */
+export const viewOf = (state) => ({
+  ...layoutOf(state),
+  layer: state.layer,
+  head: state.head,
+  ...given({
+    combine: state.combine,
+    heads: state.combine && !state.rollout && state.heads,
+    rollout: state.rollout,
+    weighting: state.weighting === "value" && "value",
+  }),
+});
+
+/** The part of it that is zoomed to. @param {State} state @returns {Json} */
+export const frameOf = (state) => ({ ...viewOf(state), ...given({ rows: state.rows, cols: state.cols }) });

@@ -1,0 +1,267 @@
+// The shapes that the REST API returns, and those that the views share.
+
+type Kind = "encoder" | "decoder" | "cross";
+type Template = import("lit-html").TemplateResult | typeof import("lit-html").nothing;
+type Json = Record<string, unknown>;
+
+interface Token {
+  index: number;
+  id: number | null;
+  raw: string;
+  label: string;
+  start: number;
+  end: number;
+  special: boolean;
+  segment: number;
+  origin: "text" | "template" | "generated";
+  word: number;
+  gap: string;
+  predicts: string | null;
+}
+
+interface Candidate {
+  id: number;
+  label: string;
+  text: string;
+  probability: number;
+}
+
+interface Slot {
+  position: number;
+  candidates: Candidate[];
+  actual: Candidate | null;
+}
+
+interface Prediction {
+  task: "next_token" | "masked_word" | "class" | "answer_span" | "output_text" | "none";
+  text: string | null;
+  slots: Slot[];
+  span: {
+    start: number;
+    end: number;
+    probability: number;
+    start_scores: number[];
+    end_scores: number[];
+  } | null;
+}
+
+interface Step {
+  chosen: Candidate;
+  alternatives: Candidate[];
+  output: string;
+  seconds: number;
+  cache_bytes: number;
+}
+
+interface Run {
+  model: string;
+  architecture: "encoder" | "decoder" | "seq2seq";
+  kinds: Record<Kind, { layers: number; heads: number }>;
+  tokens: Token[];
+  words: Token[];
+  output_tokens: Token[] | null;
+  output_words: Token[] | null;
+  prediction: Prediction;
+  generation: { steps: Step[]; text: string; finish: "end" | "length" } | null;
+  notes: string[];
+  max_tokens: number;
+  mask_token: string | null;
+  has_chat: boolean;
+  tapped: boolean;
+}
+
+interface Tensor {
+  shape: number[];
+  data: Float32Array | Uint8Array | Float64Array;
+}
+
+interface AttentionMap {
+  weights: Tensor;
+  mask: Tensor;
+  hidden: Tensor;
+  query_spans: Tensor;
+  key_spans: Tensor;
+  pooled: [number, number];
+  hidden_share: number;
+  mask_shape: "none" | "causal" | "padding" | "window" | "causal_window" | "other";
+}
+
+interface Explanation {
+  keys: number[];
+  q: number[];
+  k: number[][];
+  v: number[][];
+  dot: number[];
+  scale: number;
+  softcap: number | null;
+  bias: number[] | null;
+  scores: number[];
+  mask: boolean[];
+  sink: number | null;
+  weights: number[];
+  unlisted_weight: number;
+  context: number[];
+  silenced: boolean;
+  key_head: number;
+  key_heads: number;
+  rotary: boolean;
+  projection: {
+    joined: number[][];
+    shape: [number, number];
+    contribution: number[];
+    contribution_lengths: number[];
+    output: number[];
+  } | null;
+}
+
+interface Side {
+  queries: (Token | null)[];
+  keys: (Token | null)[];
+  weights: (number | null)[][];
+  mask: boolean[][];
+  hidden_share: number;
+  prediction: Prediction;
+}
+
+interface Comparison {
+  first: Side;
+  second: Side;
+  difference: (number | null)[][];
+  flips: number[][] | null;
+  notes: string[];
+}
+
+interface Effects {
+  effects: number[][];
+  baseline: number;
+  corrupted_baseline: number | null;
+  answer: Candidate;
+  rival: Candidate;
+  position: number;
+}
+
+interface Edit {
+  type: "silence" | "block" | "mask" | "scale" | "positions_off";
+  kind?: Kind;
+  layer?: number;
+  head?: number;
+  method?: "zero" | "mean";
+  query?: number[];
+  key?: number[];
+  shape?: "causal" | "window" | "padding";
+  size?: number;
+  value?: number;
+}
+
+interface Listing {
+  name: string;
+  title: string;
+  architecture: Run["architecture"] | null;
+  size: number | null;
+  description: string;
+  downloaded: boolean;
+  examples: {
+    title: string;
+    text: string;
+    text_pair: string | null;
+    chat: boolean;
+    max_new_tokens: number | null;
+  }[];
+}
+
+interface Catalogue {
+  models: Listing[];
+  default: string;
+  accepts_any: boolean;
+}
+
+interface Progress {
+  stage: string;
+  done: number;
+  total: number;
+  partial?: unknown;
+}
+
+/** One request, as a view sees it. */
+interface Answer<T> {
+  value?: T;
+  error?: import("headscope/core/api.js").ApiError;
+  progress?: Progress;
+  /** The pieces of the result that have streamed in. */
+  partials: unknown[];
+  pending: boolean;
+}
+
+type State = typeof import("headscope/explorer/state.js").DEFAULTS;
+
+/** What is not worth a place in the link: half-typed text, the pointer's position. */
+interface Passing {
+  drafts: Record<string, string>;
+  hover: number;
+  /** Whether the next click in the sentence picks the key. */
+  pairing: boolean;
+  opened: Record<string, boolean>;
+  /** The steps of a generation that was stopped. */
+  stopped: Step[];
+  copied: string;
+}
+
+/** All that a view is given. */
+interface Page<S> {
+  state: S;
+  set(changes: Partial<S>, options?: { replace?: boolean }): void;
+  passing: Passing;
+  note(changes: Partial<Passing>): void;
+  use: import("headscope/core/requests.js").Requests["use"];
+  retry(): void;
+  theme: Theme;
+}
+
+interface Context extends Page<State> {
+  catalogue: Catalogue;
+}
+
+/** A run and its map that belong together. `state` is the state that they answer, moved into range. */
+interface Scene extends Context {
+  run: Run;
+  map: AttentionMap;
+  kind: Kind;
+  /** Tokens or words, as the level has it. */
+  queries: Token[];
+  keys: Token[];
+  /** The selection, counted at that level; `key` is -1 when none is chosen. */
+  query: number;
+  key: number;
+}
+
+type Theme = typeof import("headscope/ui/theme.js").LIGHT;
+
+interface Figure {
+  data: Json[];
+  layout: Json & { height: number };
+}
+
+/** `title` is given when the picture is to stand alone, in a file. */
+type Draw = (width: number, theme: Theme, title?: string) => Figure;
+
+interface Tab {
+  name: string;
+  title: string;
+  view(scene: Scene): Template;
+  /** The tab's picture as SVG text, for export. */
+  picture?(scene: Scene): Promise<string | null>;
+}
+
+interface PlotPoint {
+  x: number;
+  y: number;
+  customdata?: number[];
+}
+
+declare const Plotly: {
+  react(element: HTMLElement, data: Json[], layout: Json, config: Json): Promise<unknown>;
+  purge(element: HTMLElement): void;
+  toImage(figure: Json, options: Json): Promise<string>;
+};
+
+declare const SwaggerUIBundle: (options: Json) => void;

@@ -1,0 +1,34 @@
+import { bytes, count } from "headscope/ui/format.js";
+import { html, nothing } from "lit-html";
+
+/** Fades in only when the wait is long enough to notice. @param {Answer<unknown>[]} waiting */
+export function progressBar(waiting) {
+  if (!waiting.length) return nothing;
+  const { stage = "Working", done = 0, total = 0 } = waiting.find((each) => each.progress)?.progress ?? {};
+  const amount = stage === "Downloading" ? bytes : count;
+  return html`<div class="progress" role="status">
+    <span>${stage}${total ? html` <span class="muted">${amount(done)} of ${amount(total)}</span>` : "…"}</span>
+    ${total ? html`<progress aria-label=${stage} max=${total} .value=${done}></progress>` : nothing}
+  </div>`;
+}
+
+/** @param {Error | undefined} error @param {Template} [wayOut] */
+export const problem = (error, wayOut = nothing) =>
+  error ? html`<div class="problem" role="alert"><p>${error.message}</p>${wayOut}</div>` : nothing;
+
+/**
+ * A view of an answer once it is there, its error if it failed, and otherwise room for it.
+ * @template T
+ * @param {Answer<T>} answer
+ * @param {(value: T) => Template} view
+ */
+export function whenReady(answer, view) {
+  if (!answer.value) return answer.error ? problem(answer.error) : html`<div class="placeholder"></div>`;
+  return html`<div class=${answer.pending ? "stale" : ""}>${view(answer.value)}</div>`;
+}
+
+/** What is hidden, merged, pooled or cut, said beside the picture. @param {(string | false)[]} sentences */
+export function caption(sentences) {
+  const text = sentences.filter(Boolean).join(" ");
+  return text ? html`<p class="caption">${text}</p>` : nothing;
+}

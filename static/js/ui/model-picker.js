@@ -1,0 +1,53 @@
+import { draft, inputOf } from "headscope/ui/controls.js";
+import { bytes } from "headscope/ui/format.js";
+import { html, nothing } from "lit-html";
+
+const GROUPS = {
+  null: "On this server",
+  encoder: "Encoders",
+  decoder: "Decoders",
+  seq2seq: "Encoder–decoders",
+};
+const OTHER = "*";
+
+/**
+ * The catalogue, and a box for any other name, which its form submits as the draft of `name`.
+ * @param {Pick<Context, "passing" | "note" | "catalogue"> & {state: Json}} page
+ * @param {string} name
+ * @param {string} label
+ * @param {(model: string) => void} choose
+ * @param {unknown} [fallback]
+ */
+export function modelPicker(page, name, label, choose, fallback = page.state[name]) {
+  const { catalogue, passing } = page;
+  const current = draft(page, name, fallback);
+  const listed = catalogue.models.find(
+    (model) => model.name === current || model.name.split("/")[1] === current,
+  );
+  const typing = name in passing.drafts || !listed;
+  /** @param {string} text */
+  const type = (text) => page.note({ drafts: { ...passing.drafts, [name]: text } });
+  /** @param {Event} event */
+  const pick = (event) => (inputOf(event).value === OTHER ? type("") : choose(inputOf(event).value));
+  /** @param {Listing} model */
+  const option = (model) =>
+    html`<option value=${model.name} title=${model.description} .selected=${!typing && model === listed}>
+      ${model.title}${model.downloaded || !model.size || model === listed ? "" : ` (${bytes(model.size)} download)`}
+    </option>`;
+  return html`<div class="field model">
+    <label for="field-${name}">${label}</label>
+    <select id="field-${name}" @change=${pick}>
+      ${Object.entries(GROUPS).map(([architecture, title]) => {
+        const models = catalogue.models.filter((model) => `${model.architecture}` === architecture);
+        return models.length ? html`<optgroup label=${title}>${models.map(option)}</optgroup>` : nothing;
+      })}
+      ${catalogue.accepts_any || typing ? html`<option value=${OTHER} .selected=${typing}>Another model…</option>` : nothing}
+    </select>
+    ${
+      typing
+        ? html`<input aria-label="Name on the Hugging Face hub" placeholder="owner/name" autocapitalize="off" spellcheck="false"
+            .value=${current} @input=${(/** @type {Event} */ event) => type(inputOf(event).value)} />`
+        : nothing
+    }
+  </div>`;
+}

@@ -1,0 +1,103 @@
+// Token-to-token lines. Every style is an attribute, so the same drawing can be saved as a file.
+
+import {
+  caveatsOf,
+  cellOf,
+  cellsOf,
+  firstUnits,
+  labelsOf,
+  titleOf,
+  tokensIn,
+} from "headscope/explorer/scene.js";
+import { caption } from "headscope/ui/feedback.js";
+import { largest, percent, shorten } from "headscope/ui/format.js";
+import { FONT, LIGHT } from "headscope/ui/theme.js";
+import { html, nothing, render, svg } from "lit-html";
+
+const WIDTH = innerWidth < 600 ? 360 : 640;
+const ALL_ROWS_UP_TO = 64;
+const FAINTEST = 0.01;
+
+/** @param {Scene} scene @param {Theme} theme @param {string[]} [heading] */
+function drawing(scene, theme, heading = []) {
+  const { map, state, passing } = scene;
+  const { rows, cols } = labelsOf(map, scene.queries, scene.keys);
+  const cells = cellsOf(map);
+  const selected = cellOf(
+    map.query_spans,
+    passing.hover >= 0 && !passing.pairing ? passing.hover : scene.query,
+  );
+  const top = state.scale === "fixed" ? 1 : largest(map.weights.data) || 1;
+  const longer = Math.max(rows.length, cols.length);
+  const pitch = longer > 20 ? 18 : 27;
+  const [left, right, above] = [WIDTH * 0.27, WIDTH * 0.66, 44 + heading.length * 18];
+  const height = above + longer * pitch + 44;
+  /** @param {number} index @param {number} of */
+  const y = (index, of) => above + (index + 0.5 + (longer - of) / 2) * pitch;
+
+  /** @param {number} row */
+  const linesFrom = (row) =>
+    cells[row].map((weight, col) => {
+      if (weight === null || weight < FAINTEST * top) return nothing;
+      const [from, to, middle] = [y(row, rows.length), y(col, cols.length), (left + right) / 2];
+      return svg`<path d="M${left} ${from}C${middle} ${from} ${middle} ${to} ${right} ${to}"
+        stroke=${row === selected ? theme.q : theme.accent} stroke-opacity=${(weight / top) * (row === selected ? 1 : 0.55)}
+        stroke-width=${row === selected ? 3 : 1.5} fill="none" />`;
+    });
+  const [queryUnits, keyUnits] = [firstUnits(map.query_spans), firstUnits(map.key_spans)];
+  const most = WIDTH < 600 ? 13 : 24;
+  return html`<svg xmlns="http://www.w3.org/2000/svg" class="lines" width=${WIDTH} height=${height} viewBox="0 0 ${WIDTH} ${height}"
+    font-family=${FONT} font-size="13" fill=${theme.ink} role="img" aria-label="Lines from each query to the keys it attends to"
+    @pointerleave=${() => scene.note({ hover: -1 })}>
+    <rect width="100%" height="100%" fill=${theme.paper} />
+    ${heading.map((line, index) => svg`<text x="12" y=${22 + index * 18} font-size=${index ? 11 : 15}>${line}</text>`)}
+    <g font-weight="600" font-size="12">
+      <text x=${left - 8} y=${above - 14} text-anchor="end" fill=${theme.q}>Query (from)</text>
+      <text x=${right + 8} y=${above - 14} fill=${theme.k}>Key (to)</text>
+    </g>
+    ${rows.map((_, row) => (row !== selected && rows.length <= ALL_ROWS_UP_TO ? linesFrom(row) : nothing))}
+    ${selected < 0 ? nothing : linesFrom(selected)}
+    ${rows.map(
+      (label, row) => svg`<text x=${left - 8} y=${y(row, rows.length) + 4} text-anchor="end" cursor="pointer"
+        fill=${row === selected ? theme.q : theme.ink} font-weight=${row === selected ? 700 : 400}
+        @pointerenter=${() => scene.note({ hover: queryUnits[row] })}
+        @click=${() => scene.set({ query: tokensIn(scene, "queries", queryUnits[row])[0] })}>${shorten(label, most)}</text>`,
+    )}
+    ${cols.map((label, col) => {
+      const weight = cells[selected]?.[col] ?? 0;
+      const chosen = keyUnits[col] === scene.key;
+      return svg`<text x=${right + 8} y=${y(col, cols.length) + 4} cursor="pointer" fill=${chosen ? theme.k : theme.ink}
+        font-weight=${chosen ? 700 : 400} @click=${() => scene.set({ key: tokensIn(scene, "keys", keyUnits[col])[0] })}
+        >${shorten(label, most)}<tspan dx="8" font-size="11" fill=${theme.muted}>${weight >= FAINTEST ? percent(weight) : ""}</tspan></text>`;
+    })}
+    <linearGradient id="line-scale"><stop stop-color=${theme.q} stop-opacity="0" /><stop offset="1" stop-color=${theme.q} /></linearGradient>
+    <g font-size="11" fill=${theme.muted} transform="translate(${left} ${height - 20})">
+      <text x="-8" y="7" text-anchor="end">Attention 0%</text>
+      <rect width=${right - left} height="6" fill="url(#line-scale)" />
+      <text x=${right - left + 8} y="7">${percent(top)}</text>
+    </g>
+  </svg>`;
+}
+
+/** @param {Scene} scene */
+const notes = (scene) => [
+  scene.map.weights.shape[0] > ALL_ROWS_UP_TO
+    ? "Only the selected query's lines are drawn."
+    : "Other queries' lines are paler.",
+  "Lines under 1% of the scale are left out.",
+  ...caveatsOf(scene),
+];
+
+/** @type {Tab} */
+export const linesTab = {
+  name: "lines",
+  title: "Lines",
+  view: (scene) =>
+    html`<div class="scroll" tabindex="0" role="group" aria-label="Lines">${drawing(scene, scene.theme)}</div>${caption(notes(scene))}`,
+  picture: async (scene) => {
+    const holder = document.createElement("div");
+    render(drawing(scene, LIGHT, titleOf(scene, undefined, notes(scene)).split("\n")), holder);
+    const text = new XMLSerializer().serializeToString(/** @type {Element} */ (holder.firstElementChild));
+    return text.replaceAll(/<!--.*?-->/g, "");
+  },
+};

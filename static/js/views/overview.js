@@ -1,0 +1,162 @@
+// All heads at once: their patterns, or their scores for a link or a role.
+
+import "headscope/charts/head-grid.js";
+import { memo } from "headscope/core/store.js";
+import { tokensIn } from "headscope/explorer/scene.js";
+import { inputOf, layoutOf } from "headscope/explorer/state.js";
+import { arrow, headList, segmented, select } from "headscope/ui/controls.js";
+import { caption, problem, whenReady } from "headscope/ui/feedback.js";
+import { count, largest, number, percent, range, ranked, shorten } from "headscope/ui/format.js";
+import { ROLES } from "headscope/ui/roles.js";
+import { html, nothing } from "lit-html";
+
+/** @import {Sheet, Tile} from "headscope/charts/head-grid.js" */
+/** @typedef {{pictures: Tensor, pooled: number[], rows_used: number}} Overview */
+/** @typedef {{scores: number[][], rows: number, rows_used: number}} Scores */
+
+/** @param {string} role @returns {(score: number) => string} */
+const formatOf = (role) =>
+  role === "entropy" || role === "distance" ? (score) => number(score, 1) : percent;
+
+const sheetOf = memo(
+  /** @param {Tensor} pictures @param {number[][] | undefined} scores @param {string} role @param {boolean} sort @param {boolean} transpose @param {Theme} theme @returns {Sheet} */
+  (pictures, scores, role, sort, transpose, theme) => {
+    const [layers, heads] = pictures.shape;
+    const [format, top] = [formatOf(role), largest(scores?.flat() ?? []) || 1];
+    /** @type {Tile[]} */
+    let tiles = range(layers * heads).map((index) => ({
+      layer: Math.floor(index / heads),
+      head: index % heads,
+    }));
+    if (scores && sort) tiles = ranked(scores).map((each) => ({ ...each, text: format(each.score) }));
+    else if (scores) {
+      tiles = tiles.map(({ layer, head }) => {
+        const score = scores[layer][head];
+        return { layer, head, share: score / top, text: score > top / 8 ? format(score) : "" };
+      });
+    }
+    return { pictures, tiles, sorted: Boolean(scores && sort), transpose, theme };
+  },
+);
+
+/** @param {Scene} scene */
+export function overview(scene) {
+  const { state, set, kind } = scene;
+  /** @type {Answer<Overview>} */
+  const thumbnails = scene.use("overview", { ...layoutOf(state), format: "safetensors" });
+  const linked = scene.key >= 0;
+  const link = linked && {
+    query: tokensIn(scene, "queries", scene.query),
+    key: tokensIn(scene, "keys", scene.key),
+  };
+  const asked = state.role === "pattern" ? false : state.role ? { metric: state.role } : link;
+  /** @type {Answer<Scores> | undefined} */
+  const scoring = asked ? scene.use("heads", { ...inputOf(state), kind, ...asked }) : undefined;
+  const scores = scoring?.value;
+
+  const pair =
+    linked &&
+    [scene.queries[scene.query], scene.keys[scene.key]].map(({ label }) => shorten(label, 12)).join(" → ");
+  const roles = Object.entries(ROLES).filter(([, role]) => kind !== "cross" || role.cross);
+  /** @type {[string, string][]} */
+  const choices = [
+    [linked ? "pattern" : "", "Patterns"],
+    ...roles.map(([name, { title }]) => /** @type {[string, string]} */ ([name, title])),
+  ];
+  if (pair) choices.unshift(["", pair]);
+
+  /** @param {{layer: number, head: number}} head */
+  const open = ({ layer, head }, replace = false) =>
+    set({ layer, head, combine: "", heads: [], rollout: false }, { replace });
+  return html`
+    <div class="toolbar">
+      <h2>All heads</h2>
+      <span class="spacer"></span>
+      ${select("Show", state.role, choices, (role) => set({ role }))}
+      ${scores ? segmented("Order", state.order, { grid: "Colour", sorted: "Sort" }, (order) => set({ order })) : nothing}
+    </div>
+    ${problem(scoring?.error)}
+    ${scores ? headList(ranked(scores.scores).slice(0, 5), formatOf(state.role), state, open) : nothing}
+    ${whenReady(thumbnails, (value) => {
+      const sheet = sheetOf(
+        value.pictures,
+        scores?.scores,
+        state.role,
+        state.order === "sorted",
+        state.transpose,
+        scene.theme,
+      );
+      return html`${grid(scene, sheet, open)}${caption(notes(scene, sheet, value, scores, pair))}`;
+    })}`;
+}
+
+/** @param {Scene} scene @param {Sheet} sheet @param {(head: Tile, replace?: boolean) => void} open */
+function grid({ state, set, kind }, sheet, open) {
+  const { layer, head, combine, heads, rollout, edits } = state;
+  /** @param {Tile} tile */
+  const isChosen = (tile) => heads.some(([l, h]) => l === tile.layer && h === tile.head);
+  /** @param {Tile} tile */
+  const isShown = (tile) => {
+    if (rollout) return false;
+    return combine && heads.length
+      ? isChosen(tile)
+      : tile.layer === layer && (Boolean(combine) || tile.head === head);
+  };
+  /** @param {Tile} tile */
+  const isSilenced = (tile) =>
+    edits.some(
+      (e) =>
+        e.type === "silence" &&
+        (e.kind ?? kind) === kind &&
+        (e.layer ?? tile.layer) === tile.layer &&
+        (e.head ?? tile.head) === tile.head,
+    );
+  const marks = [
+    ...sheet.tiles.filter(isSilenced).map((tile) => ({ ...tile, className: "silenced" })),
+    ...sheet.tiles.filter(isShown).map((tile) => ({ ...tile, className: "selected" })),
+  ];
+  /** @param {Tile} tile */
+  const add = (tile) => {
+    const before = combine && heads.length ? heads : [[layer, head]];
+    const others = before.filter(([l, h]) => l !== tile.layer || h !== tile.head);
+    const chosen = others.length < before.length ? others : [...before, [tile.layer, tile.head]];
+    set({
+      layer: tile.layer,
+      head: tile.head,
+      heads: chosen,
+      combine: chosen.length ? combine || "mean" : "",
+      rollout: false,
+    });
+  };
+  /** @param {KeyboardEvent} event */
+  const onKey = (event) => {
+    const move = arrow(event);
+    const { columns } = /** @type {EventTarget & {columns: number}} */ (event.currentTarget);
+    const at = sheet.tiles.findIndex((tile) => tile.layer === layer && tile.head === head);
+    const next = move && sheet.tiles[at + move[0] * columns + move[1]];
+    if (next) event.shiftKey ? add(next) : open(next, true);
+  };
+  return html`<div class="scroll"><head-grid tabindex="0" role="application" aria-roledescription="grid of heads"
+    aria-label="Head ${layer}.${head}. Arrow keys move; with Shift they add heads to a mean."
+    .sheet=${sheet} .marks=${marks} @keydown=${onKey}
+    @pick=${(/** @type {CustomEvent<Tile & {adding: boolean}>} */ { detail }) => (detail.adding ? add(detail) : open(detail))}></head-grid></div>`;
+}
+
+/** @param {Scene} scene @param {Sheet} sheet @param {Overview} overview @param {Scores | undefined} scores @param {string | false} pair */
+function notes({ state, run, kind }, { sorted }, { pooled, rows_used }, scores, pair) {
+  const rows = (kind === "encoder" ? run.tokens : (run.output_tokens ?? run.tokens)).length;
+  const patterns = !scores || sorted;
+  return [
+    !sorted && "Layers run down, heads across.",
+    Boolean(scores) && (ROLES[state.role]?.meaning ?? `Each head's attention ${pair}.`),
+    scores !== undefined &&
+      scores.rows_used < scores.rows &&
+      `Measured on ${count(scores.rows_used)} of ${count(scores.rows)} rows.`,
+    patterns && "Thumbnails use a square-root scale.",
+    patterns &&
+      pooled.some((size) => size > 1) &&
+      `Each of their cells covers ${pooled.join(" × ")} ${state.level}s.`,
+    patterns && rows_used < rows && `They are drawn from ${count(rows_used)} of ${count(rows)} rows.`,
+    matchMedia("(pointer: fine)").matches && "Shift-click combines heads.",
+  ];
+}

@@ -1,0 +1,181 @@
+// Every head's effect on an answer, beside how much attention it pays.
+
+import { heatmap, outline } from "headscope/charts/heatmap.js";
+import { axis, frame, toSvg } from "headscope/charts/plot.js";
+import { memo } from "headscope/core/store.js";
+import { passage, titleOf } from "headscope/explorer/scene.js";
+import { DEFAULTS, fresh, inputOf } from "headscope/explorer/state.js";
+import { draft, headList, onSubmit, select, textBox } from "headscope/ui/controls.js";
+import { caption, whenReady } from "headscope/ui/feedback.js";
+import { largest, percent, range, ranked, signed } from "headscope/ui/format.js";
+import { html, nothing } from "lit-html";
+
+/** @type {Record<string, Partial<State>>} */
+const EXAMPLES = {
+  "Trophy or suitcase? (BERT)": {
+    model: DEFAULTS.model,
+    text: "The trophy didn't fit in the suitcase because the [MASK] was too big.",
+    ...{ answer: "trophy", rival: "suitcase", query: 12, key: 2, layer: 8, head: 10 },
+  },
+  "Mary or John? (GPT-2)": {
+    model: "openai-community/gpt2",
+    text: "When Mary and John went to the store, John gave a drink to",
+    corrupted_text: "When Mary and John went to the store, Mary gave a drink to",
+    ...{ method: "patch", answer: "Mary", rival: "John", query: 13, key: 1, layer: 9, head: 9 },
+  },
+};
+
+/** @param {Scene} scene @returns {Answer<Effects> | undefined} */
+function ask({ state, use, kind }) {
+  const { method, answer, rival, corrupted_text } = state;
+  const contrast = method === "patch" ? { corrupted_text } : {};
+  return answer && rival
+    ? use("sweep", { ...inputOf(state), kind, method, answer, rival, ...contrast })
+    : undefined;
+}
+
+/** @param {Effects} result */
+const meaningOf = ({ corrupted_baseline }) =>
+  corrupted_baseline === null ? "Change in the answer's lead" : "Share restored";
+
+const effectMap = memo((/** @type {Effects} */ result) =>
+  heatmap({
+    ...{
+      z: result.effects,
+      top: largest(result.effects.flat()) || 1,
+      diverging: true,
+      most: 420,
+      format: ".2~f",
+    },
+    ...{ x: range(result.effects[0].length).map(String), y: range(result.effects.length).map(String) },
+    ...{ xTitle: "Head", yTitle: "Layer", xRole: "muted", yRole: "muted", scaleTitle: meaningOf(result) },
+    hover: "Head %{y}.%{x}: <b>%{z:+.3f}</b>",
+  }),
+);
+
+const scatter = memo(
+  /** @param {Effects} result @param {number[][]} attention @param {string} link @returns {Draw} */
+  (result, attention, link) => (_width, theme) => {
+    const heads = ranked(result.effects, Math.abs);
+    const named = new Set(
+      [...heads.slice(0, 4), ...ranked(attention).slice(0, 3)].map(({ layer, head }) => `${layer}.${head}`),
+    );
+    const names = heads.map(({ layer, head }) => `${layer}.${head}`);
+    const points = {
+      type: "scatter",
+      mode: "markers+text",
+      x: heads.map(({ layer, head }) => attention[layer][head]),
+      y: heads.map(({ score }) => score),
+      customdata: heads.map(({ layer, head }) => [layer, head]),
+      text: names.map((name) => (named.has(name) ? name : "")),
+      textposition: "top center",
+      textfont: { size: 11 },
+      cliponaxis: false,
+      marker: { color: theme.accent, size: 8, opacity: names.map((name) => (named.has(name) ? 1 : 0.35)) },
+      hovertemplate:
+        "Head %{customdata[0]}.%{customdata[1]}: attention %{x:.0%}, effect <b>%{y:+.3f}</b><extra></extra>",
+    };
+    const axes = {
+      xaxis: axis(theme, `Attention ${link}`, { tickformat: ".0%" }),
+      yaxis: axis(theme, meaningOf(result)),
+    };
+    return {
+      data: [points],
+      layout: { ...frame(theme), ...axes, height: 370, margin: { l: 52, r: 16, t: 24, b: 44 } },
+    };
+  },
+);
+
+/** @param {Scene} scene */
+export function sweepPanel(scene) {
+  const { state, set, run, note, passing } = scene;
+  if (!run.tapped) return nothing;
+  const answer = ask(scene);
+  const method = draft(scene, "method");
+  // Until the user names them, the model's own first two choices are the contestants.
+  const [first, second] = run.prediction.slots[0]?.candidates.map(({ text }) => text.trim()) ?? [];
+  const fallbacks = {
+    answer: state.answer || first,
+    rival: (state.answer && state.rival) || second,
+    corrupted_text: state.corrupted_text || state.text,
+  };
+  const start = () => {
+    const fields = Object.entries(fallbacks).map(([name, fallback]) => [name, draft(scene, name, fallback)]);
+    set({ ...Object.fromEntries(fields), method, ...(method === "patch" ? {} : { corrupted_text: "" }) });
+    scene.retry();
+  };
+  const cancel = () => {
+    note({ drafts: { ...passing.drafts, answer: state.answer, rival: state.rival } });
+    set({ answer: "" }, { replace: true });
+  };
+  /** @param {Partial<State>} example */
+  const show = (example) => {
+    note({ drafts: {} });
+    set({ ...fresh(state), level: "token", kind: "", ...example });
+  };
+  /** @type {[string, string][]} */
+  const methods = [
+    ["zero", "Zero each head"],
+    ["mean", "Set each to its mean"],
+    ["patch", "Patch from a contrast"],
+  ];
+  return html`<form class="sweep" @submit=${onSubmit(start)}>
+      <div class="toolbar"><h3>Which heads matter?</h3><span class="spacer"></span>
+        <div class="chips">${Object.entries(EXAMPLES).map(([title, example]) => html`<button type="button" @click=${() => show(example)}>${title}</button>`)}</div>
+      </div>
+      <div class="fields">
+        ${textBox(scene, "answer", "Answer", { fallback: fallbacks.answer ?? "" })}${textBox(scene, "rival", "Rival", { fallback: fallbacks.rival ?? "" })}
+        <div class="actions">
+          ${select("Method", method, methods, (method) => note({ drafts: { ...passing.drafts, method } }))}
+          ${answer?.pending ? html`<button type="button" @click=${cancel}>Cancel</button>` : html`<button class="primary">Sweep</button>`}
+        </div>
+      </div>
+      ${method === "patch" ? textBox(scene, "corrupted_text", "Contrast sentence, of as many tokens", { fallback: fallbacks.corrupted_text }) : nothing}
+    </form>
+    ${answer ? whenReady(answer, (result) => results(scene, result)) : caption(["A sweep changes one head at a time and measures how the answer's lead over its rival moves."])}`;
+}
+
+/** @param {Scene} scene @param {Effects} result */
+function results(scene, result) {
+  const { state, theme, run, kind } = scene;
+  const { answer, rival, baseline, corrupted_baseline: contrast } = result;
+  const [queries, keys] = [passage(run, kind, "queries").tokens, passage(run, kind, "keys").tokens];
+  const key = state.key >= 0 ? state.key : keys.findIndex(({ id }) => id === answer.id);
+  /** @type {Answer<{scores: number[][]}> | undefined} */
+  const attention =
+    key < 0 ? undefined : scene.use("heads", { ...inputOf(state), kind, query: [state.query], key: [key] });
+  const scores = attention?.value?.scores;
+  /** @param {{layer: number, head: number}} head */
+  const open = (head) => scene.set({ ...head, combine: "", heads: [], rollout: false, tab: "heatmap" });
+  /** @param {CustomEvent<PlotPoint>} event */
+  const onPick = ({ detail: { x, y, customdata } }) =>
+    open({ layer: customdata?.[0] ?? y, head: customdata?.[1] ?? x });
+  return html`<p class="lead"><b>${answer.label}</b> (${percent(answer.probability)}) leads <b>${rival.label}</b>
+      (${percent(rival.probability)}) by <b>${signed(baseline)}</b> logits${contrast === null ? "" : `; on the contrast sentence, by ${signed(contrast)}`}.</p>
+    ${headList(ranked(result.effects, Math.abs).slice(0, 6), (effect) => signed(effect), state, open)}
+    <div class="pair">
+      <plot-figure class="effects" role="img" aria-label="Each head's effect" .draw=${effectMap(result)} .theme=${theme}
+        .shapes=${[outline([state.head, state.head], [state.layer, state.layer], theme.ink)]} @pick=${onPick}></plot-figure>
+      ${
+        scores
+          ? html`<plot-figure role="img" aria-label="Attention against effect" @pick=${onPick} .theme=${theme}
+              .draw=${scatter(result, scores, `${queries[state.query].label} → ${keys[key].label}`)}></plot-figure>`
+          : html`<p class="empty">${key < 0 ? "Pick two words in the sentence to set attention against effect." : ""}</p>`
+      }
+    </div>
+    ${caption([
+      contrast === null
+        ? "A negative effect means that the head was helping the answer."
+        : "A positive share means that the head carries the answer.",
+      Boolean(scores) && "A head far to the right and near zero looks important and is not.",
+      "Pick a head to open it.",
+    ])}`;
+}
+
+/** @param {Scene} scene */
+export async function sweepPicture(scene) {
+  const result = ask(scene)?.value;
+  if (!result) return null;
+  const subject = `“${result.answer.label}” against “${result.rival.label}”`;
+  return toSvg(effectMap(result), titleOf(scene, subject, [`Method: ${scene.state.method}`]));
+}
