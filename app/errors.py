@@ -49,5 +49,7 @@ def _sentence(error: Mapping[str, Any]) -> str:
     if error["type"] == "json_invalid":
         return f"The body is not valid JSON: {error['ctx']['error']}."
     field = ".".join(map(str, error["loc"][1:])).encode(errors="replace").decode() or "The request"
-    message = "there is no such field; /docs lists them" if error["type"] == "extra_forbidden" else error["msg"]
+    message = (
+        "there is no such field; /docs lists them" if error["type"] == "extra_forbidden" else error["msg"]
+    )
     return f"{field}: {message.removeprefix('Value error, ')}."

@@ -19,9 +19,13 @@ T = TypeVar("T")
 async def reply(request: Request, work: Awaitable[object]) -> Response:
     """`work` gives a result to send as JSON, or a finished Response."""
     if NDJSON in request.headers.get("accept", ""):
-        return StreamingResponse(_lines(request, work), media_type=NDJSON, headers={"X-Accel-Buffering": "no"})
+        return StreamingResponse(
+            _lines(request, work), media_type=NDJSON, headers={"X-Accel-Buffering": "no"}
+        )
     result = await _while_wanted(request, work)
-    return result if isinstance(result, Response) else Response(to_json(result), media_type="application/json")
+    return (
+        result if isinstance(result, Response) else Response(to_json(result), media_type="application/json")
+    )
 
 
 async def _while_wanted(request: Request, work: Awaitable[T]) -> T | None:

@@ -10,7 +10,19 @@ from fastapi.middleware.gzip import GZipMiddleware
 from headscope.app.engine import Engine
 from headscope.app.errors import RESPONSES, handle_errors
 from headscope.app.guard import LoopbackGuard
-from headscope.app.routers import attention, compare, heads, models, pages, runs, sweep
+from headscope.app.pages import STATIC, Assets
+from headscope.app.routers import (
+    attention,
+    classroom,
+    compare,
+    heads,
+    learn,
+    models,
+    runs,
+    site,
+    sweep,
+    train,
+)
 from headscope.app.settings import Settings
 
 MAX_BODY_BYTES = 8 << 20
@@ -44,10 +56,11 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     app.state.engine = engine
     handle_errors(app)
-    for module in (models, runs, attention, heads, compare, sweep):
+    for module in (models, runs, attention, heads, compare, sweep, train, learn, classroom):
         app.include_router(module.router, prefix="/api/v1", responses=RESPONSES)
-    app.include_router(pages.router)
-    app.mount("/static", GZipMiddleware(pages.Assets(directory=pages.STATIC), compresslevel=5))
+    for module in (site, train, learn, classroom):
+        app.include_router(module.pages)
+    app.mount("/static", GZipMiddleware(Assets(directory=STATIC), compresslevel=5))
     if settings.is_private:
         app.add_middleware(LoopbackGuard, host=settings.host)
     return app

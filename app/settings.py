@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 import psutil
-from pydantic import ByteSize, Field, field_validator
+from pydantic import ByteSize, Field, TypeAdapter, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 
@@ -18,19 +18,33 @@ class Settings(BaseSettings):
     models: Annotated[tuple[str, ...], NoDecode] = ()  # folders or hub names, offered beside the catalogue
     model_cache: ByteSize = Field(default_factory=lambda: ByteSize(psutil.virtual_memory().total // 2))
     trace_cache: ByteSize = ByteSize(1 << 30)
+    classroom: bool = False
     workers: int = Field(3, ge=1)
     queue: int = Field(256, ge=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _classroom_is_on_the_network(cls, given: dict[str, object]) -> dict[str, object]:
+        return (
+            {"host": "0.0.0.0", **given}
+            if TypeAdapter(bool).validate_python(given.get("classroom", False))
+            else given
+        )
 
     @field_validator("models", mode="before")
     @classmethod
     def _split(cls, value: object) -> object:
-        return [each.strip() for each in value.split(",") if each.strip()] if isinstance(value, str) else value
+        return (
+            [each.strip() for each in value.split(",") if each.strip()] if isinstance(value, str) else value
+        )
 
     @field_validator("models")
     @classmethod
     def _folders_exist(cls, models: tuple[str, ...]) -> tuple[str, ...]:
         for each in models:
-            if (each.startswith((".", "/", "~")) or each.count("/") > 1) and not Path(each).expanduser().is_dir():
+            if (each.startswith((".", "/", "~")) or each.count("/") > 1) and not Path(
+                each
+            ).expanduser().is_dir():
                 raise ValueError(f"there is no folder {each}")
         names = [path.resolve().name for each in models if (path := Path(each).expanduser()).is_dir()]
         if len(set(names)) < len(names):
@@ -49,4 +63,6 @@ class Settings(BaseSettings):
     def sources(self) -> dict[str, str | Path]:
         """The operator's own models by name. A folder goes by its last part, so no path reaches a visitor."""
         paths = {each: Path(each).expanduser() for each in self.models}
-        return dict((path.resolve().name, path) if path.is_dir() else (each, each) for each, path in paths.items())
+        return dict(
+            (path.resolve().name, path) if path.is_dir() else (each, each) for each, path in paths.items()
+        )

@@ -28,7 +28,9 @@ class Other(Query):
 
 
 class CompareRequest(Contest, View, Input):
-    model_config = example(other={"text": TROPHY.replace("big", "small")}, layer=8, head=10, query=11, key=2, rival=9)
+    model_config = example(
+        other={"text": TROPHY.replace("big", "small")}, layer=8, head=10, query=11, key=2, rival=9
+    )
     other: Other
 
 
@@ -37,7 +39,9 @@ async def side_by_side(body: CompareRequest, request: Request, engine: UsesEngin
     """Two runs with their tokens aligned, their difference, and the heads that change most."""
 
     async def run_of(side: CompareRequest) -> Run:
-        return Run(*await engine.trace(side), View(**{name: getattr(side, name) for name in View.model_fields}))
+        return Run(
+            *await engine.trace(side), View(**{name: getattr(side, name) for name in View.model_fields})
+        )
 
     async def work() -> Comparison:
         changes = {name: value for name, value in body.other if value is not None}

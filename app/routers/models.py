@@ -28,7 +28,8 @@ def models(engine: UsesEngine) -> Catalogue:
     listings = [
         Listing(
             **vars(entry),
-            downloaded=not isinstance(engine.sources.get(name, name), str) or download.cached(name) is not None,
+            downloaded=not isinstance(engine.sources.get(name, name), str)
+            or download.cached(name) is not None,
             loaded=name in engine.models,
         )
         for name, entry in (own | known).items()

@@ -36,7 +36,9 @@ async def run(body: RunRequest, request: Request, engine: UsesEngine) -> Respons
 @router.post("/predict", response_model=Slot)
 async def predict(body: PredictRequest, request: Request, engine: UsesEngine) -> Response:
     """The likeliest tokens as read from any one position."""
-    return await reply(request, engine.analyse(body, lambda model, trace: predict_at(model, trace, body.position)))
+    return await reply(
+        request, engine.analyse(body, lambda model, trace: predict_at(model, trace, body.position))
+    )
 
 
 @router.post("/positions", response_model=Positions)

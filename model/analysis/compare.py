@@ -66,9 +66,13 @@ Pairs = list[tuple[int | None, int | None]]
 def compare(first: Run, second: Run, contest: Contest) -> Comparison:
     level = first.view.level
     for run in (first, second):
-        count = max(len(run.trace.queries(run.view.kind).at(level)), len(run.trace.keys(run.view.kind).at(level)))
+        count = max(
+            len(run.trace.queries(run.view.kind).at(level)), len(run.trace.keys(run.view.kind).at(level))
+        )
         if count > MAX_UNITS:
-            raise InputError(f"A comparison takes at most {MAX_UNITS:,} {level}s, not {count:,}. Shorten the text.")
+            raise InputError(
+                f"A comparison takes at most {MAX_UNITS:,} {level}s, not {count:,}. Shorten the text."
+            )
     a, b = (attention_map(run.model, run.trace, Frame(**run.view.model_dump())) for run in (first, second))
     rows, cols = align(a.queries, b.queries), align(a.keys, b.keys)
     left, right = _side(a, rows, cols, 0, first.trace), _side(b, rows, cols, 1, second.trace)
@@ -97,9 +101,9 @@ def compare(first: Run, second: Run, contest: Contest) -> Comparison:
 
 def align(first: list[Token], second: list[Token]) -> Pairs:
     """Equal tokens are paired, and so are replacements of equal length, such as "big" and "small"."""
-    labels = ([token.label.casefold() for token in tokens] for tokens in (first, second))
+    a, b = ([token.label.casefold() for token in tokens] for tokens in (first, second))
     pairs: Pairs = []
-    for _, i, i_stop, j, j_stop in SequenceMatcher(None, *labels, autojunk=False).get_opcodes():
+    for _, i, i_stop, j, j_stop in SequenceMatcher(None, a, b, autojunk=False).get_opcodes():
         if i_stop - i == j_stop - j:
             pairs += zip(range(i, i_stop), range(j, j_stop), strict=True)
         else:
@@ -129,7 +133,9 @@ def _identical_rows(first: Run, second: Run, a: AttentionMap, b: AttentionMap) -
     causal = a.mask_shape in ("causal", "causal_window") and first.trace.target is None
     if not (causal and first.model is second.model and first.view == second.view):
         return 0
-    same = len(list(takewhile(lambda pair: pair[0].raw == pair[1].raw, zip(a.queries, b.queries, strict=False))))
+    same = len(
+        list(takewhile(lambda pair: pair[0].raw == pair[1].raw, zip(a.queries, b.queries, strict=False)))
+    )
     if same == len(a.queries) == len(b.queries):
         return 0
     width = sum(key.index < same for key in a.keys)
@@ -170,4 +176,6 @@ def _all_heads(run: Run, query: int, level: Level) -> Tensor:
     """`[layer, head, key]`."""
     grid = Grid.of(run.trace, run.view.kind, level, rows=(query, query + 1))
     layers = run.trace.layers(run.view.kind)
-    return torch.stack([grid.merge(each, partial(each.weights, None), each.heads)[0][:, 0] for each in layers])
+    return torch.stack(
+        [grid.merge(each, partial(each.weights, None), each.heads)[0][:, 0] for each in layers]
+    )

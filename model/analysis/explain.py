@@ -76,7 +76,11 @@ def explain(model: Model, trace: Trace, row: Row) -> Explanation:
     record = trace.dot_product(kind, row.layer, row.head)
     check_index("query", row.query, len(trace.queries(kind).tokens))
     check_index("key", max(row.include, default=0), record.mask.keys)
-    rows, heads, key_head = torch.tensor([row.query]), slice(row.head, row.head + 1), record.key_head(row.head)
+    rows, heads, key_head = (
+        torch.tensor([row.query]),
+        slice(row.head, row.head + 1),
+        record.key_head(row.head),
+    )
     steps = record.steps(row.head, rows)
     weights = steps.weights[0, 0]
 

@@ -33,12 +33,19 @@ class Axis:
 
     @classmethod
     def of(
-        cls, passage: Passage, level: Level, window: Window | None, size: int | None, hidden: Tensor | None = None
+        cls,
+        passage: Passage,
+        level: Level,
+        window: Window | None,
+        size: int | None,
+        hidden: Tensor | None = None,
     ) -> Self:
         count = len(passage.at(level))
         start, stop = window or (0, count)
         if not start < stop <= count:
-            raise InputError(f"[{start}, {stop}] is not a range of these {count} {level}s. Stay within [0, {count}].")
+            raise InputError(
+                f"[{start}, {stop}] is not a range of these {count} {level}s. Stay within [0, {count}]."
+            )
         unit_of = torch.tensor([token.index if level == "token" else token.word for token in passage.tokens])
         drawn = (unit_of >= start) & (unit_of < stop)
         tokens = (drawn if hidden is None else drawn & ~hidden).nonzero()[:, 0]

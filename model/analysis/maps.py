@@ -133,9 +133,13 @@ def _rollout(model: Model, trace: Trace, kind: Kind, view: View) -> tuple[Tensor
     """Abnar and Zuidema's rollout, and which pairs any path connects."""
     count = len(trace.queries(kind).tokens)
     if kind == "cross":
-        raise InputError("Rollout follows one sequence through its layers. Choose encoder or decoder attention.")
+        raise InputError(
+            "Rollout follows one sequence through its layers. Choose encoder or decoder attention."
+        )
     if count > MAX_ROLLOUT_TOKENS:
-        raise InputError(f"Rollout takes at most {MAX_ROLLOUT_TOKENS:,} tokens, not {count:,}. Shorten the text.")
+        raise InputError(
+            f"Rollout takes at most {MAX_ROLLOUT_TOKENS:,} tokens, not {count:,}. Shorten the text."
+        )
     residual = torch.eye(count)
     rolled, reached = residual, residual > 0
     for layer, record in enumerate(trace.layers(kind)[: view.layer + 1]):
@@ -160,10 +164,12 @@ def _value_sizes(model: Model, trace: Trace, kind: Kind, view: View, layer: int)
         raise UnsupportedError(f"{model.name} has no plain W_O to measure values through. Use raw attention.")
     w_o = projection[0].unflatten(0, (record.heads, -1))
     values = record.v.repeat_interleave(record.heads // len(record.v), 0)
-    return ((values @ (w_o @ w_o.mT)) * values).sum(-1).clamp(min=0).sqrt()
+    return torch.sqrt(((values @ (w_o @ w_o.mT)) * values).sum(-1).clamp(min=0))
 
 
 def _weighted(source: Rows, sizes: Tensor | None, head: int | None) -> Rows:
     if sizes is None:
         return source
-    return lambda rows: torch.nn.functional.normalize(source(rows) * sizes[one_or_all(head), None], p=1, dim=-1)
+    return lambda rows: torch.nn.functional.normalize(
+        source(rows) * sizes[one_or_all(head), None], p=1, dim=-1
+    )

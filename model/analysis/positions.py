@@ -75,7 +75,10 @@ def _table(table: Tensor) -> Positions:
         return _OFF
     # Each sine has its cosine beside it or half a row away, and their squares sum to 1.
     squares, half = table.square(), table.shape[1] // 2
-    pairings = (squares[:, : 2 * half : 2] + squares[:, 1::2], squares[:, :half] + squares[:, half : 2 * half])
+    pairings = (
+        squares[:, : 2 * half : 2] + squares[:, 1::2],
+        squares[:, :half] + squares[:, half : 2 * half],
+    )
     if any((total - 1).abs().max() < 1e-2 for total in pairings):
         return Positions(
             scheme="sinusoidal",

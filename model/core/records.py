@@ -44,7 +44,7 @@ class Record(ABC):
 
     def blocks(self, rows: Tensor, heads: int | None = None) -> Sequence[Tensor]:
         """`rows` in pieces small enough to ask for, so that no full matrix is ever held."""
-        return rows.split(max(16, BLOCK_CELLS // ((heads or self.heads) * self.mask.keys)))
+        return torch.split(rows, max(16, BLOCK_CELLS // ((heads or self.heads) * self.mask.keys)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +109,9 @@ class DotProduct(Record):
         return allowed
 
     def mask_key(self, head: int | None) -> Hashable:
-        return self.mask, tuple(edit for edit in self.restrictions if head is None or edit.head in (None, head))
+        return self.mask, tuple(
+            edit for edit in self.restrictions if head is None or edit.head in (None, head)
+        )
 
     def steps(self, head: int | None, rows: Tensor, cols: slice = ALL) -> Steps:
         """The softmax runs over `cols`, which must therefore cover all that these rows may see."""

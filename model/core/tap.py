@@ -37,7 +37,9 @@ class Editing:
         if record.bias and self.positions_off(site.kind):
             record = replace(record, bias=None, bias_removed=True)
         for edit in self.edits:
-            if not (isinstance(edit, HeadEdit) and edit.kind == site.kind and edit.layer in (None, site.layer)):
+            if not (
+                isinstance(edit, HeadEdit) and edit.kind == site.kind and edit.layer in (None, site.layer)
+            ):
                 continue
             match edit:
                 case Block() | ForceMask():

@@ -64,11 +64,16 @@ class Trace:
 
     @property
     def nbytes(self) -> int:
-        tensors = [tensor for layers in self.records.values() for record in layers for tensor in record.tensors]
+        tensors = [
+            tensor for layers in self.records.values() for record in layers for tensor in record.tensors
+        ]
         tensors += [self.hidden, *(table for stack in self.positions.values() for table in stack.values())]
         storages = (tensor.untyped_storage() for tensor in tensors if tensor is not None)
         tokens = len(self.source.tokens) + (len(self.target.tokens) if self.target else 0)
-        return sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values()) + tokens * TOKEN_BYTES
+        return (
+            sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
+            + tokens * TOKEN_BYTES
+        )
 
     def __repr__(self) -> str:
         kinds = ", ".join(f"{kind} {len(layers)}×{layers[0].heads}" for kind, layers in self.records.items())

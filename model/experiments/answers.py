@@ -23,7 +23,9 @@ class Measure:
         return logits[:, self.answer] - logits[:, self.rival]
 
 
-def measure_of(model: Model, trace: Trace, answer: str | int, rival: str | int, position: int | None) -> Measure:
+def measure_of(
+    model: Model, trace: Trace, answer: str | int, rival: str | int, position: int | None
+) -> Measure:
     if model.task in ("none", "answer_span"):
         raise UnsupportedError(
             f"{model.name} predicts neither tokens nor classes, so there is no answer to weigh against a rival. "
@@ -38,7 +40,9 @@ def measure_of(model: Model, trace: Trace, answer: str | int, rival: str | int, 
         check_index("position", position, len(tokens))
         read, masked = tokens[position], model.task == "masked_word"
         # A word that follows another starts with a space, whether or not the user typed one.
-        spaced = position > 1 and " " in read.gap if masked else not (read.special or _ends_blank(model, read.id))
+        spaced = (
+            position > 1 and " " in read.gap if masked else not (read.special or _ends_blank(model, read.id))
+        )
         ids = [_token(model, each, spaced=spaced) for each in (answer, rival)]
     if ids[0] == ids[1]:
         raise InputError("The answer and the rival are the same. Choose two different ones.")
@@ -55,7 +59,9 @@ def _class(model: Model, name: str | int) -> int:
         return name
     names = [each.casefold() for each in model.classes]
     if name.strip().casefold() not in names:
-        raise InputError(f"“{name}” is not a class of {model.name}. Choose from {', '.join(model.classes[:20])}.")
+        raise InputError(
+            f"“{name}” is not a class of {model.name}. Choose from {', '.join(model.classes[:20])}."
+        )
     return names.index(name.strip().casefold())
 
 
@@ -66,7 +72,12 @@ def _token(model: Model, word: str | int, *, spaced: bool) -> int:
     written = f" {word}" if spaced and word[:1].isalnum() else word
     ids = model.tokenizer.plain_ids(written, target=model.architecture == "seq2seq")
     pieces = [label_of(model.tokenizer.written(id)) for id in ids]
-    if len(ids) > 1 and model.tokenizer.written(ids[0]) == " " and not written[:1].isalnum() and word[0] != " ":
+    if (
+        len(ids) > 1
+        and model.tokenizer.written(ids[0]) == " "
+        and not written[:1].isalnum()
+        and word[0] != " "
+    ):
         ids = ids[1:]  # SentencePiece puts a space before punctuation that stands alone
     if not ids or model.tokenizer.is_unknown(ids[0]):
         raise InputError(f"“{word}” is not in the vocabulary of {model.name}. Choose another word.")
@@ -84,4 +95,6 @@ def _position(model: Model, trace: Trace, answer: int) -> int:
         return written.index(answer) if answer in written else 0
     if positions := positions_read(model, trace.source.ids):
         return positions[0]
-    raise InputError(f"The text has no word to fill in. Put {model.tokenizer.mask_token} where the answer goes.")
+    raise InputError(
+        f"The text has no word to fill in. Put {model.tokenizer.mask_token} where the answer goes."
+    )

@@ -109,7 +109,10 @@ def _patch(heads: range, outputs: Tensor, output: Tensor) -> None:
 def sweep(model: Model, input: Input, trace: Trace, asked: Sweep) -> Effects:
     require_tap(model)
     kind = trace.kind(asked.kind)
-    size, tokens = model.kinds[kind], len(trace.source.tokens) + len(trace.target.tokens if trace.target else ())
+    size, tokens = (
+        model.kinds[kind],
+        len(trace.source.tokens) + len(trace.target.tokens if trace.target else ()),
+    )
     if size.layers * size.heads * tokens > MAX_WORK:
         raise InputError(
             f"A sweep of {size.layers * size.heads} heads takes at most {MAX_WORK // (size.layers * size.heads):,} "
@@ -130,7 +133,11 @@ def sweep(model: Model, input: Input, trace: Trace, asked: Sweep) -> Effects:
                 "Both texts give the answer the same lead over the rival, so there is nothing to restore. "
                 "Choose a contrast text that changes the model's mind."
             )
-    means = prepare_edits(model, input.but(edits=(Silence(kind=kind, method="mean"),))).means if asked.method == "mean" else {}
+    means = (
+        prepare_edits(model, input.but(edits=(Silence(kind=kind, method="mean"),))).means
+        if asked.method == "mean"
+        else {}
+    )
 
     effects = torch.zeros(size.layers, size.heads)
     batch = max(1, BATCH_TOKENS // tokens)
@@ -139,7 +146,9 @@ def sweep(model: Model, input: Input, trace: Trace, asked: Sweep) -> Effects:
         for first in range(0, size.heads, batch):
             heads = range(size.heads)[first : first + batch]
             with step("Testing heads", layer * size.heads + first, effects.numel()):
-                changed = subject.resume(layer, heads, torch.zeros(size.heads, 1, 1) if outputs is None else outputs)
+                changed = subject.resume(
+                    layer, heads, torch.zeros(size.heads, 1, 1) if outputs is None else outputs
+                )
             effects[layer, first : first + batch] = measure(changed) - origin
 
     probabilities = logits.flatten().softmax(0)
@@ -153,7 +162,9 @@ def sweep(model: Model, input: Input, trace: Trace, asked: Sweep) -> Effects:
     )
 
 
-def _subject(model: Model, input: Input, trace: Trace, prompt: Prompt, kind: Kind, measure: Measure) -> _Subject:
+def _subject(
+    model: Model, input: Input, trace: Trace, prompt: Prompt, kind: Kind, measure: Measure
+) -> _Subject:
     ids, read = prompt.ids + trace.source.ids[len(prompt.ids) :], slice(measure.position + 1)
     return _Subject(
         model,
@@ -175,6 +186,10 @@ def _corrupted(model: Model, input: Input, clean: Prompt, asked: Sweep) -> Promp
             f"The text has {len(clean.ids)} tokens and the contrast text {len(corrupted.ids)}. Patching swaps "
             "outputs position by position, so reword one until they are equally long."
         )
-    if model.task == "masked_word" and positions_read(model, corrupted.ids) != positions_read(model, clean.ids):
-        raise InputError("The two texts have their masks in different places. Reword one so that they line up.")
+    if model.task == "masked_word" and positions_read(model, corrupted.ids) != positions_read(
+        model, clean.ids
+    ):
+        raise InputError(
+            "The two texts have their masks in different places. Reword one so that they line up."
+        )
     return corrupted

@@ -34,7 +34,9 @@ class Reference:
 @torch.inference_mode()
 def reference(model: Pretrained) -> Reference:
     strands, _ = model.tokenizer.encode(_PROBE)
-    ids = torch.tensor([[piece.id for piece in strands[0].pieces][: model.limit]], device=model.network.device)
+    ids = torch.tensor(
+        [[piece.id for piece in strands[0].pieces][: model.limit]], device=model.network.device
+    )
     stacks: dict[Kind, Any]
     if model.network.config.is_encoder_decoder:
         output = model.network(input_ids=ids, decoder_input_ids=ids[:, :-2], output_attentions=True)
@@ -66,7 +68,11 @@ def agrees(model: Pretrained, expected: Reference) -> bool:
         model.forward(ids, tap, at=[0], memory=memory)
         records |= tap.records
 
-    sites = {Site(kind, index): layer for kind, layers in expected.weights.items() for index, layer in enumerate(layers)}
+    sites = {
+        Site(kind, index): layer
+        for kind, layers in expected.weights.items()
+        for index, layer in enumerate(layers)
+    }
     if records.keys() != sites.keys():
         return False
     tolerance = TOLERANCE

@@ -1,6 +1,7 @@
 """Fetch a checkpoint's data files from the hub. Its code is never fetched."""
 
 import difflib
+import errno
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,7 +42,9 @@ def has_vocabulary(folder: Path) -> bool:
 
 def _has_weights(folder: Path) -> bool:
     for index in folder.glob("*.index.json"):
-        return all((folder / shard).exists() for shard in json.loads(index.read_bytes())["weight_map"].values())
+        return all(
+            (folder / shard).exists() for shard in json.loads(index.read_bytes())["weight_map"].values()
+        )
     return (folder / "model.safetensors").exists() or (folder / "pytorch_model.bin").exists()
 
 
@@ -75,9 +78,11 @@ class Download:
 
             def __init__(bar, **options: Any) -> None:  # noqa: N805
                 bar.received = options.get("initial", 0)
-                super().__init__(**{**options, "desc": f"{self.name} {path}", "disable": False, "leave": False})
+                super().__init__(
+                    **{**options, "desc": f"{self.name} {path}", "disable": False, "leave": False}
+                )
 
-            def update(bar, n: float | None = 1) -> None:  # noqa: N805
+            def update(bar, n: float = 1) -> None:  # noqa: N805
                 super().update(n)
                 bar.received += n
                 tell(Progress("Downloading", done + int(bar.received), total))
@@ -102,9 +107,14 @@ class Download:
             )
         if isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404):
             return _unknown(self.name, "was not found on the Hugging Face hub, or is private")
-        if isinstance(error, OSError) and error.errno and error.filename or getattr(error, "errno", 0) == 28:
+        if isinstance(error, OSError) and error.errno in (
+            errno.ENOSPC,
+            errno.EDQUOT,
+            errno.EACCES,
+            errno.EROFS,
+        ):
             return DownloadError(
-                f"{self.name} could not be saved: {error.strerror}. Make room or set HF_HOME, then try again."  # type: ignore[attr-defined]
+                f"{self.name} could not be saved: {error.strerror}. Make room or set HF_HOME, then try again."
             )
         return DownloadError(
             f"{self.name} could not be downloaded: the Hugging Face hub cannot be reached, or the connection "
@@ -115,5 +125,7 @@ class Download:
 def _unknown(name: str, cause: str) -> UnknownModelError:
     names = {entry.name.split("/")[1].lower(): entry.name for entry in CATALOGUE}
     close = difflib.get_close_matches(name.split("/")[-1].lower(), names, n=1, cutoff=0.75)
-    advice = f"Did you mean {names[close[0]]}?" if close else "Check its spelling, or choose from the catalogue."
+    advice = (
+        f"Did you mean {names[close[0]]}?" if close else "Check its spelling, or choose from the catalogue."
+    )
     return UnknownModelError(f"“{name}” {cause}. {advice}")

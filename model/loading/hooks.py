@@ -16,7 +16,12 @@ _TABLE_NAME = re.compile(r"(^|\.)(wpe|position_embeddings?|embed_positions|posit
 
 
 def _attention(
-    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, attention_mask: Tensor | None, **options: Any
+    module: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Tensor | None,
+    **options: Any,
 ) -> tuple[Tensor, None]:
     if (tap := current.get()) is None:
         return sdpa_attention_forward(module, query, key, value, attention_mask, **options)
@@ -102,5 +107,3 @@ def make_resumable(stack: nn.Module, layers: int) -> None:
 
 def _attends(block: nn.Module) -> bool:
     return any("Attention" in type(module).__name__ for module in block.modules())
-
-

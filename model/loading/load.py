@@ -65,7 +65,9 @@ def _admit(name: str, folder: Path, max_bytes: int | None) -> None:
         raise UnsupportedError(f"{name} has no config.json. Name a folder written by save_pretrained.")
     settings, _ = transformers.PreTrainedConfig.get_config_dict(folder)
     if settings.get("model_type") not in transformers.CONFIG_MAPPING and "auto_map" in settings:
-        raise UnsupportedError(f"{name} needs its own code, which Headscope never runs. Choose another model.")
+        raise UnsupportedError(
+            f"{name} needs its own code, which Headscope never runs. Choose another model."
+        )
     if "quantization_config" in settings:  # these fetch and run kernels
         raise UnsupportedError(f"{name} is quantized. Choose the checkpoint that it was made from.")
     config = AutoConfig.from_pretrained(folder, trust_remote_code=False, attn_implementation="eager")
@@ -88,7 +90,7 @@ def _head(config: Any) -> tuple[Any, Task]:
     if config.is_encoder_decoder and not trained.endswith("EncoderModel"):
         writes = trained.endswith(("ForConditionalGeneration", "MTModel", "WithLMHeadModel"))
         auto, task = ("AutoModelForSeq2SeqLM", "output_text") if writes else ("AutoModel", "none")
-    return getattr(transformers, auto), task  # type: ignore[return-value]
+    return getattr(transformers, auto), task
 
 
 def _build(name: str, folder: Path, device: str) -> Model:
@@ -152,7 +154,9 @@ def _stock(name: str, folder: Path, device: str) -> Pretrained:
     # transformers fills in missing weights at random, and no random number may pass as the model's.
     if missing := sorted(key for key in loading["missing_keys"] if "pooler" not in key or task == "class"):
         if network.base_model is network or any(key.startswith(network.base_model_prefix) for key in missing):
-            raise UnsupportedError(f"{name} lacks some weights, such as {missing[0]}. Choose a whole checkpoint.")
+            raise UnsupportedError(
+                f"{name} lacks some weights, such as {missing[0]}. Choose a whole checkpoint."
+            )
         network, task = network.base_model, "none"
 
     config, generation = network.config, getattr(network, "generation_config", None) or network.config
@@ -183,4 +187,6 @@ def _positions(network: Any, config: Any) -> int:
     """How many tokens the model can place. RoBERTa's table starts counting after its padding row."""
     table = getattr(getattr(network.base_model, "embeddings", None), "position_embeddings", None)
     padding = getattr(table, "padding_idx", None)
-    return int(getattr(config, "max_position_embeddings", 0) or 1 << 20) - (0 if padding is None else padding + 1)
+    return int(getattr(config, "max_position_embeddings", 0) or 1 << 20) - (
+        0 if padding is None else padding + 1
+    )

@@ -20,7 +20,9 @@ class PackedLinear(nn.Module):
 
     def __init__(self, weight: Tensor, bias: Tensor | None, *, pack: bool = True) -> None:
         super().__init__()
-        self.weight = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous()) if pack else weight
+        self.weight = (
+            torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous()) if pack else weight
+        )
         self.bias = bias
 
     def forward(self, x: Tensor) -> Tensor:
@@ -38,7 +40,9 @@ def is_faster() -> bool:
 
 
 def accelerate(network: nn.Module) -> None:
-    embeddings = {module.weight.data_ptr() for module in network.modules() if isinstance(module, nn.Embedding)}
+    embeddings = {
+        module.weight.data_ptr() for module in network.modules() if isinstance(module, nn.Embedding)
+    }
     for parent in list(network.modules()):
         for name, child in list(parent.named_children()):
             if type(child) in (nn.Linear, Conv1D):

@@ -66,10 +66,14 @@ class Pretrained(Model):
 
     def new_cache(self) -> Any:
         # Without a config it drops nothing that slides out of a window; the Trace needs every key.
-        return EncoderDecoderCache(DynamicCache(), DynamicCache()) if "cross" in self.kinds else DynamicCache()
+        return (
+            EncoderDecoderCache(DynamicCache(), DynamicCache()) if "cross" in self.kinds else DynamicCache()
+        )
 
     def cache_bytes(self, cache: Any) -> int:
-        parts = [cache.self_attention_cache, cache.cross_attention_cache] if "cross" in self.kinds else [cache]
+        parts = (
+            [cache.self_attention_cache, cache.cross_attention_cache] if "cross" in self.kinds else [cache]
+        )
         layers = [layer for part in parts for layer in part.layers if layer.keys is not None]
         return sum(layer.keys.nbytes + layer.values.nbytes for layer in layers)
 
@@ -90,7 +94,7 @@ class Pretrained(Model):
     ) -> Tensor | None:
         inputs: dict[str, Any] = {"input_ids": ids, "token_type_ids": segments}
         if memory is not None:
-            inputs = {"decoder_input_ids": ids, "encoder_outputs": BaseModelOutput(memory)}  # type: ignore[arg-type]
+            inputs = {"decoder_input_ids": ids, "encoder_outputs": BaseModelOutput(memory)}
         if "decoder" in self.kinds:
             inputs |= {"cache": cache, "use_cache": cache is not None}
         token = _head_input.set(head_input)
@@ -105,7 +109,9 @@ class Pretrained(Model):
     @torch.inference_mode()
     def _call(self, module: nn.Module, tap: Tap, **inputs: Any) -> Any:
         device = self.network.device
-        inputs = {name: x.to(device) if isinstance(x, Tensor) else x for name, x in inputs.items() if x is not None}
+        inputs = {
+            name: x.to(device) if isinstance(x, Tensor) else x for name, x in inputs.items() if x is not None
+        }
         if self.tapped:
             with tap.active():
                 return module(**inputs)

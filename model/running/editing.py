@@ -45,7 +45,9 @@ def mean_outputs(trace: Trace, edits: Sequence[Edit]) -> dict[Site, Tensor]:
         Site(kind, layer): trace.dot_product(kind, layer).output().mean(1, keepdim=True)
         for kind, layers in trace.records.items()
         for layer in range(len(layers))
-        if needs_means([e for e in edits if isinstance(e, Silence) and e.kind == kind and e.layer in (None, layer)])
+        if needs_means(
+            [e for e in edits if isinstance(e, Silence) and e.kind == kind and e.layer in (None, layer)]
+        )
     }
 
 
@@ -59,4 +61,6 @@ def check_applied(trace: Trace, edits: Sequence[Edit]) -> None:
             first = trace.record(edit.kind, 0)
             unbiased = isinstance(first, DotProduct) and first.bias_removed
             if not (trace.positions[trace.kind(edit.kind)] or unbiased):
-                raise UnsupportedError(f"{trace.model} has no positions that can be switched off. Undo that edit.")
+                raise UnsupportedError(
+                    f"{trace.model} has no positions that can be switched off. Undo that edit."
+                )

@@ -12,7 +12,9 @@ from headscope.model.running.passes import Reader
 from headscope.model.running.predict import candidate, likeliest
 
 
-def generate(reader: Reader, ids: list[int], limit: int, sampling: Sampling | None, began: float) -> Generation:
+def generate(
+    reader: Reader, ids: list[int], limit: int, sampling: Sampling | None, began: float
+) -> Generation:
     model, ids = reader.model, list(ids)
     random = torch.Generator().manual_seed(sampling.seed if sampling else 0)
     steps: list[Step] = []

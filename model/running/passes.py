@@ -43,7 +43,9 @@ class Reader:
             cache=self.cache,
         )
         if logits is not None and logits.isnan().any():
-            raise InputError(f"{self.model.name} gives NaN for this input. Undo the edits or change the text.")
+            raise InputError(
+                f"{self.model.name} gives NaN for this input. Undo the edits or change the text."
+            )
         self.length = len(ids)
         if self.keep:
             # The newest record holds every key and value; of older ones only the queries are needed.

@@ -49,7 +49,9 @@ def conclude(model: Model, passage: Passage, logits: Tensor | None, text_pair: s
     else:
         rows = zip(positions_read(model, passage.ids), logits.softmax(-1), strict=True)
         slots = [Slot(position=at, candidates=likeliest(model, row)) for at, row in rows]
-    return Prediction(task=model.task, text=" ".join(s.candidates[0].label for s in slots) or None, slots=slots)
+    return Prediction(
+        task=model.task, text=" ".join(s.candidates[0].label for s in slots) or None, slots=slots
+    )
 
 
 def predict_at(model: Model, trace: Trace, position: int) -> Slot:
@@ -67,7 +69,9 @@ def predict_at(model: Model, trace: Trace, position: int) -> Slot:
 def _best_span(passage: Passage, logits: Tensor) -> AnswerSpan:
     starts, ends = logits.unbind(-1)
     outside = torch.tensor([token.segment == 0 or token.special for token in passage.tokens])
-    start, end = (scores.masked_fill(outside, -torch.inf).softmax(0).nan_to_num() for scores in (starts, ends))
+    start, end = (
+        scores.masked_fill(outside, -torch.inf).softmax(0).nan_to_num() for scores in (starts, ends)
+    )
     spans = torch.nn.functional.pad(end, (0, MAX_ANSWER_TOKENS - 1)).unfold(0, MAX_ANSWER_TOKENS, 1)
     joint = start[:, None] * spans  # [first token, length - 1]
     first, extra = divmod(int(joint.argmax()), MAX_ANSWER_TOKENS)

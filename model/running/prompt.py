@@ -78,7 +78,9 @@ def _check_fields(model: Model, input: Input) -> None:
     if input.target and input.output_ids:
         raise InputError("Both target and output_ids give the output. Send one of them.")
     if max(input.output_ids or [0]) >= model.tokenizer.size:
-        raise InputError(f"output_ids must be token ids of {model.name}, from 0 to {model.tokenizer.size - 1}.")
+        raise InputError(
+            f"output_ids must be token ids of {model.name}, from 0 to {model.tokenizer.size - 1}."
+        )
 
 
 def _encode(model: Model, texts: list[str], chat: bool) -> Prompt:
@@ -91,7 +93,9 @@ def _cut(model: Model, texts: list[str], chat: bool, room: int) -> Prompt:
     """Cut the longer text itself, not the tokens, so that separators and the chat template stay whole."""
     while (excess := len((prompt := _encode(model, texts, chat)).ids) - room) > 0:
         strand = max(prompt.strands, key=lambda strand: len(strand.pieces))
-        starts = [p.start - strand.sent.start for p in strand.pieces if p.start in strand.sent and p.end > p.start]
+        starts = [
+            p.start - strand.sent.start for p in strand.pieces if p.start in strand.sent and p.end > p.start
+        ]
         keep = max(len(starts) - excess, min(len(starts) - 1, room // 2) if len(texts) == 2 else 0)
         if keep <= 0:
             raise InputError(f"That leaves {model.name} no room for the text. Ask for fewer new tokens.")

@@ -50,7 +50,9 @@ class Tokenizer:
     def encode(self, text: str, pair: str | None = None) -> tuple[list[Strand], list[int] | None]:
         """The tokens of a text or a pair, and the segment ids if the model reads them."""
         encoding = self._call(text=text, text_pair=pair)
-        return self._strands(encoding, [text] if pair is None else [text, pair]), encoding.get("token_type_ids")
+        return self._strands(encoding, [text] if pair is None else [text, pair]), encoding.get(
+            "token_type_ids"
+        )
 
     def encode_target(self, text: str) -> Strand:
         return self._strands(self._call(text_target=text), [text])[0]

@@ -56,7 +56,9 @@ export function mirrorInUrl(store, defaults, always, onNavigate) {
   const read = () => store.set(fromFragment(location.hash, defaults), { replace: true });
   store.subscribe((state, replace) => {
     const fragment = toFragment(state, defaults, always);
-    if (fragment !== location.hash) history[replace ? "replaceState" : "pushState"](null, "", fragment);
+    if (fragment === location.hash) return;
+    history[replace ? "replaceState" : "pushState"](null, "", fragment);
+    dispatchEvent(new Event("headscope:link")); // the browser tells no one of a pushed state
   });
   addEventListener("popstate", () => {
     onNavigate?.();

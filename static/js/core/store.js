@@ -27,17 +27,19 @@ export class Store {
 }
 
 /**
- * Remembers its last result until an argument changes, so that unchanged pictures are not redrawn.
- * @template {unknown[]} A
+ * For each first argument, remembers the result until another changes, so that pictures are not redrawn.
+ * @template {[object, ...unknown[]]} A
  * @template R
  * @param {(...args: A) => R} compute
  * @returns {(...args: A) => R}
  */
 export function memo(compute) {
-  /** @type {{args: A, result: R} | undefined} */
-  let last;
+  /** @type {WeakMap<object, {args: A, result: R}>} */
+  const results = new WeakMap();
   return (...args) => {
+    let last = results.get(args[0]);
     if (!last?.args.every((arg, i) => arg === args[i])) last = { args, result: compute(...args) };
+    results.set(args[0], last);
     return last.result;
   };
 }

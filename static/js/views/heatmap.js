@@ -45,7 +45,7 @@ const figure = memo(
             hover: `${link}: <b>%{z:.4f}</b>`,
             scaleTitle: "Attention",
           }),
-      most: 460,
+      most: 440,
       zoomable: true,
     });
   },

@@ -38,18 +38,18 @@ export function sentence(scene) {
   return html`
     <div class="finding">
       <h2 aria-live="polite">
-        <bdi class="q">${shorten(from?.label ?? "…", 30)}</bdi> → <bdi class="k">${shorten(to?.label ?? "…", 30)}</bdi>${
+        <bdi class="q">${shorten((twoTexts ? from?.predicts : from?.label) ?? "…", 30)}</bdi> → <bdi class="k">${shorten(to?.label ?? "…", 30)}</bdi>${
           to && from && map
             ? `: ${weight === null ? "blocked" : weight === undefined ? "hidden" : percent(weight)}`
             : ""
         }
       </h2>
       <p class="muted">${subjectOf(state)} of ${modelTitle(scene.catalogue, state.model)}${readAndWrote(scene)}</p>
-      ${segmented("Shade by attention", state.direction, { from: "From it", to: "To it" }, (direction) => scene.set({ direction }))}
+      ${segmented("Shade by attention", state.direction, { from: "From this word", to: "To it" }, (direction) => scene.set({ direction }))}
     </div>
     ${
       twoTexts
-        ? html`${text(scene, "Output", "queries", outward ? null : shaded, scene.query, -1)}
+        ? html`${text(scene, "Output, by the token that each step writes", "queries", outward ? null : shaded, scene.query, -1)}
             ${text(scene, "Input", "keys", outward ? shaded : null, -1, outward ? scene.key : pinned)}`
         : text(scene, "Sentence", "queries", shaded, focus, chosen)
     }
@@ -133,11 +133,12 @@ function text(scene, name, axis, shading, query, key) {
     const colours = shading && weight ? shade(theme.ramp, weight / shading.top) : null;
     const state =
       weight === null ? "blocked" : shading?.weights.length && weight === undefined ? "hidden" : "";
-    const marks = `${origin} ${special ? "special" : ""} ${state} ${index === query ? "query" : ""} ${index === key ? "key" : ""}`;
-    const writes = twoTexts && predicts ? html`<small>▸ ${predicts}</small>` : "";
-    return html`${index ? gap : ""}<bdi id="${axis}-${index}" role="option" data-unit=${index} class=${marks}
+    const marks = `${twoTexts && predicts ? "" : `${origin} ${special ? "special" : ""}`} ${state} ${index === query ? "query" : ""} ${index === key ? "key" : ""}`;
+    // The token that a step writes is the one that the next step reads, with that one's space before it.
+    const [space, shown] = twoTexts && predicts ? [units[index + 1]?.gap ?? " ", predicts] : [gap, label];
+    return html`${index ? space : ""}<bdi id="${axis}-${index}" role="option" data-unit=${index} class=${marks}
       aria-selected=${index === cursor} title=${typeof weight === "number" ? percent(weight) : state || nothing}
-      style=${colours ? `background:${colours.fill};color:${colours.text}` : nothing}>${label}${writes}</bdi>`;
+      style=${colours ? `background:${colours.fill};color:${colours.text}` : nothing}>${shown}</bdi>`;
   };
   return html`${twoTexts ? html`<span class="tag">${name}</span>` : nothing}<div
     class="sentence ${units.length > 40 ? "long" : ""}" role="listbox" aria-label=${name} aria-orientation="horizontal"

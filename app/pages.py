@@ -1,19 +1,17 @@
-"""The page shells, their assets, and the health check."""
+"""Renders page shells and serves their assets."""
 
 import secrets
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from fastapi.staticfiles import StaticFiles
 from fastapi.templating import Jinja2Templates
 
 from headscope import static, templates
-from headscope.model.schema import Result
 
 STATIC = Path(static.__file__).parent
-_templates = Jinja2Templates(Path(templates.__file__).parent)
-router = APIRouter()
+TEMPLATES = Jinja2Templates(Path(templates.__file__).parent)
 
 # Plotly styles its elements inline and draws heatmaps and exports through data and blob URLs.
 _POLICY = (
@@ -29,32 +27,13 @@ class Assets(StaticFiles):
         return response
 
 
-def _page(request: Request, name: str) -> Response:
+def page(request: Request, template: str, **context: object) -> Response:
     nonce = secrets.token_urlsafe(16)
     headers = {
         "Content-Security-Policy": _POLICY.format(nonce=nonce),
         "X-Content-Type-Options": "nosniff",
         "Referrer-Policy": "no-referrer",
     }
-    context = {"nonce": nonce, "root": request.scope.get("root_path", ""), "page": name}
-    return _templates.TemplateResponse(request, f"{name}.html", context, headers=headers)
-
-
-@router.get("/", include_in_schema=False)
-async def explorer(request: Request) -> Response:
-    return _page(request, "explorer")
-
-
-@router.get("/docs", include_in_schema=False)
-async def docs(request: Request) -> Response:
-    return _page(request, "docs")
-
-
-class Health(Result):
-    status: Literal["ok"] = "ok"
-
-
-@router.get("/healthz", tags=["server"])
-async def health() -> Health:
-    """Answers as soon as the server is up, whether or not a model is loaded."""
-    return Health()
+    root = request.scope.get("root_path", "")
+    context |= {"nonce": nonce, "root": root, "section": request.url.path.removeprefix(root).split("/")[1]}
+    return TEMPLATES.TemplateResponse(request, template, context, headers=headers)

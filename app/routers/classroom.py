@@ -1,0 +1,4 @@
+from fastapi import APIRouter
+
+router = APIRouter()
+pages = APIRouter(include_in_schema=False)

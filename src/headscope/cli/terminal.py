@@ -1,0 +1,50 @@
+"""How every subcommand reports progress and failure: on stderr, and a failure in one line."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+import typer
+
+from headscope.model.errors import HeadscopeError
+from headscope.model.progress import Progress, listening
+
+
+def fail(message: str) -> NoReturn:
+    typer.echo(f"headscope: {message}", err=True)
+    raise typer.Exit(1)
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    from pydantic import ValidationError
+
+    try:
+        yield
+    except HeadscopeError as error:
+        fail(str(error))
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = "".join(f"{name}: " for name in first["loc"][:1]).replace("_", "-")
+        fail(f"{field}{first['msg'].removeprefix('Value error, ')}.")
+    except OSError as error:
+        if error.filename is None:
+            raise
+        fail(f"{error.filename}: {error.strerror}.")
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """`explained`, with a progress bar that leaves no trace and stays out of pipes."""
+    import rich.console
+    import rich.progress
+
+    console = rich.console.Console(stderr=True)
+    bar = rich.progress.Progress(console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task("Starting", total=None)
+
+    def show(progress: Progress) -> None:
+        bar.update(task, description=progress.stage, completed=progress.done, total=progress.total or None)
+
+    with explained(), bar, listening(show):
+        yield

@@ -1,0 +1,2 @@
+def train() -> None:
+    """Train a built-in model."""
