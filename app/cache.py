@@ -22,8 +22,11 @@ V = TypeVar("V", bound=Sized)
 class _Flight(Generic[V]):
     task: asyncio.Task[V] = field(init=False)
     listeners: list[Listener] = field(default_factory=list)
+    pieces: list[Progress] = field(default_factory=list)  # for whoever joins late
 
     def tell(self, progress: Progress) -> None:
+        if progress.partial is not None:
+            self.pieces.append(progress)
         for each in self.listeners:
             each(progress)
 
@@ -47,6 +50,8 @@ class SharedCache(Generic[V]):
             return self._values[key]
         flight = self._flights.get(key) or self._start(key, make)
         flight.listeners.append(mine := listener.get())
+        for piece in flight.pieces:
+            mine(piece)
         try:
             return await asyncio.shield(flight.task)
         finally:

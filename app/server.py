@@ -17,6 +17,7 @@ from headscope.app.routers import (
     compare,
     heads,
     learn,
+    long,
     models,
     runs,
     site,
@@ -56,9 +57,9 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     app.state.engine = engine
     handle_errors(app)
-    for module in (models, runs, attention, heads, compare, sweep, train, learn, classroom):
+    for module in (models, runs, attention, heads, compare, sweep, long, train, learn, classroom):
         app.include_router(module.router, prefix="/api/v1", responses=RESPONSES)
-    for module in (site, train, learn, classroom):
+    for module in (site, long, train, learn, classroom):
         app.include_router(module.pages)
     app.mount("/static", GZipMiddleware(Assets(directory=STATIC), compresslevel=5))
     if settings.is_private:

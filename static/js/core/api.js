@@ -29,7 +29,7 @@ export async function post(path, body, options = {}) {
       const error = cause instanceof ApiError ? cause : unreachable();
       if (attempt === RETRIES || !["busy", "unreachable"].includes(error.code)) throw error;
       const stage = error.code === "busy" ? "The server is busy; waiting" : "Reconnecting to the server";
-      options.onProgress?.({ stage, done: 0, total: 0 });
+      options.onProgress?.({ stage, done: 0, total: 0, restarted: true });
       await new Promise((resolve) => setTimeout(resolve, attempt * (200 + 200 * Math.random())));
     }
   }

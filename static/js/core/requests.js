@@ -70,9 +70,8 @@ export class Requests {
     const entry = { pending: true, partials: [], abort: new AbortController() };
     /** @param {Progress} progress */
     const onProgress = (progress) => {
-      // A stream that is asked again starts again.
-      if (progress.partial)
-        entry.partials = [...entry.partials.slice(0, progress.done - 1), progress.partial];
+      if (progress.partial) entry.partials = [...entry.partials, progress.partial];
+      else if (progress.restarted) entry.partials = [];
       entry.progress = progress;
       this.#changed();
     };

@@ -1,3 +1,6 @@
+import { bytes } from "headscope/ui/format.js";
+import { html } from "lit-html";
+
 /** @param {Blob} blob @param {string} name */
 export function save(blob, name) {
   const href = URL.createObjectURL(blob);
@@ -23,4 +26,26 @@ export async function copy(text) {
   box.select();
   document.execCommand("copy");
   box.remove();
+}
+
+/** @param {File} file @param {number} most Bytes. */
+export async function readText(file, most) {
+  if (file.size > most) throw new Error(`${file.name} is larger than ${bytes(most)}. Open a part of it.`);
+  const advice = `${file.name} is not plain UTF-8 text. Save it as that, or paste its text.`;
+  const data = await file.arrayBuffer();
+  try {
+    const text = new TextDecoder("utf-8", { fatal: true }).decode(data);
+    if (!text.includes("\0")) return text;
+  } catch {}
+  throw new Error(advice);
+}
+
+/** A button that asks for a file. @param {string} label @param {string} accept @param {(file: File) => void} open */
+export function fileButton(label, accept, open) {
+  const choose = () => {
+    const input = Object.assign(document.createElement("input"), { type: "file", accept });
+    input.onchange = () => input.files?.[0] && open(input.files[0]);
+    input.click();
+  };
+  return html`<button type="button" @click=${choose}>${label}</button>`;
 }

@@ -52,3 +52,9 @@ export const ranked = (scores, size = (/** @type {number} */ score) => score) =>
   scores
     .flatMap((row, layer) => row.map((score, head) => ({ layer, head, score })))
     .sort((a, b) => size(b.score) - size(a.score));
+
+/** A whole answer can be very unlikely, and how unlikely still matters. @param {number} probability */
+export const chance = (probability) =>
+  probability >= 0.001 || probability === 0
+    ? percent(probability)
+    : probability.toExponential(1).replace("-", "−");

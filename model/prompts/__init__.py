@@ -1,0 +1,1 @@
+"""Long prompts: where an answer looks, and what changes when a fact is moved or taken away."""

@@ -1,0 +1,71 @@
+"""What a prompt costs as it grows, with attention told apart from the rest."""
+
+from time import perf_counter
+
+import torch
+
+from headscope.model.loading.model import Model
+from headscope.model.progress import report, step
+from headscope.model.prompts.passages import tidy
+from headscope.model.prompts.question import first_tokens
+from headscope.model.running.editing import require_tap
+from headscope.model.running.inputs import Input
+from headscope.model.running.prompt import prepare
+from headscope.model.running.run import run
+from headscope.model.schema import Result
+
+EIGHTHS = (1, 2, 4, 6, 8)  # of the text
+
+
+class Cost(Result):
+    tokens: int
+    attention_seconds: float
+    """Scores, softmax and weighted values: the part that grows with the square of the length."""
+    other_seconds: float
+    """Projections, feed-forward layers and the rest, which grow in step with it."""
+    trace_bytes: int
+    """What the run keeps: queries, keys and values, in step with the length."""
+    weights_bytes: int
+    """Calculated, never allocated: every weight of every head as float32, which grows with the square."""
+
+
+class Costs(Result):
+    lengths: list[Cost]
+
+
+@torch.inference_mode()
+def measure_cost(model: Model, input: Input) -> Costs:
+    require_tap(model)
+    text = tidy(input.text)
+    input = Input(
+        text=text, truncate=input.truncate, max_new_tokens=1 if model.architecture == "seq2seq" else None
+    )
+    longest = len(prepare(model, input).ids)
+    counts = sorted({max(2, longest * eighths // 8) for eighths in EIGHTHS})
+    lengths: list[Cost] = []
+    for count in counts:
+        with step("Timing", len(lengths), len(counts)):
+            shorter = input.but(text=first_tokens(model, text, count))
+            # Short runs are noisy, and cheap to repeat.
+            tries = [_time(model, shorter) for _ in range(3 if count <= 1024 else 1)]
+        lengths.append(min(tries, key=lambda cost: cost.attention_seconds + cost.other_seconds))
+        report("Timing", len(lengths), len(counts), lengths[-1])
+    return Costs(lengths=lengths)
+
+
+def _time(model: Model, input: Input) -> Cost:
+    began = perf_counter()
+    trace = run(model, input)
+    total, began = perf_counter() - began, perf_counter()
+    # The same attention calls on the same tensors, now on their own.
+    for layer in range(len(trace.layers())):
+        report("Timing")
+        trace.dot_product(None, layer).output(exact=model.sensitive)
+    attention, tokens = perf_counter() - began, len(trace.source.tokens)
+    return Cost(
+        tokens=tokens,
+        attention_seconds=attention,
+        other_seconds=max(0.0, total - attention),
+        trace_bytes=trace.nbytes,
+        weights_bytes=4 * tokens**2 * sum(record.heads for record in trace.layers()),
+    )

@@ -1,0 +1,74 @@
+import { DEFAULTS } from "headscope/long/state.js";
+import { checkbox, draft, onSubmit, textBox } from "headscope/ui/controls.js";
+import { problem } from "headscope/ui/feedback.js";
+import { fileButton, readText } from "headscope/ui/files.js";
+import { modelPicker } from "headscope/ui/model-picker.js";
+import { html } from "lit-html";
+
+const MAX_FILE_BYTES = 2_000_000;
+
+/** @param {Page<LongState> & {catalogue: Catalogue}} page @param {LongExample[]} examples */
+export function questionForm(page, examples) {
+  const { state, passing, note, catalogue } = page;
+  const decoders = {
+    ...catalogue,
+    models: catalogue.models.filter(({ architecture }) => (architecture ?? "decoder") === "decoder"),
+  };
+  const chat = draft(page, "chat") === "true";
+
+  /** @param {Partial<LongState>} [changes] */
+  const submit = (changes) => {
+    const [model, text, question, answer] = ["model", "text", "question", "answer"].map((name) =>
+      draft(page, name),
+    );
+    const forget = text === state.text ? {} : { fact: -1, truncate: false, facts: "" };
+    note({ drafts: {} });
+    page.set({
+      model: model.trim() || state.model,
+      text,
+      question,
+      answer,
+      chat,
+      layer: -1,
+      head: -1,
+      measuring: "",
+      ...forget,
+      ...changes,
+    });
+    page.retry();
+  };
+  /** @param {Record<string, string>} typed */
+  const type = (typed) => note({ drafts: { ...passing.drafts, fileError: "", ...typed } });
+  /** @param {File} file */
+  const open = (file) =>
+    readText(file, MAX_FILE_BYTES).then(
+      (text) => type({ text, question: "", answer: "", chat: `${state.model === DEFAULTS.model}` }),
+      (error) => type({ fileError: error.message }),
+    );
+  /** @param {LongExample} example */
+  const show = ({ title, ...example }) => {
+    note({ drafts: {} });
+    page.set({ ...DEFAULTS, model: example.chat ? DEFAULTS.model : state.model, ...example });
+  };
+  return html`<form class="asking" @submit=${onSubmit(submit)}>
+      <div>
+        ${textBox(page, "text", "Document", { paragraphs: true, placeholder: "Paste a document" })}
+        <div class="chips">
+          ${fileButton("Open a file…", "text/*,.md", open)}
+          ${examples.map((example) => html`<button type="button" @click=${() => show(example)}>${example.title}</button>`)}
+        </div>
+      </div>
+      <div>
+        ${textBox(page, "question", chat ? "Question" : "Question, ending where the answer begins")}
+        <div class="fields">
+          ${textBox(page, "answer", "Right answer", { placeholder: "Or the model's own" })}
+          ${modelPicker({ ...page, catalogue: decoders }, "model", "Model", (model) => submit({ model, chat: chat && model === DEFAULTS.model }))}
+        </div>
+        <div class="toolbar">
+          ${checkbox("Chat template", chat, (on) => type({ chat: `${on}` }))}
+          <span class="spacer"></span><button class="primary">Ask</button>
+        </div>
+      </div>
+    </form>
+    ${problem(passing.drafts.fileError ? new Error(passing.drafts.fileError) : undefined)}`;
+}

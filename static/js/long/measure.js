@@ -1,0 +1,24 @@
+import { onSubmit } from "headscope/ui/controls.js";
+import { html } from "lit-html";
+
+/**
+ * The form of a slow measurement, which starts on request and can be cancelled.
+ * @param {Page<LongState>} page
+ * @param {Answer<unknown> | undefined} answer
+ * @param {() => Partial<LongState>} changes What starts it.
+ * @param {unknown} fields
+ */
+export function measureForm(page, answer, changes, fields) {
+  const start = () => {
+    page.set(changes());
+    page.retry();
+  };
+  return html`<form class="toolbar measure" @submit=${onSubmit(start)}>
+    ${fields}
+    ${
+      answer?.pending
+        ? html`<button type="button" @click=${() => page.set({ measuring: "" })}>Cancel</button>`
+        : html`<button class="primary">Measure</button>`
+    }
+  </form>`;
+}

@@ -1,0 +1,28 @@
+export const DEFAULTS = {
+  model: "HuggingFaceTB/SmolLM2-135M-Instruct",
+  text: "",
+  question: "",
+  answer: "",
+  chat: false,
+  truncate: false,
+  unit: "sentence",
+  fact: -1,
+  layer: -1,
+  head: -1,
+  tab: "look",
+
+  // The slow measurements run only once they are asked for.
+  measuring: "",
+  places: 5,
+  shuffles: 3,
+  instructions: "",
+  facts: "",
+  document_tokens: 2000,
+  top_k: 3,
+};
+
+/** @param {LongState} state @returns {Json} */
+export const questionOf = ({ model, text, question, answer, chat, truncate, unit }) => ({
+  ...{ model, text, question, chat, truncate, unit },
+  ...(answer ? { answer } : {}),
+});
