@@ -7,7 +7,10 @@ from fastapi import Depends, Request
 
 from headscope.app.cache import SharedCache
 from headscope.app.settings import Settings
+from headscope.app.shelf import Shelf
 from headscope.app.workers import Workers
+from headscope.model.builtin import files
+from headscope.model.builtin.shipped import SHIPPED, shipped
 from headscope.model.core.trace import Trace
 from headscope.model.errors import UnknownModelError
 from headscope.model.loading.catalogue import CATALOGUE, full_name
@@ -17,6 +20,9 @@ from headscope.model.running.inputs import Input
 from headscope.model.running.run import run
 
 T = TypeVar("T")
+
+TRAINERS = 2  # runs at once, each on one core
+MAX_RUNS = 64  # running and waiting: one for everyone in a class
 
 
 class Engine:
@@ -28,8 +34,16 @@ class Engine:
         self.traces: SharedCache[Trace] = SharedCache(settings.trace_cache)
         self.workers = Workers(settings.workers, settings.queue)
         self._loaders = Workers(2, settings.queue)  # a download must not hold up models that are ready
+        self.trainers = Workers(TRAINERS, MAX_RUNS)  # nor must training
+        self.shelf = Shelf()
 
     async def model(self, name: str) -> Model:
+        if name in SHIPPED and name not in self.sources:
+            return await self.models.get(name, lambda: self.workers.run(lambda: shipped(name)))
+        if files.is_name(name):
+            return await self.models.get(
+                name, lambda: self.workers.run(lambda: files.load(self.shelf.get(name)))
+            )
         offered = name in self.sources or any(entry.name == name for entry in CATALOGUE)
         if not (offered or self.settings.is_private):
             raise UnknownModelError(
@@ -50,6 +64,7 @@ class Engine:
     def close(self) -> None:
         self.workers.close()
         self._loaders.close()
+        self.trainers.close()
 
     def _load(self, name: str) -> Model:
         # Importing transformers takes seconds, for which the first page need not wait.

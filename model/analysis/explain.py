@@ -3,7 +3,7 @@
 import torch
 from pydantic import Field
 
-from headscope.model.core.records import DotProduct
+from headscope.model.core.records import Additive, DotProduct, mix
 from headscope.model.core.tap import Site
 from headscope.model.core.trace import Trace
 from headscope.model.errors import check_index
@@ -39,6 +39,14 @@ class Projection(Result):
     """All contributions, plus W_O's bias if it has one."""
 
 
+class AdditiveSteps(Result):
+    """Additive attention: `q` and `k` have been through W_q and W_k, and `dot` is w · tanh(q + k)."""
+
+    tanh: Matrix
+    """tanh(q + k), `[key][dim]`."""
+    w: Vector
+
+
 class Explanation(Result):
     keys: Indices
     """The token index of each key listed below."""
@@ -68,6 +76,7 @@ class Explanation(Result):
     rotary: bool
     """Whether `q` and `k` have been rotated by their positions."""
     projection: Projection | None
+    additive: AdditiveSteps | None
 
 
 @torch.inference_mode()
@@ -106,6 +115,9 @@ def explain(model: Model, trace: Trace, row: Row) -> Explanation:
         key_heads=len(record.k),
         rotary=any(name.startswith("rotary") for name in trace.positions.get(kind, ())),
         projection=_project(model, Site(kind, row.layer), record, row),
+        additive=AdditiveSteps(tanh=mix(record.q[0, rows], record.k[0, keys])[0], w=record.w[0])
+        if isinstance(record, Additive)
+        else None,
     )
 
 

@@ -36,6 +36,10 @@ class Positions(Result):
 def positions(model: Model, trace: Trace, place: Place) -> Positions:
     kind = trace.kind(place.kind)
     record = trace.record(kind, place.layer)
+    if list(model.kinds) == ["cross"]:
+        return Positions(
+            scheme="none", description="A recurrent network needs none: it reads one token after another."
+        )
     if kind == "cross":
         return Positions(
             scheme="none",
@@ -60,6 +64,8 @@ def positions(model: Model, trace: Trace, place: Place) -> Positions:
         )
     if isinstance(record, DotProduct) and record.bias_removed:
         return _OFF
+    if model.built_in:
+        return Positions(scheme="none", description="This model was built and trained without positions.")
     return Positions(
         scheme="unknown",
         description="This model uses no table, rotation or bias that Headscope can read. It may mix positions "

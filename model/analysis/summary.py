@@ -2,7 +2,7 @@
 
 from headscope.model.core.outcome import Generation, Prediction
 from headscope.model.core.trace import Trace
-from headscope.model.loading.catalogue import Architecture
+from headscope.model.loading.catalogue import Architecture, Entry
 from headscope.model.loading.model import Model, Size
 from headscope.model.running.prompt import token_limit
 from headscope.model.schema import Kind, Result
@@ -28,6 +28,8 @@ class Summary(Result):
     has_chat: bool
     tapped: bool
     """False when only the finished weights are available: no arithmetic, value weighting, edits or sweeps."""
+    built_in: Entry | None
+    """For a built-in or trained model: the words and sentences that it knows."""
 
 
 def summarise(model: Model, trace: Trace) -> Summary:
@@ -46,4 +48,5 @@ def summarise(model: Model, trace: Trace) -> Summary:
         mask_token=model.tokenizer.mask_token if model.task == "masked_word" else None,
         has_chat=model.tokenizer.has_chat,
         tapped=model.tapped,
+        built_in=model.built_in,
     )

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import torch
@@ -160,3 +160,37 @@ class DotProduct(Record):
             and not (self.bias or self.softcap or self.restrictions or self.sinks is not None)
             and bool((self.scale == self.scale[0]).all())
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Additive(DotProduct):
+    """Bahdanau's attention, with one head. `q` and `k` have been through W_q and W_k."""
+
+    w: Tensor = field(kw_only=True)  # [1, dim]
+
+    def steps(self, head: int | None, rows: Tensor, cols: slice = ALL) -> Steps:
+        q, k, v = self.q[..., rows, :], self.k[..., cols, :], self.v[..., cols, :]
+        return attend_additive(q, k, v, self.w, scale=self.scale, mask=self.allowed(head, rows, cols))
+
+    @property
+    def _fusable(self) -> bool:
+        return False
+
+
+def mix(q: Tensor, k: Tensor) -> Tensor:
+    """tanh(q + k) for every pair, `[..., query, key, dim]`."""
+    return torch.tanh(q[..., :, None, :] + k[..., None, :, :])
+
+
+def attend_additive(
+    q: Tensor, k: Tensor, v: Tensor, w: Tensor, *, scale: float | Tensor, mask: Tensor | None
+) -> Steps:
+    """A score w · tanh(q + k) is a dot product too, so `attend` computes it. Shapes are as there, for one head.
+
+    Each query stands in for a head, in which `w` meets that query's own keys.
+    """
+    keys = mix(q, k).squeeze(-4)
+    mask = None if mask is None else mask.transpose(-3, -2)
+    steps = attend(w.expand(*keys.shape[:-2], 1, -1), keys, v, scale=scale, mask=mask)
+    dot, scores, weights = (each.transpose(-3, -2) for each in (steps.dot, steps.scores, steps.weights))
+    return Steps(dot, scores, weights, v)

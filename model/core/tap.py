@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from headscope.model.core.edits import Block, Edit, ForceMask, HeadEdit, PositionsOff, Rescale, Silence
-from headscope.model.core.records import DotProduct, Record
+from headscope.model.core.records import Additive, DotProduct, Record
 from headscope.model.core.rules import Bias, Mask
 from headscope.model.progress import report
 from headscope.model.schema import Kind
@@ -93,6 +93,7 @@ class Tap:
         bias: Tensor | None = None,  # [1, head, query, key]
         softcap: float | None = None,
         sinks: Tensor | None = None,
+        w: Tensor | None = None,  # makes the scores additive: w · tanh(q + k)
     ) -> Tensor:
         site, heads, queries, keys = self.site, q.shape[1], q.shape[2], k.shape[2]
         self.calls += 1
@@ -110,6 +111,8 @@ class Tap:
             sinks=None if sinks is None else sinks.detach().cpu(),
             offset=self.offset,
         )
+        if w is not None:
+            record = Additive(**vars(record), w=w.detach())
         record = self.editing.apply(record, site)
         if self.keep:
             self.records[site] = replace(record, q=_kept(q), k=_kept(k), v=_kept(v))

@@ -25,6 +25,12 @@ class Entry(Result):
     description: str
     """What it is good for."""
     examples: list[Example] = []
+    accuracy: float | None = None
+    """Built-in models: on examples held out from training."""
+    words: list[str] | None = None
+    """Built-in models: the whole vocabulary."""
+    longest: int | None = None
+    """Built-in models: the most tokens that they read at once in training."""
 
 
 DEFAULT_MODEL = "google-bert/bert-base-uncased"

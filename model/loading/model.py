@@ -8,7 +8,7 @@ from torch import Tensor
 
 from headscope.model.core.outcome import Task
 from headscope.model.core.tap import Site, Tap
-from headscope.model.loading.catalogue import Architecture
+from headscope.model.loading.catalogue import Architecture, Entry
 from headscope.model.schema import Kind, Result
 from headscope.model.text.tokenizer import Tokenizer
 
@@ -39,6 +39,8 @@ class Model(ABC):
     forced_id: int | None = None  # what it must write first
     end_ids: frozenset[int] = frozenset()
     layer_types: tuple[str, ...] = ()  # where layers differ in their positions
+    built_in: Entry | None = None  # what one of Headscope's own models knows
+    notes: tuple[str, ...] = ()  # said with every run
 
     @property
     def architecture(self) -> Architecture:
@@ -47,9 +49,9 @@ class Model(ABC):
     def tap(self, kind: Kind | None = None, **options: Any) -> Tap:
         """A tap for the stack that holds `kind`; by default the last, which `forward` runs."""
         kinds = tuple(self.kinds)
-        if self.architecture == "seq2seq":
-            kinds = kinds[:1] if kind == "encoder" else kinds[1:]
-        return Tap(kinds, self.kinds[kinds[0]].layers, exact=self.sensitive, **options)
+        if self.architecture == "seq2seq":  # an RNN's encoder has no attention, and so no kinds
+            kinds = tuple(each for each in kinds if (each == "encoder") == (kind == "encoder"))
+        return Tap(kinds, self.kinds[kinds[0]].layers if kinds else 0, exact=self.sensitive, **options)
 
     @abstractmethod
     def encode(self, ids: Tensor, tap: Tap, segments: Tensor | None = None) -> Tensor:

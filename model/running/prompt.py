@@ -8,9 +8,10 @@ from torch import Tensor
 from headscope.model.errors import InputError, TooLongError
 from headscope.model.loading.model import Model
 from headscope.model.running.inputs import Input
-from headscope.model.text.tokens import Strand
+from headscope.model.text.tokens import Strand, visible
 
 MAX_TOKENS = 8192
+MOST_NAMED = 8  # unknown words
 _MASK_SPELLINGS = ("[MASK]", "<mask>", "[mask]", "<MASK>")
 
 
@@ -43,7 +44,7 @@ def prepare(model: Model, input: Input) -> Prompt:
     new = len(input.output_ids or ()) or input.max_new_tokens or 0
     reserved = new if model.architecture == "decoder" else 0
     count, room = len(prompt.ids), token_limit(model) - reserved
-    notes = _mask_hint(model, " ".join(texts))
+    notes = [*model.notes, *_mask_hint(model, " ".join(texts))]
     if count > room:
         beside = f" beside {reserved:,} new ones" if reserved else ""
         if not input.truncate:
@@ -53,6 +54,7 @@ def prepare(model: Model, input: Input) -> Prompt:
             )
         prompt = _cut(model, texts, input.chat, room)
         notes.append(f"The text was cut to fit: {len(prompt.ids):,} of its {count:,} tokens are kept.")
+    notes += _beyond_training(model, prompt, input.target)
     return Prompt(prompt.strands, prompt.segment_ids, tuple(notes))
 
 
@@ -108,6 +110,26 @@ def _mask_hint(model: Model, text: str) -> list[str]:
     wrong = next((spelling for spelling in _MASK_SPELLINGS if spelling in text and spelling != own), None)
     if wrong is None:
         return []
-    if own is None or model.task != "masked_word":
+    if own is None or model.task != "masked_word" or model.built_in:
         return [f"This model does not fill in masked words, so {wrong} is read as plain text."]
     return [f"This model spells the mask {own}, so {wrong} is read as plain text."]
+
+
+def _beyond_training(model: Model, prompt: Prompt, target: str | None) -> list[str]:
+    """A built-in model knows so little that any word or length may be new to it."""
+    if (known := model.built_in) is None:
+        return []
+    notes, strands = [], [*prompt.strands, *([prepare_target(model, target)] if target else [])]
+    unknown = list({visible(s.text[p.start : p.end]): None for s in strands for p in s.pieces if p.unknown})
+    if unknown:
+        named = ", ".join(f"“{word[:30]}”" for word in unknown[:MOST_NAMED])
+        more = f" and {len(unknown) - MOST_NAMED} more" if len(unknown) > MOST_NAMED else ""
+        notes.append(
+            f"Not in this model's vocabulary, and so read as <unk>: {named}{more}. "
+            "Use the words that it knows, or one of its examples."
+        )
+    if known.longest and len(prompt.ids) > known.longest:
+        notes.append(
+            f"This model was trained on at most {known.longest} tokens, so it may fail on these {len(prompt.ids)}."
+        )
+    return notes

@@ -68,6 +68,7 @@ interface Run {
   mask_token: string | null;
   has_chat: boolean;
   tapped: boolean;
+  built_in: Entry | null;
 }
 
 interface Tensor {
@@ -112,6 +113,7 @@ interface Explanation {
     contribution_lengths: number[];
     output: number[];
   } | null;
+  additive: { tanh: number[][]; w: number[] } | null;
 }
 
 interface Side {
@@ -153,13 +155,16 @@ interface Edit {
   value?: number;
 }
 
-interface Listing {
+interface Entry {
   name: string;
   title: string;
   architecture: Run["architecture"] | null;
   size: number | null;
   description: string;
-  downloaded: boolean;
+  parameters: number | null;
+  /** This and the next are a built-in model's. */
+  accuracy: number | null;
+  words: string[] | null;
   examples: {
     title: string;
     text: string;
@@ -169,9 +174,14 @@ interface Listing {
   }[];
 }
 
+interface Listing extends Entry {
+  downloaded: boolean;
+}
+
 interface Catalogue {
   models: Listing[];
   default: string;
+  fallback: string;
   accepts_any: boolean;
 }
 

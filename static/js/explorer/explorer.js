@@ -1,6 +1,6 @@
 // The explorer's layout: the one place that knows all the views.
 
-import { loadScene } from "headscope/explorer/scene.js";
+import { listingOf, loadScene } from "headscope/explorer/scene.js";
 import { arrow } from "headscope/ui/controls.js";
 import { problem } from "headscope/ui/feedback.js";
 import { arithmeticTab } from "headscope/views/arithmetic.js";
@@ -9,7 +9,7 @@ import { editList, editPanel } from "headscope/views/edits.js";
 import { exportMenu } from "headscope/views/export.js";
 import { liveOutput, scrubber } from "headscope/views/generation.js";
 import { heatmapTab, maskTab } from "headscope/views/heatmap.js";
-import { inputForm } from "headscope/views/input.js";
+import { inputForm, switchModel } from "headscope/views/input.js";
 import { linesTab } from "headscope/views/lines.js";
 import { headPicker, viewMenu } from "headscope/views/options.js";
 import { overview } from "headscope/views/overview.js";
@@ -51,7 +51,7 @@ export function explorer({ form = true, tabs = TABS } = {}) {
     shown = scene ?? (shown && { ...shown, ...context, state: shown.state });
     const otherRun = shown?.run !== run.value;
     return html`
-      ${form ? inputForm(context, run.value) : nothing}
+      ${form ? inputForm(listing(context, shown?.run.built_in), run.value) : nothing}
       ${problem(error, error && wayOut(context, error.code))}
       ${run.value?.notes.map((note) => html`<p class="note" role="status">${note}</p>`)}
       ${editList(context)}
@@ -62,8 +62,22 @@ export function explorer({ form = true, tabs = TABS } = {}) {
   };
 }
 
+/** A model from the Train page is in no catalogue, but its run describes it. @param {Context} context @param {Entry | null} [entry] */
+function listing(context, entry) {
+  const { catalogue } = context;
+  if (!entry || listingOf(catalogue, entry.name)) return context;
+  return {
+    ...context,
+    catalogue: { ...catalogue, models: [...catalogue.models, { ...entry, downloaded: true }] },
+  };
+}
+
 /** @param {Context} context @param {string} code */
-function wayOut({ state, set, retry }, code) {
+function wayOut(context, code) {
+  const { state, set, retry, catalogue } = context;
+  if (code === "download_failed")
+    return html`<span class="toolbar"><button @click=${retry}>Try again</button>
+      <button @click=${() => switchModel(context, catalogue.fallback)}>Use a built-in model</button></span>`;
   if (code === "too_long")
     return html`<button @click=${() => set({ truncate: true })}>Cut it to fit</button>`;
   if (code === "bad_input" && state.rollout)

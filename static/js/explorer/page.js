@@ -3,13 +3,20 @@ import { mirrorInUrl } from "headscope/core/link.js";
 import { mount } from "headscope/core/mount.js";
 import { Store } from "headscope/core/store.js";
 import { explorer } from "headscope/explorer/explorer.js";
+import { listingOf } from "headscope/explorer/scene.js";
+import { standIn } from "headscope/explorer/stand-in.js";
 import { ALWAYS_IN_LINK, DEFAULTS } from "headscope/explorer/state.js";
+import { html } from "lit-html";
 
 const catalogue = await fetchCatalogue();
 const defaults = { ...DEFAULTS, model: catalogue.default };
 const store = new Store(defaults);
 const view = explorer();
-const page = mount(/** @type {HTMLElement} */ (document.querySelector("main")), store, (page) =>
-  view({ ...page, catalogue }),
-);
+const missing = !location.hash && !listingOf(catalogue, catalogue.default)?.downloaded;
+const notice = missing ? standIn(catalogue, defaults, () => page.redraw()) : undefined;
+const page = mount(/** @type {HTMLElement} */ (document.querySelector("main")), store, (page) => {
+  const context = { ...page, catalogue };
+  return html`${notice?.(context)}${view(context)}`;
+});
 mirrorInUrl(store, defaults, ALWAYS_IN_LINK, page.forgetDrafts);
+if (missing) store.set({ model: catalogue.fallback }, { replace: true });

@@ -1,14 +1,24 @@
 import { draft, inputOf } from "headscope/ui/controls.js";
-import { bytes } from "headscope/ui/format.js";
+import { bytes, percent } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
 
 const GROUPS = {
   null: "On this server",
+  builtin: "Built in: no download",
   encoder: "Encoders",
   decoder: "Decoders",
   seq2seq: "Encoder–decoders",
 };
 const OTHER = "*";
+
+/** @param {Listing} model */
+const groupOf = (model) => (model.words ? "builtin" : `${model.architecture}`);
+
+/** @param {Listing} model */
+function aside({ accuracy, downloaded, size }) {
+  if (typeof accuracy === "number") return ` (${percent(accuracy)} accurate)`;
+  return downloaded || !size ? "" : ` (${bytes(size)} download)`;
+}
 
 /**
  * The catalogue, and a box for any other name, which its form submits as the draft of `name`.
@@ -32,13 +42,13 @@ export function modelPicker(page, name, label, choose, fallback = page.state[nam
   /** @param {Listing} model */
   const option = (model) =>
     html`<option value=${model.name} title=${model.description} .selected=${!typing && model === listed}>
-      ${model.title}${model.downloaded || !model.size || model === listed ? "" : ` (${bytes(model.size)} download)`}
+      ${model.title}${model === listed ? "" : aside(model)}
     </option>`;
   return html`<div class="field model">
     <label for="field-${name}">${label}</label>
     <select id="field-${name}" @change=${pick}>
-      ${Object.entries(GROUPS).map(([architecture, title]) => {
-        const models = catalogue.models.filter((model) => `${model.architecture}` === architecture);
+      ${Object.entries(GROUPS).map(([group, title]) => {
+        const models = catalogue.models.filter((model) => groupOf(model) === group);
         return models.length ? html`<optgroup label=${title}>${models.map(option)}</optgroup>` : nothing;
       })}
       ${catalogue.accepts_any || typing ? html`<option value=${OTHER} .selected=${typing}>Another model…</option>` : nothing}

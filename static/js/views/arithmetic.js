@@ -8,6 +8,7 @@ import { count, largest, number, percent, signed } from "headscope/ui/format.js"
 import { html, nothing } from "lit-html";
 
 const MOST_KEYS = 24;
+const [Q, K] = [html`<span class="q">q</span>`, html`<span class="k">k</span>`];
 
 /** @type {Tab} */
 export const arithmeticTab = {
@@ -43,6 +44,8 @@ function steps(scene, row) {
   const [queries, keys] = [passage(run, kind, "queries").tokens, passage(run, kind, "keys").tokens];
   const [kTop, vTop, size] = [fullColourAt(row.k.flat()), fullColourAt(row.v.flat()), row.q.length];
   const masked = row.mask.includes(false);
+  const { additive } = row;
+  const scaled = !additive || row.scale !== 1;
   const root = Math.abs(row.scale * Math.sqrt(size) - 1) < 1e-4;
   const scale = root ? `÷ √${size}` : `× ${Number(row.scale.toPrecision(4))}`;
   /** @param {number} key @param {number} at */
@@ -51,25 +54,40 @@ function steps(scene, row) {
       <th scope="row"><button class="link" aria-pressed=${key === state.key}
         @click=${() => scene.set({ key: key === state.key ? -1 : key })}><bdi>${keys[key].label}</bdi></button></th>
       <td class="vector">${strip(row.k[at], theme.k, theme, kTop)}</td>
+      ${additive ? html`<td class="vector">${strip(additive.tanh[at], theme.accent, theme, 1)}</td>` : nothing}
       <td>${number(row.dot[at])}</td>
-      <td>${number(row.dot[at] * row.scale)}</td>
+      ${scaled ? html`<td>${number(row.dot[at] * row.scale)}</td>` : nothing}
       ${row.bias ? html`<td>${signed(row.bias[at])}</td>` : nothing}
       ${row.bias || row.softcap ? html`<td>${number(row.scores[at])}</td>` : nothing}
       ${masked ? html`<td class=${row.mask[at] ? "" : "blocked"}>${row.mask[at] ? "✓" : "−∞"}</td>` : nothing}
       <td class="weight"><span class="bar"><i style="width:${row.weights[at] * 100}%"></i></span>${number(row.weights[at], 3)}</td>
       <td class="vector">${strip(row.v[at], theme.v, theme, vTop)}</td>
     </tr>`;
-  const between = 3 + (row.bias ? 1 : 0) + (row.bias || row.softcap ? 1 : 0) + (masked ? 1 : 0);
+  const between =
+    2 +
+    (additive ? 1 : 0) +
+    (scaled ? 1 : 0) +
+    (row.bias ? 1 : 0) +
+    (row.bias || row.softcap ? 1 : 0) +
+    (masked ? 1 : 0);
   const heads = run.kinds[kind].heads;
   return html`
     <div class="scroll" tabindex="0" role="group" aria-label="From query to context"><table>
       <thead>
         <tr class="query-row"><th scope="row"><span class="q">q</span> of <bdi>${queries[state.query].label}</bdi></th>
           <td class="vector">${strip(row.q, theme.q, theme)}</td>
-          <td colspan=${between + 1} class="muted">${size} numbers, multiplied with each key's and summed</td></tr>
+          <td colspan=${between + 1} class="muted">${size} numbers, ${additive ? "added to each key's" : "multiplied with each key's and summed"}</td></tr>
+        ${
+          additive
+            ? html`<tr class="query-row"><th scope="row">w</th><td class="vector">${strip(additive.w, theme.accent, theme)}</td>
+                <td colspan=${between + 1} class="muted">learned, and the same for every query and key</td></tr>`
+            : nothing
+        }
         <tr>
           <th scope="col">Key</th><th scope="col" class="vector"><span class="k">k</span></th>
-          <th scope="col"><span class="q">q</span> · <span class="k">k</span></th><th scope="col">${scale}</th>
+          ${additive ? html`<th scope="col" class="vector">tanh(${Q} + ${K})</th>` : nothing}
+          <th scope="col">${additive ? "w · tanh" : html`${Q} · ${K}`}</th>
+          ${scaled ? html`<th scope="col">${scale}</th>` : nothing}
           ${row.bias ? html`<th scope="col">+ bias</th>` : nothing}
           ${row.bias || row.softcap ? html`<th scope="col">${row.softcap ? "Capped" : "Score"}</th>` : nothing}
           ${masked ? html`<th scope="col">Mask</th>` : nothing}
@@ -87,7 +105,9 @@ function steps(scene, row) {
       row.rotary && "q and k are shown after their rotation by position.",
       row.key_heads < heads &&
         `${heads} query heads share ${row.key_heads} key heads; this one uses key head ${row.key_head}.`,
-      row.scale === 1 && "This head does not scale its dot products.",
+      additive !== null &&
+        "Additive attention: q is the decoder's state times W_q, v an encoder state, and k that state times W_k.",
+      !additive && row.scale === 1 && "This head does not scale its dot products.",
       row.softcap !== null && `Scores are capped: ${row.softcap} × tanh(score ÷ ${row.softcap}).`,
       row.sink !== null &&
         `A sink with score ${number(row.sink)} joins the softmax and takes the rest of the weight.`,
@@ -96,9 +116,10 @@ function steps(scene, row) {
 }
 
 /** The chosen cell, dimension by dimension. @param {Scene} scene @param {Explanation} row */
-function products({ state }, { keys, q, k, v, dot, context }) {
+function products({ state }, { keys, q, k, v, dot, context, additive }) {
   const at = keys.indexOf(state.key);
   if (at < 0) return nothing;
+  const [left, right] = additive ? [additive.w, additive.tanh[at]] : [q, k[at]];
   /** @param {unknown} title @param {number[]} values */
   const line = (title, values) =>
     html`<tr><th scope="row">${title}</th>${values.map((value) => html`<td>${number(value, 3)}</td>`)}</tr>`;
@@ -106,10 +127,11 @@ function products({ state }, { keys, q, k, v, dot, context }) {
     <div class="scroll" tabindex="0" role="group" aria-label="Each dimension"><table class="numbers">
       <thead><tr><th scope="col">Dimension</th>${q.map((_, index) => html`<th scope="col">${index}</th>`)}</tr></thead>
       <tbody>
-        ${line(html`<span class="q">q</span>`, q)}${line(html`<span class="k">k</span>`, k[at])}
+        ${line(Q, q)}${line(K, k[at])}
+        ${additive ? html`${line("tanh(q + k)", right)}${line("w", left)}` : nothing}
         ${line(
-          "q × k",
-          q.map((value, index) => value * k[at][index]),
+          additive ? "w × tanh" : "q × k",
+          left.map((value, index) => value * right[index]),
         )}
         ${v[at].length === q.length ? html`${line(html`<span class="v">v</span>`, v[at])}${line("Context", context)}` : nothing}
       </tbody>

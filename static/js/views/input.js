@@ -1,6 +1,7 @@
 import { listingOf } from "headscope/explorer/scene.js";
 import { fresh, NEW_TOKENS } from "headscope/explorer/state.js";
 import { checkbox, draft, menu, numberBox, onSubmit, textBox } from "headscope/ui/controls.js";
+import { percent } from "headscope/ui/format.js";
 import { modelPicker } from "headscope/ui/model-picker.js";
 import { html, nothing } from "lit-html";
 
@@ -15,6 +16,9 @@ export function inputForm(context, run) {
   const paired = state.text_pair || asking || passing.opened.pair;
   const seq2seq = architecture === "seq2seq";
   const openPair = () => context.note({ opened: { ...passing.opened, pair: true } });
+  const unknown = [...(run?.tokens ?? []), ...(run?.output_tokens ?? [])].some(({ raw }) => raw === "<unk>");
+  const showWords = passing.opened.words ?? unknown;
+  const toggleWords = () => context.note({ opened: { ...passing.opened, words: !showWords } });
   return html`<form class="input" @submit=${onSubmit(() => submit(context))}>
     <div class="fields">
       ${modelPicker(context, "model", "Model", (name) => switchModel(context, name))}
@@ -29,17 +33,34 @@ export function inputForm(context, run) {
       </div>
     </div>
     <div class="under">
-      <p class="muted">${listing?.description}</p>
+      <p class="muted">${listing?.description}
+        ${typeof listing?.accuracy === "number" ? `Held-out accuracy: ${percent(listing.accuracy)}.` : nothing}</p>
       <div class="chips" role="group" aria-label="Examples">
         ${listing?.examples.map(
           (example) =>
             html`<button type="button" @click=${() => showExample(context, example)}>${example.title}</button>`,
         )}
-        ${architecture === "encoder" && !paired ? html`<button type="button" class="link" @click=${openPair}>+ Second segment</button>` : nothing}
+        ${listing?.words ? html`<button type="button" class="link" aria-expanded=${showWords} @click=${toggleWords}>Words it knows</button>` : nothing}
+        ${architecture === "encoder" && !paired && !listing?.words ? html`<button type="button" class="link" @click=${openPair}>+ Second segment</button>` : nothing}
         ${run?.has_chat || state.chat ? checkbox("Chat template", state.chat, (chat) => submit(context, { chat })) : nothing}
       </div>
     </div>
+    ${showWords && listing?.words ? vocabulary(context, listing.words) : nothing}
   </form>`;
+}
+
+/** A built-in model's words, each a button that adds it to the text. @param {Context} context @param {string[]} words */
+function vocabulary(context, words) {
+  const gap = words.includes(" ") ? "" : " "; // only a model of characters has the space as a token
+  /** @param {string} word */
+  const add = (word) => {
+    const text = draft(context, "text");
+    const drafts = { ...context.passing.drafts, text: text + (/\S$/.test(text) ? gap : "") + word };
+    context.note({ drafts });
+  };
+  return html`<div class="under"><div class="chips" role="group" aria-label="Words it knows">
+    ${words.map((word) => html`<button type="button" @click=${() => add(word)}>${word.trim() || JSON.stringify(word)}</button>`)}
+  </div></div>`;
 }
 
 /** @param {Context} context @param {boolean} seq2seq */
@@ -99,7 +120,7 @@ function submit(context, changes = {}) {
 }
 
 /** Typed text is kept; an untouched example gives way to one that suits the new model. @param {Context} context @param {string} model */
-function switchModel(context, model) {
+export function switchModel(context, model) {
   const [from, to] = [context.state.model, model].map((name) => listingOf(context.catalogue, name));
   const holdsText = (/** @type {Listing | undefined} */ listing) =>
     listing?.examples.some(({ text }) => text === draft(context, "text"));

@@ -1,0 +1,150 @@
+"""A built-in network behind the Model interface, so that every view, edit and sweep works on it."""
+
+from dataclasses import dataclass
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from headscope.model.builtin.passes import Cache, Pass
+from headscope.model.builtin.recipe import Recipe
+from headscope.model.builtin.recurrent import Recurrent
+from headscope.model.builtin.tasks import ABOUT, MAX_CHARACTERS, vocabulary_for
+from headscope.model.builtin.transformer import Transformer
+from headscope.model.builtin.vocabulary import END, START
+from headscope.model.core.outcome import Task
+from headscope.model.core.tap import Site, Tap
+from headscope.model.errors import InputError, UnsupportedError
+from headscope.model.loading.catalogue import Architecture, Entry, Example
+from headscope.model.loading.model import Model, Output, Size
+from headscope.model.schema import Kind, Query
+
+MAX_PARAMETERS = 1_000_000
+MAX_TOKENS = 128
+Network = Transformer | Recurrent
+
+_ROLES: dict[Architecture, tuple[Task, tuple[Kind, ...]]] = {
+    "encoder": ("masked_word", ("encoder",)),
+    "decoder": ("next_token", ("decoder",)),
+    "seq2seq": ("output_text", ("encoder", "decoder", "cross")),
+}
+_NO_ATTENTION = "This RNN has no attention: every step reads one vector, the encoder's last state."
+
+
+class Card(Query):
+    """All that a model is, besides its weights."""
+
+    recipe: Recipe  # without the text that it learned from
+    words: list[str] = Field(min_length=1, max_length=MAX_CHARACTERS)
+    longest: int = Field(ge=1, le=MAX_TOKENS)  # tokens that it read at once in training
+    examples: list[Example] = Field(max_length=8)
+    step: int = Field(0, ge=0)
+    accuracy: float = Field(0, ge=0, le=1)
+
+
+def build(card: Card) -> Network:
+    """Untrained. Its size is checked before any memory is taken."""
+    recipe, architecture = card.recipe, ABOUT[card.recipe.task].architecture
+    tokens = vocabulary_for(recipe.task, card.words).size
+    if recipe.network == "rnn":
+        return Recurrent(recipe, tokens)
+    # A block has 4D² weights in attention and 8D² in its feed-forward layer; cross-attention adds 4D².
+    block = 4 + 8 * recipe.feed_forward
+    weights = recipe.layers * recipe.width**2 * (2 * block + 4 if architecture == "seq2seq" else block)
+    if weights > MAX_PARAMETERS:
+        raise InputError(
+            f"These blocks would hold {weights:,} weights and the limit is {MAX_PARAMETERS:,}. "
+            "Choose fewer layers or a smaller width."
+        )
+    return Transformer(recipe, architecture, tokens, card.longest)
+
+
+def parameters(network: Network) -> int:
+    return sum(each.numel() for each in network.parameters())
+
+
+@dataclass(eq=False, kw_only=True)
+class Builtin(Model):
+    network: Network
+
+    @property
+    def entry(self) -> Entry:
+        assert self.built_in is not None
+        return self.built_in
+
+    @torch.inference_mode()
+    def encode(self, ids: Tensor, tap: Tap, segments: Tensor | None = None) -> Tensor:
+        if isinstance(self.network, Recurrent) and tap.editing.positions_off("encoder"):
+            raise UnsupportedError(
+                "An RNN knows order by reading in turn, not from positions. Undo that edit."
+            )
+        memory: Tensor = self.network.encoder(ids, None, Pass(tap))
+        return memory
+
+    @torch.inference_mode()
+    def forward(
+        self,
+        ids: Tensor,
+        tap: Tap,
+        *,
+        at: list[int],
+        segments: Tensor | None = None,
+        memory: Tensor | None = None,
+        cache: Cache | None = None,
+    ) -> Output:
+        stack = self.network.encoder if self.architecture == "encoder" else self.network.decoder
+        hidden = stack(ids, memory, Pass(tap, cache=cache))
+        return Output(self.unembed(hidden[:, at]), hidden)
+
+    @torch.inference_mode()
+    def unembed(self, hidden: Tensor) -> Tensor:
+        logits: Tensor = self.network.unembed(hidden)
+        return logits
+
+    def new_cache(self) -> Cache:
+        return {}
+
+    def cache_bytes(self, cache: Cache) -> int:
+        return sum(tensor.nbytes for kept in cache.values() for tensor in kept)
+
+    def projection(self, site: Site) -> tuple[Tensor, None]:
+        block = f"blocks.{site.layer}.{'cross' if site.kind == 'cross' else 'attention'}."
+        stack = "encoder" if site.kind == "encoder" else "decoder"
+        path = f"{stack}.{'' if isinstance(self.network, Recurrent) else block}w_o.weight"
+        return self.network.get_parameter(path).detach().T, None
+
+
+def serve(name: str, card: Card, network: Network) -> Builtin:
+    recipe = card.recipe
+    title, architecture, purpose = ABOUT[recipe.task]
+    task, kinds = _ROLES[architecture]
+    recurrent = recipe.network == "rnn"
+    attends = not (recurrent and recipe.attention == "none")
+    vocabulary = vocabulary_for(recipe.task, card.words)
+    return Builtin(
+        name=name,
+        network=network,
+        tokenizer=vocabulary,
+        task=task,
+        # A learned table has no rows beyond those that training reached.
+        limit=card.longest if recipe.positions == "learned" and not recurrent else MAX_TOKENS,
+        nbytes=4 * parameters(network),
+        kinds={"cross": Size(layers=1, heads=1)}
+        if recurrent
+        else dict.fromkeys(kinds, Size(layers=recipe.layers, heads=recipe.heads)),
+        tapped=attends,
+        notes=() if attends else (_NO_ATTENTION,),
+        start_id=START,
+        end_ids=frozenset([END]),
+        built_in=Entry(
+            name=name,
+            title=f"Trained: {title}",
+            architecture=architecture,
+            parameters=parameters(network),
+            description=f"{purpose} Trained for {card.step:,} steps.",
+            examples=card.examples,
+            accuracy=card.accuracy,
+            words=vocabulary.words,
+            longest=card.longest,
+        ),
+    )

@@ -1,0 +1,147 @@
+"""A whole transformer: an encoder, a decoder, or both."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from headscope.model.builtin.passes import Pass
+from headscope.model.builtin.recipe import Recipe
+from headscope.model.loading.catalogue import Architecture
+from headscope.model.schema import Kind
+
+
+def angles(places: Tensor, size: int) -> Tensor:
+    """`[token, size / 2]`: position / 10000^(2i / size). The first pair of dimensions turns fastest."""
+    return places[:, None] / 10_000 ** (torch.arange(0, size, 2) / size)
+
+
+def sinusoids(places: Tensor, width: int) -> Tensor:
+    """`[token, width]`: sines in the even dimensions, cosines in the odd ones."""
+    turn = angles(places, width)
+    return torch.stack([turn.sin(), turn.cos()], -1).flatten(1)
+
+
+def rotate(x: Tensor, turns: Tensor) -> Tensor:
+    """Turn each pair of dimensions. `turns` is `[token, pair, cos and sin]`."""
+    (cos, sin), (a, b) = turns.unbind(-1), x.chunk(2, -1)
+    return torch.cat([a * cos - b * sin, a * sin + b * cos], -1)
+
+
+class Attention(nn.Module):
+    def __init__(self, recipe: Recipe, kind: Kind) -> None:
+        super().__init__()
+        self.kind, self.heads = kind, recipe.heads
+        self.scale = (recipe.width / recipe.heads) ** -0.5 if recipe.scaling else 1.0
+        self.w_q, self.w_k, self.w_v, self.w_o = (
+            nn.Linear(recipe.width, recipe.width, bias=False) for _ in range(4)
+        )
+
+    def forward(self, x: Tensor, source: Tensor, turns: Tensor | None, run: Pass) -> Tensor:
+        """Queries come from `x`; keys and values from `source`, which in self-attention is `x` too."""
+        q = self._split(self.w_q(x))  # [batch, head, query, dim]
+        kept = run.cache.get(self) if run.cache else None
+        if kept and self.kind == "cross":  # the encoder's output never changes
+            k, v = kept
+        else:
+            k, v = self._split(self.w_k(source)), self._split(self.w_v(source))  # [batch, head, key, dim]
+            if turns is not None:
+                q, k = rotate(q, turns), rotate(k, turns)
+            if kept:
+                k, v = torch.cat([kept[0], k], 2), torch.cat([kept[1], v], 2)
+        if run.cache is not None:
+            run.cache[self] = k, v
+
+        context = run.attend(q, k, v, scale=self.scale, causal=self.kind == "decoder")
+        output: Tensor = self.w_o(context.transpose(1, 2).flatten(2))  # heads joined: [batch, query, width]
+        return output
+
+    def _split(self, x: Tensor) -> Tensor:
+        return x.reshape(*x.shape[:2], self.heads, -1).transpose(1, 2)
+
+
+class Wiring(nn.Module):
+    """The residual connection and the layer norm around one sublayer."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        self.residual = recipe.residuals
+        self.before = nn.LayerNorm(recipe.width) if recipe.norm == "before" else nn.Identity()
+        self.after = nn.LayerNorm(recipe.width) if recipe.norm == "after" else nn.Identity()
+
+    def wrap(self, x: Tensor, sublayer: Callable[[Tensor], Tensor]) -> Tensor:
+        y = sublayer(self.before(x))
+        output: Tensor = self.after(x + y if self.residual else y)
+        return output
+
+
+class Block(nn.Module):
+    def __init__(self, recipe: Recipe, kind: Kind, *, cross: bool) -> None:
+        super().__init__()
+        width = recipe.width
+        self.attention, self.around_attention = Attention(recipe, kind), Wiring(recipe)
+        self.cross = self.feed_forward = None
+        if cross:
+            self.cross, self.around_cross = Attention(recipe, "cross"), Wiring(recipe)
+        if recipe.feed_forward:
+            self.feed_forward = nn.Sequential(
+                nn.Linear(width, 4 * width), nn.ReLU(), nn.Linear(4 * width, width)
+            )
+            self.around_feed_forward = Wiring(recipe)
+
+    def forward(self, x: Tensor, memory: Tensor | None, turns: Tensor | None, run: Pass) -> Tensor:
+        x = self.around_attention.wrap(x, lambda x: self.attention(x, x, turns, run))
+        if cross := self.cross:
+            x = self.around_cross.wrap(x, lambda x: cross(x, memory, None, run))
+        if self.feed_forward:
+            x = self.around_feed_forward.wrap(x, self.feed_forward)
+        return x
+
+
+class Stack(nn.Module):
+    """Token ids in, one vector for each token out."""
+
+    def __init__(self, recipe: Recipe, kind: Kind, tokens: int, longest: int, *, cross: bool = False) -> None:
+        super().__init__()
+        self.recipe, self.kind = recipe, kind
+        self.embed = nn.Embedding(tokens, recipe.width)
+        self.table = nn.Embedding(longest, recipe.width) if recipe.positions == "learned" else None
+        self.blocks = nn.ModuleList(Block(recipe, kind, cross=cross) for _ in range(recipe.layers))
+        self.norm = nn.LayerNorm(recipe.width) if recipe.norm == "before" else nn.Identity()
+
+    def forward(self, ids: Tensor, memory: Tensor | None, run: Pass) -> Tensor:
+        positions = self._positions(torch.arange(ids.shape[1]) + run.offset, run)
+        x = self.embed(ids) + positions.get("table", 0)  # [batch, token, width]
+
+        done = run.tap.replay if run.tap else ()  # a sweep hands in the outputs of the blocks before its own
+        if done:
+            x = done[-1].expand_as(x)
+        for block in list(self.blocks)[len(done) :]:
+            x = block(x, memory, positions.get("rotary"), run)
+            if run.tap and run.tap.block_outputs is not None:
+                run.tap.block_outputs.append(x)
+        output: Tensor = self.norm(x)
+        return output
+
+    def _positions(self, places: Tensor, run: Pass) -> dict[str, Tensor]:
+        """A table to add to the tokens, or the turns for queries and keys, or neither."""
+        recipe, positions = self.recipe, {}
+        on = not (run.tap and run.tap.editing.positions_off(self.kind))
+        if recipe.positions == "rotary":
+            turn = angles(places, recipe.width // recipe.heads) * on
+            positions["rotary"] = torch.stack([turn.cos(), turn.sin()], -1)
+        elif recipe.positions != "none":
+            positions["table"] = (self.table(places) if self.table else sinusoids(places, recipe.width)) * on
+        if run.tap:
+            run.tap.positions |= positions
+        return positions
+
+
+class Transformer(nn.Module):
+    def __init__(self, recipe: Recipe, architecture: Architecture, tokens: int, longest: int) -> None:
+        super().__init__()
+        if architecture != "decoder":
+            self.encoder = Stack(recipe, "encoder", tokens, longest)
+        if architecture != "encoder":
+            self.decoder = Stack(recipe, "decoder", tokens, longest, cross=architecture == "seq2seq")
+        self.unembed = nn.Linear(recipe.width, tokens)
