@@ -40,6 +40,8 @@ class Frame(Scores):
     model: str
     """The model at this step, as a name for any other call."""
     maps: dict[Kind, Maps]
+    example: str
+    """The text to open this model with."""
     expected: list[str]
     """The answer to the example in `maps`."""
     predicted: list[str]
@@ -99,6 +101,7 @@ class Examiner:
             loss=loss,
             model=model,
             maps=maps,
+            example=self._task.examples[0].text,
             expected=self._labels(shown.labels[asked]),
             predicted=self._labels(chosen[asked]),
         )

@@ -105,7 +105,7 @@ def make_task(recipe: Recipe) -> Task:
             return _generated(vocabulary(words), REPEAT_LENGTH, partial(_repetition, words), shown, texts)
         case _:
             draw = partial(_letters, _REARRANGE[recipe.task], recipe.length)
-            letters = list("headfongblic"[: recipe.length])
+            letters = (list("headfongblic") if recipe.task == "sort" else LETTERS[:12])[: recipe.length]
             shown = Pair(letters, _REARRANGE[recipe.task](letters), " ".join(letters))
             return _generated(
                 vocabulary(LETTERS), recipe.length + 1, draw, shown, {"Letters": shown.combination}

@@ -83,7 +83,8 @@ class Trainer:
         for step, loss in enumerate(self._losses()):
             losses.append(loss)
             if step % math.ceil(steps / FRAMES) and step < steps and math.isfinite(loss):
-                report("Training", step, steps)  # a chance to be stopped
+                if step % 20 == 0:
+                    report("Training", step, steps)  # a chance to be stopped between frames
                 continue
             scores = (examiner if step < steps else Examiner(self.task, model, FINAL_HELD_OUT)).scores()
             mean, losses = fmean(losses), []

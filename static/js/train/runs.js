@@ -1,0 +1,93 @@
+// Starts, stops and keeps the page's runs. Each is one streamed request, which ends when the tab closes.
+
+import { API, ApiError, failure, post } from "headscope/core/api.js";
+import { MOST_CURVES } from "headscope/train/charts.js";
+import { save } from "headscope/ui/files.js";
+import { range } from "headscope/ui/format.js";
+
+/** @typedef {TrainContext["bench"]} BenchStore */
+
+const REDRAW_MS = 150; // frames come faster than charts can be drawn
+const MAX_FILE_BYTES = 5_000_000;
+
+/** @param {Training} run */
+export const isLive = ({ status }) => status === "waiting" || status === "training";
+
+/**
+ * A task keeps its last few runs, to be drawn over one another.
+ * @param {BenchStore} bench
+ * @param {Recipe} recipe
+ * @param {string} label
+ */
+export async function train(bench, recipe, label) {
+  const rivals = () => bench.state.runs.filter((run) => run.recipe.task === recipe.task);
+  const taken = rivals().map((run) => run.colour);
+  const colour = range(MOST_CURVES).find((each) => !taken.includes(each)) ?? taken[0];
+  const abort = new AbortController();
+  /** @type {Training} */
+  let run = { label, colour, recipe, abort, frames: [], status: "waiting", note: "" };
+  bench.set({ runs: [...bench.state.runs, run], step: -1, error: undefined });
+
+  let drawn = 0;
+  const draw = () => {
+    drawn = performance.now();
+    bench.set({ runs: bench.state.runs.map((each) => (each.abort === abort ? run : each)) });
+  };
+  /** @param {Progress} progress */
+  const onProgress = ({ partial }) => {
+    const frame = /** @type {TrainingFrame | null} */ (partial);
+    if (!frame) return;
+    if (rivals().length > MOST_CURVES) remove(bench, rivals()[0]); // only now, so that a refusal costs no run
+    const earlier = run.frames.filter(({ step }) => step < frame.step); // a stream that is asked again starts again
+    run = { ...run, status: "training", frames: [...earlier, frame] };
+    if (performance.now() - drawn > REDRAW_MS) draw();
+  };
+  try {
+    const result = await post("train", { ...recipe }, { signal: abort.signal, onProgress });
+    const { finish, note } = /** @type {{finish: "done" | "diverged", note: string | null}} */ (result);
+    run = { ...run, status: finish, note: note ?? "" };
+  } catch (cause) {
+    const error = abort.signal.aborted ? undefined : /** @type {Error} */ (cause);
+    if (!run.frames.length) {
+      remove(bench, run);
+      return error && bench.set({ error });
+    }
+    run = { ...run, status: error ? "failed" : "stopped", note: error?.message ?? "" };
+  }
+  draw();
+}
+
+/** @param {BenchStore} bench @param {Training} run */
+export function remove(bench, { abort }) {
+  abort.abort();
+  bench.set({ runs: bench.state.runs.filter((run) => run.abort !== abort) });
+}
+
+/** @param {BenchStore} bench @param {string} path @param {RequestInit} [options] */
+async function transfer(bench, path, options) {
+  const response = await fetch(`${API}/${path}`, options).catch(() => new Response(null, { status: 502 }));
+  bench.set({ error: response.ok ? undefined : await failure(response) });
+  return response.ok ? response : undefined;
+}
+
+/** @param {BenchStore} bench @param {string} model */
+export async function download(bench, model) {
+  const response = await transfer(bench, `trained/${model}`);
+  if (response) save(await response.blob(), `${model}.safetensors`);
+}
+
+/** @param {BenchStore} bench @param {File} file */
+export async function upload(bench, file) {
+  if (file.size > MAX_FILE_BYTES) {
+    const detail = "This file is larger than any built-in model. Choose one downloaded from this page.";
+    return bench.set({ loaded: undefined, error: new ApiError(detail) });
+  }
+  const response = await transfer(bench, "trained", { method: "PUT", body: file });
+  bench.set({ loaded: await response?.json() });
+}
+
+/** @param {string} model @param {string} text @param {Json} [view] */
+export function explorerLink(model, text, view) {
+  const fields = Object.entries({ model, text, ...view }).map(([name, value]) => [name, `${value}`]);
+  return `${document.documentElement.dataset.root}/#${new URLSearchParams(fields)}`;
+}
