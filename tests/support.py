@@ -54,3 +54,27 @@ def serving(*options, env=None, command=HEADSCOPE, cwd=None, log=None):
             yield Server(line[line.index("http://") :].split()[0], process, log)
         finally:
             process.terminate()
+
+
+def tiny_checkpoint(folder, family, **options):
+    """A random two-layer model of a transformers class, saved with a tokenizer for the trophy sentence."""
+    import torch
+    import transformers
+
+    words = [
+        "[PAD]",
+        "[UNK]",
+        "[CLS]",
+        "[SEP]",
+        "[MASK]",
+        *sorted({*TROPHY.lower().replace("'", " ' ").split()}),
+    ]
+    transformers.BertTokenizer(vocab={word: id for id, word in enumerate(words)}).save_pretrained(folder)
+    network = getattr(transformers, family)
+    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 32}
+    ids = {"vocab_size": 64, "pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3}
+    torch.manual_seed(0)
+    network(network.config_class(**sizes | ids | {"initializer_range": 0.3} | options)).save_pretrained(
+        folder
+    )
+    return folder

@@ -130,6 +130,8 @@ class Tokenizer:
         for id, owner in zip(ids, owners, strict=True):
             written = "" if owner is None else self.written(id).strip()
             found = text.find(written, reached, reached + len(written) + 16) if written else -1
+            if owner is not None and not written:  # a space marker stands where the next word begins
+                found = len(text) - len(text[reached:].lstrip())
             spans.append((reached, reached) if found < 0 else (found, found + len(written)))
             reached = spans[-1][1]
         return spans

@@ -48,7 +48,7 @@ export function questionForm(page, examples) {
   /** @param {LongExample} example */
   const show = ({ title, ...example }) => {
     note({ drafts: {} });
-    page.set({ ...DEFAULTS, model: example.chat ? DEFAULTS.model : state.model, ...example });
+    page.set({ ...DEFAULTS, model: state.model, ...example });
   };
   return html`<form class="asking" @submit=${onSubmit(submit)}>
       <div>

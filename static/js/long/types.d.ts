@@ -5,7 +5,6 @@ interface LongExample {
   text: string;
   question: string;
   answer: string;
-  chat: boolean;
   fact: number;
 }
 

@@ -1,0 +1,90 @@
+import asyncio
+import threading
+from types import SimpleNamespace
+
+import pytest
+
+from headscope.app.cache import SharedCache
+from headscope.app.workers import BusyError, Workers
+from headscope.model.progress import Stopped, listening, report
+from support import TROPHY
+
+
+def sized(nbytes):
+    async def make():
+        return SimpleNamespace(nbytes=nbytes)
+
+    return make
+
+
+def test_the_least_recently_used_value_goes_when_bytes_run_out():
+    async def scenario():
+        cache = SharedCache(100)
+        for key in "abac":
+            await cache.get(key, sized(40))
+        assert ([key in cache for key in "abc"], cache.nbytes) == ([True, False, True], 80)
+        await cache.get("huge", sized(500))
+        assert [key in cache for key in ("a", "c", "huge")] == [False, False, True]
+
+    asyncio.run(scenario())
+
+
+def test_equal_requests_share_one_run_and_its_pieces_even_if_one_leaves():
+    async def scenario():
+        cache, runs, go, heard = SharedCache(100), [], asyncio.Event(), []
+
+        async def make():
+            runs.append(1)
+            report("Generating", partial="early")
+            await go.wait()
+            return SimpleNamespace(nbytes=1)
+
+        leaver = asyncio.create_task(cache.get("a", make))
+        await asyncio.sleep(0.01)
+        with listening(heard.append):
+            stayer = asyncio.create_task(cache.get("a", make))
+        await asyncio.sleep(0.01)
+        leaver.cancel()
+        go.set()
+        assert ((await stayer).nbytes, runs, [each.partial for each in heard]) == (1, [1], ["early"])
+
+    asyncio.run(scenario())
+
+
+def test_a_full_queue_refuses_and_abandoned_work_stops():
+    started, stopped = threading.Event(), threading.Event()
+
+    def endless():
+        started.set()
+        try:
+            for _ in range(1000):
+                report("Working")
+                stopped.wait(0.01)
+        except Stopped:
+            stopped.set()
+
+    async def scenario():
+        workers = Workers(1, queue=1)
+        task = asyncio.create_task(workers.run(endless))
+        await asyncio.to_thread(started.wait)
+        with pytest.raises(BusyError):
+            await workers.run(int)
+        task.cancel()
+        assert await asyncio.to_thread(stopped.wait, 5)
+        assert await workers.run(lambda: 7) == 7
+        workers.close()
+
+    asyncio.run(scenario())
+
+
+def test_another_view_of_the_same_text_runs_no_model(api, load, monkeypatch):
+    input = {"text": f"{TROPHY} for the cache"}
+    api("run", **input)
+    monkeypatch.setattr(load("google-bert/bert-base-uncased"), "forward", None)
+    for path, more in (
+        ("attention", {"layer": 3}),
+        ("overview", {}),
+        ("heads", {"metric": "self"}),
+        ("explain", {}),
+    ):
+        assert api(path, **input, **more)
