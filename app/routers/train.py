@@ -19,6 +19,7 @@ from headscope.model.schema import Result
 router = APIRouter(tags=["training"])
 pages = APIRouter(include_in_schema=False)
 
+MAX_SECONDS = 300  # others may be waiting for their turn
 _FILE = {"content": {BINARY: {"schema": {"type": "string", "format": "binary"}}}}
 
 
@@ -54,7 +55,7 @@ async def train(body: TrainRequest, request: Request, engine: UsesEngine) -> Res
 async def _train(engine: Engine, recipe: Recipe) -> Run:
     trainer = await engine.workers.run(lambda: Trainer(recipe))  # so that a refusal waits behind no run
     report("Waiting for a turn to train")
-    run = await engine.trainers.run(lambda: trainer.run(engine.shelf.put))
+    run = await engine.trainers.run(lambda: trainer.run(engine.shelf.put, MAX_SECONDS))
     engine.shelf.get(run.model)
     return run
 

@@ -46,9 +46,9 @@ def batch_of(pairs: Sequence[Pair], vocabulary: Vocabulary) -> Batch:
     sources = [vocabulary.framed(pair.source) for pair in pairs]
     answers = [vocabulary.ids(pair.answer) for pair in pairs]
     both = list(zip(sources, answers, strict=True))
-    if vocabulary.mask_id:  # an encoder answers in the place of one word
+    if vocabulary.mask_id:  # an encoder names every word again, but puts the answer in the place of one
         labels = [
-            [answer[0] if id == vocabulary.mask_id else PAD for id in source] for source, answer in both
+            [answer[0] if id == vocabulary.mask_id else id for id in source] for source, answer in both
         ]
         return Batch(_padded(sources), None, _padded(labels))
     if vocabulary.opens:  # a decoder goes on from the source

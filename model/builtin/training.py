@@ -28,14 +28,16 @@ FINAL_HELD_OUT = 2048
 MAX_WORK = 2 * 10**10  # parameters × tokens of the longest example × steps
 DIVERGED = 5  # times the loss before training
 
+Finish = Literal["done", "diverged", "stopped"]
+
 
 class Run(Result):
     recipe: Recipe
     """With every field filled in, and without its text."""
     parameters: int
-    finish: Literal["done", "diverged"]
+    finish: Finish
     note: str | None
-    """Why a run diverged, and what to try."""
+    """Why a run ended early, and what to try."""
     model: str
     """The last frame's."""
     frames: list[Frame]
@@ -57,49 +59,56 @@ class Trainer:
                 "this task. Choose fewer steps, fewer layers or a smaller width."
             )
 
-    def run(self, keep: Callable[[bytes], object]) -> Run:
+    def run(self, keep: Callable[[bytes], object], max_seconds: float = math.inf) -> Run:
         """Reports each Frame as `partial`, after handing the model's file at that step to `keep`."""
-        recipe, frames, note = self.recipe, [], None
+        frames: list[Frame] = []
         with _one_core():
-            for frame in self._frames(keep):
-                if isinstance(frame, str):
-                    note = frame
-                else:
-                    frames.append(frame)
-                    report("Training", frame.step, recipe.steps, frame)
+            finish, note = self._train(frames, keep, max_seconds)
         return Run(
-            recipe=recipe,
+            recipe=self.recipe,
             parameters=parameters(self.network),
-            finish="diverged" if note else "done",
+            finish=finish,
             note=note,
             model=frames[-1].model,
             frames=frames,
         )
 
-    def _frames(self, keep: Callable[[bytes], object]) -> Iterator[Frame | str]:
-        """Frames, and last a sentence if the run diverges."""
+    def _train(
+        self, frames: list[Frame], keep: Callable[[bytes], object], max_seconds: float
+    ) -> tuple[Finish, str | None]:
         began, steps, model = time.perf_counter(), self.recipe.steps, serve("", self.card, self.network)
-        examiner, losses, ceiling = Examiner(self.task, model), [], math.inf
+        examiner, losses = Examiner(self.task, model), []
         for step, loss in enumerate(self._losses()):
             losses.append(loss)
-            if step % math.ceil(steps / FRAMES) and step < steps and math.isfinite(loss):
-                if step % 20 == 0:
+            seconds = time.perf_counter() - began
+            last = step == steps or seconds > max_seconds
+            if step % math.ceil(steps / FRAMES) and math.isfinite(loss) and not last:
+                if step % 10 == 0:
                     report("Training", step, steps)  # a chance to be stopped between frames
                 continue
-            scores = (examiner if step < steps else Examiner(self.task, model, FINAL_HELD_OUT)).scores()
+
+            scores = (Examiner(self.task, model, FINAL_HELD_OUT) if last else examiner).scores()
             mean, losses = fmean(losses), []
-            if not (mean <= ceiling and math.isfinite(scores.held_out_loss)):
-                how = f"rose to {mean:.3g}" if ceiling < mean < math.inf else "is no longer a number"
-                yield (
+            if frames and not (mean <= DIVERGED * frames[0].loss and math.isfinite(scores.held_out_loss)):
+                how = (
+                    f"rose to {mean:.3g}" if math.isfinite(mean + scores.held_out_loss) else "is not a number"
+                )
+                return "diverged", (
                     f"Training diverged at step {step:,}: the loss {how}. "
                     "Lower the learning rate, or turn the norm and the residuals on."
                 )
-                return
-            ceiling = min(ceiling, DIVERGED * mean) if step == 0 else ceiling
             card = self.card.model_copy(update={"step": step, "accuracy": scores.accuracy})
             keep(file := files.save(card, self.network))
-            seconds = time.perf_counter() - began
-            yield examiner.frame(scores, step=step, seconds=seconds, loss=mean, model=files.name_of(file))
+            frames.append(
+                examiner.frame(scores, step=step, seconds=seconds, loss=mean, model=files.name_of(file))
+            )
+            report("Training", step, steps, frames[-1])
+            if last and step < steps:
+                return "stopped", (
+                    f"Stopped at step {step:,}, since a run may take {max_seconds:g} seconds here. "
+                    "Choose a smaller model, or use the command `headscope train`, which has no time limit."
+                )
+        return "done", None
 
     def _losses(self) -> Iterator[float]:
         """The loss on a fresh batch, before training and after each step."""

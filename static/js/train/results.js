@@ -145,7 +145,7 @@ function moment({ bench, theme }, run, frame) {
       fixed
         ? "No attention: every step reads the encoder's last state."
         : `${subject}, ${kind} attention, on a held-out example.`,
-      frame.expected.length > 1 && "Each guess follows the right tokens before it.",
+      ("decoder" in frame.maps || "cross" in frame.maps) && "Each guess follows the right tokens before it.",
     ])}
     <div class="toolbar" ?inert=${isLive(run) && bench.state.step < 0}>
       <a href=${explorerLink(frame.model, frame.example, view)} target="_blank">Open in the explorer</a>

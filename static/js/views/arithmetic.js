@@ -4,7 +4,7 @@ import { fullColourAt, strip } from "headscope/charts/strip.js";
 import { passage } from "headscope/explorer/scene.js";
 import { inputOf } from "headscope/explorer/state.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";
-import { count, largest, number, percent, signed } from "headscope/ui/format.js";
+import { count, largest, number, percent, plural, signed } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
 
 const MOST_KEYS = 24;
@@ -154,7 +154,7 @@ function projection({ theme, state, set }, { projection }) {
           </button>`,
       )}
     </div>
-    <p class="shapes">${joined.length} heads × ${joined[0].length} = <b>${shape[0]}</b> numbers, times W<sub>O</sub>
+    <p class="shapes">${plural(joined.length, "head")} × ${joined[0].length} = <b>${shape[0]}</b> numbers, times W<sub>O</sub>
       (<b>${shape[0]} × ${shape[1]}</b>), give <b>${shape[1]}</b> to add to the token:</p>
     ${strip(output, theme.accent, theme)}
     ${caption([`The bar under each head is the length of what it adds; this one's is ${number(lengths[state.head] ?? 0)}.`])}`;
