@@ -47,9 +47,7 @@ def batch_of(pairs: Sequence[Pair], vocabulary: Vocabulary) -> Batch:
     answers = [vocabulary.ids(pair.answer) for pair in pairs]
     both = list(zip(sources, answers, strict=True))
     if vocabulary.mask_id:  # an encoder names every word again, but puts the answer in the place of one
-        labels = [
-            [answer[0] if id == vocabulary.mask_id else id for id in source] for source, answer in both
-        ]
+        labels = [[answer[0] if id == vocabulary.mask_id else id for id in source] for source, answer in both]
         return Batch(_padded(sources), None, _padded(labels))
     if vocabulary.opens:  # a decoder goes on from the source
         labels = [[PAD] * (len(source) - 1) + answer for source, answer in both]

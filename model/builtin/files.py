@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 
+import orjson
 import safetensors.torch
 import torch
 from safetensors import SafetensorError
@@ -13,6 +14,7 @@ from headscope.model.errors import InputError
 
 FORMAT = 1
 MAX_BYTES = 5_000_000
+MAX_HEADER_BYTES = 100_000
 
 
 def save(card: Card, network: Network) -> bytes:
@@ -33,12 +35,12 @@ def read_card(file: bytes) -> Card:
     if len(file) > MAX_BYTES:
         raise _refused(f"is larger than {MAX_BYTES // 10**6} MB, which no built-in model is")
     try:
-        header = json.loads(file[8 : 8 + int.from_bytes(file[:8], "little")])
-        saved = json.loads(header["__metadata__"]["headscope"])
+        header = orjson.loads(file[8 : 8 + min(int.from_bytes(file[:8], "little"), MAX_HEADER_BYTES)])
+        saved = orjson.loads(header["__metadata__"]["headscope"])
         version = int(saved["format"])
         if version == FORMAT:
             return Card.model_validate(saved["card"])
-    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+    except (ValueError, KeyError, TypeError):
         raise _refused("is not a model saved by Headscope") from None
     raise InputError(
         f"This model is saved in format {version} and this Headscope reads format {FORMAT}. "

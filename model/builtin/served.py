@@ -21,6 +21,7 @@ from headscope.model.schema import Kind, Query
 
 MAX_PARAMETERS = 1_000_000
 MAX_TOKENS = 128
+MODULE_BYTES = 3000  # as Python objects, which in a narrow model outweigh the weights
 Network = Transformer | Recurrent
 
 _ROLES: dict[Architecture, tuple[Task, tuple[Kind, ...]]] = {
@@ -128,7 +129,7 @@ def serve(name: str, card: Card, network: Network) -> Builtin:
         task=task,
         # A learned table has no rows beyond those that training reached.
         limit=card.longest if recipe.positions == "learned" and not recurrent else MAX_TOKENS,
-        nbytes=4 * parameters(network),
+        nbytes=4 * parameters(network) + MODULE_BYTES * len(list(network.modules())),
         kinds={"cross": Size(layers=1, heads=1)}
         if recurrent
         else dict.fromkeys(kinds, Size(layers=recipe.layers, heads=recipe.heads)),

@@ -36,7 +36,9 @@ ABOUT: dict[TaskName, About] = {
     "copy": About("Copy", "seq2seq", "Write a row of letters again."),
     "sort": About("Sort", "seq2seq", "Put a row of letters in alphabetical order."),
     "translate": About("Translate", "seq2seq", "Translate a small English grammar into French."),
-    "pronoun": About("Resolve “it”", "encoder", "Repeat a sentence, with “it” replaced by the thing that it stands for."),
+    "pronoun": About(
+        "Resolve “it”", "encoder", "Repeat a sentence, with “it” replaced by the thing that it stands for."
+    ),
     "repeat": About("Continue a repetition", "decoder", "Continue a row of words that has begun to repeat."),
     "text": About("Your own text", "decoder", "Predict the next character of a text that you paste."),
 }

@@ -18,7 +18,9 @@ def texts(document, unit="sentence"):
 
 
 def test_documents_split_as_a_reader_would():
-    document = 'Dr. Lee left at 3.30 p.m. today. "Why?" A line\nwrapped.\n\n1. A list\n- item\n猫です。犬です。'
+    document = (
+        'Dr. Lee left at 3.30 p.m. today. "Why?" A line\nwrapped.\n\n1. A list\n- item\n猫です。犬です。'
+    )
     assert texts(document) == [
         "Dr. Lee left at 3.30 p.m. today.",
         '"Why?"',

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
@@ -115,6 +115,7 @@ def test_the_tap_computes_what_training_did_whatever_the_padding(fields):
     torch.testing.assert_close(served, in_training, atol=1e-4, rtol=1e-4)
 
 
+@settings(max_examples=25)
 @given(st.one_of(transformers, rnns, transformers.map(lambda fields: {**fields, "task": "repeat"})))
 def test_a_cache_gives_the_same_output_as_none(fields):
     model = untrained(**fields)

@@ -141,6 +141,7 @@ def resaved(change, weights=None):
         (lambda: resaved(lambda header: header["card"]["recipe"].update(width=10**6)), "not a model"),
         (lambda: resaved(lambda header: header["card"]["recipe"].update(width=64)), "damaged"),
         (lambda: resaved(lambda header: header["card"]["recipe"].update(task="pronoun")), "damaged"),
+        (lambda: resaved(lambda header: header["card"].update(words=["\ud800"])), "not a model"),
         (lambda: resaved(len, {"unembed.bias": torch.full((28,), torch.nan)}), "not finite"),
     ],
 )
