@@ -8,6 +8,7 @@ from fastapi import Depends, Request
 from headscope.app.cache import SharedCache
 from headscope.app.settings import Settings
 from headscope.app.shelf import Shelf
+from headscope.app.uploads import Uploads
 from headscope.app.workers import Workers
 from headscope.model.builtin import files
 from headscope.model.builtin.shipped import SHIPPED, shipped
@@ -36,6 +37,7 @@ class Engine:
         self._loaders = Workers(2, settings.queue)  # a download must not hold up models that are ready
         self.trainers = Workers(TRAINERS, MAX_RUNS)  # nor must training
         self.shelf = Shelf()
+        self.uploads = Uploads()
 
     async def model(self, name: str) -> Model:
         if name in SHIPPED and name not in self.sources:
@@ -52,8 +54,17 @@ class Engine:
             )
         return await self.models.get(name, lambda: self._loaders.run(lambda: self._load(name)))
 
+    def complete(self, input: Input) -> Input:
+        """A request's input alone, with the picture or clip that it names."""
+        return input.only_input().holding(None if input.media is None else self.uploads.get(input.media))
+
+    async def work(self, name: str, job: Callable[[Model], T]) -> T:
+        model = await self.model(name)
+        return await self.workers.run(lambda: job(model))
+
     async def trace(self, input: Input) -> tuple[Model, Trace]:
-        model, input = await self.model(input.model), input.only_input()
+        input = self.complete(input)
+        model = await self.model(input.model)
         key = input.model_dump_json()
         return model, await self.traces.get(key, lambda: self.workers.run(lambda: run(model, input)))
 

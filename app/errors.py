@@ -10,18 +10,18 @@ from fastapi.responses import JSONResponse
 from headscope.model.errors import HeadscopeError
 from headscope.model.schema import Result
 
-_STATUS = {"unknown_model": 404, "download_failed": 503, "busy": 503}
+_STATUS = {"unknown_model": 404, "unknown_media": 404, "download_failed": 503, "busy": 503}
 
 
 class Problem(Result):
     detail: str
     """The cause and the way out."""
     code: str
-    """`bad_input`, `too_long`, `unsupported`, `unknown_model`, `download_failed` or `busy`."""
+    """`bad_input`, `too_long`, `unsupported`, `unknown_model`, `unknown_media`, `download_failed` or `busy`."""
 
 
 RESPONSES: dict[int | str, dict[str, Any]] = {
-    404: {"model": Problem, "description": "No such model."},
+    404: {"model": Problem, "description": "No such model or upload."},
     422: {"model": Problem, "description": "The input cannot be run as it is."},
     503: {"model": Problem, "description": "The server is busy, or a download failed."},
 }

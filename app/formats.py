@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import orjson
@@ -14,6 +14,27 @@ from torch import Tensor
 from headscope.model.analysis.maps import AttentionMap
 
 BINARY = "application/octet-stream"
+CSV = "text/csv"
+
+
+def respond(result: BaseModel, format: str) -> BaseModel | Response:
+    """JSON is left to `reply`, which may stream it."""
+    return (
+        result
+        if format == "json"
+        else Response(encode(result, format), media_type=CSV if format == "csv" else BINARY)
+    )
+
+
+def also(*media_types: str) -> dict[int | str, dict[str, Any]]:
+    """Tells the API docs of a route's other formats."""
+    return {200: {"content": {media_type: {} for media_type in media_types}}}
+
+
+def encode(result: BaseModel, format: str) -> bytes:
+    if isinstance(result, AttentionMap) and format in ("npy", "csv"):
+        return _npy(result) if format == "npy" else _csv(result)
+    return _safetensors(result) if format == "safetensors" else to_json(result)
 
 
 def to_json(value: object) -> bytes:
@@ -28,21 +49,24 @@ def _plain(value: object) -> object:
     raise TypeError(type(value))
 
 
-def as_safetensors(result: BaseModel, without: Collection[str] = ()) -> Response:
-    """Tensors as they are, and the other fields as JSON in the metadata entry `json`."""
-    fields = {name: value for name, value in vars(result).items() if name not in without}
+def _safetensors(result: BaseModel) -> bytes:
+    """Tensors as they are, and the other fields as JSON in the metadata entry `json`.
+
+    A map's tokens would outweigh its numbers; its spans index those of /run.
+    """
+    fields = {name: value for name, value in vars(result).items() if name not in ("queries", "keys")}
     tensors = {name: value.contiguous() for name, value in fields.items() if isinstance(value, Tensor)}
     rest = {name: value for name, value in fields.items() if name not in tensors}
-    return Response(safetensors.torch.save(tensors, {"json": to_json(rest).decode()}), media_type=BINARY)
+    return safetensors.torch.save(tensors, {"json": to_json(rest).decode()})
 
 
-def as_npy(map: AttentionMap) -> Response:
+def _npy(map: AttentionMap) -> bytes:
     file = io.BytesIO()
     np.save(file, map.weights.numpy())
-    return Response(file.getvalue(), media_type=BINARY)
+    return file.getvalue()
 
 
-def as_csv(map: AttentionMap) -> Response:
+def _csv(map: AttentionMap) -> bytes:
     """Queries down, keys across; a blocked cell is left empty."""
     file = io.StringIO()
     table = csv.writer(file)
@@ -50,8 +74,7 @@ def as_csv(map: AttentionMap) -> Response:
     for query, weights, mask in zip(map.queries, map.weights.tolist(), map.mask.tolist(), strict=True):
         cells = (f"{weight:.7g}" if allowed else "" for weight, allowed in zip(weights, mask, strict=True))
         table.writerow([_inert(query.label), *cells])
-    # The byte order mark makes spreadsheets read it as UTF-8.
-    return Response(file.getvalue().encode("utf-8-sig"), media_type="text/csv; charset=utf-8")
+    return file.getvalue().encode("utf-8-sig")  # the byte order mark makes spreadsheets read it as UTF-8
 
 
 def _inert(label: str) -> str:

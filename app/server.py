@@ -15,9 +15,11 @@ from headscope.app.routers import (
     attention,
     classroom,
     compare,
+    corpus,
     heads,
     learn,
     long,
+    media,
     models,
     runs,
     site,
@@ -57,9 +59,22 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     app.state.engine = engine
     handle_errors(app)
-    for module in (models, runs, attention, heads, compare, sweep, long, train, learn, classroom):
+    for module in (
+        models,
+        runs,
+        attention,
+        heads,
+        compare,
+        sweep,
+        long,
+        corpus,
+        media,
+        train,
+        learn,
+        classroom,
+    ):
         app.include_router(module.router, prefix="/api/v1", responses=RESPONSES)
-    for module in (site, long, train, learn, classroom):
+    for module in (site, long, corpus, media, train, learn, classroom):
         app.include_router(module.pages)
     app.mount("/static", GZipMiddleware(Assets(directory=STATIC), compresslevel=5))
     if settings.is_private:

@@ -22,15 +22,15 @@ class Result(BaseModel):
     model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, use_attribute_docstrings=True)
 
 
-def _nested(depth: int, item: str | list[str]) -> dict[str, Any]:
-    return {"type": "array", "items": _nested(depth - 1, item)} if depth else {"type": item}
+def nested(depth: int, item: str | list[str]) -> dict[str, Any]:
+    return {"type": "array", "items": nested(depth - 1, item)} if depth else {"type": item}
 
 
-Vector = Annotated[Tensor, WithJsonSchema(_nested(1, "number"))]
-Matrix = Annotated[Tensor, WithJsonSchema(_nested(2, "number"))]
-MatrixWithGaps = Annotated[Tensor, WithJsonSchema(_nested(2, ["number", "null"]))]  # NaN is null
-Flags = Annotated[Tensor, WithJsonSchema(_nested(1, "boolean"))]
-FlagMatrix = Annotated[Tensor, WithJsonSchema(_nested(2, "boolean"))]
-Indices = Annotated[Tensor, WithJsonSchema(_nested(1, "integer"))]
-Spans = Annotated[Tensor, WithJsonSchema(_nested(2, "integer"))]
-Pictures = Annotated[Tensor, WithJsonSchema(_nested(4, "integer"))]
+Vector = Annotated[Tensor, WithJsonSchema(nested(1, "number"))]
+Matrix = Annotated[Tensor, WithJsonSchema(nested(2, "number"))]
+MatrixWithGaps = Annotated[Tensor, WithJsonSchema(nested(2, ["number", "null"]))]  # NaN is null
+Flags = Annotated[Tensor, WithJsonSchema(nested(1, "boolean"))]
+FlagMatrix = Annotated[Tensor, WithJsonSchema(nested(2, "boolean"))]
+Indices = Annotated[Tensor, WithJsonSchema(nested(1, "integer"))]
+Spans = Annotated[Tensor, WithJsonSchema(nested(2, "integer"))]
+Pictures = Annotated[Tensor, WithJsonSchema(nested(4, "integer"))]

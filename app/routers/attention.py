@@ -1,4 +1,4 @@
-from typing import Any, Literal
+from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
@@ -31,37 +31,22 @@ class ExplainRequest(Row, Input):
     model_config = example(layer=8, head=10, query=11, top=3)
 
 
-def _also(*media_types: str) -> dict[int | str, dict[str, Any]]:
-    return {200: {"content": {media_type: {} for media_type in media_types}}}
-
-
-@router.post("/attention", response_model=AttentionMap, responses=_also(formats.BINARY, "text/csv"))
+@router.post("/attention", response_model=AttentionMap, responses=formats.also(formats.BINARY, formats.CSV))
 async def attention(body: AttentionRequest, request: Request, engine: UsesEngine) -> Response:
     """The weights of one head, of several combined, or rolled out through the layers."""
 
-    def analysis(model: Model, trace: Trace) -> AttentionMap | Response:
-        map = attention_map(model, trace, body)
-        match body.format:
-            case "safetensors":
-                return formats.as_safetensors(map, without=("queries", "keys"))
-            case "npy":
-                return formats.as_npy(map)
-            case "csv":
-                return formats.as_csv(map)
-        return map
+    def analysis(model: Model, trace: Trace) -> object:
+        return formats.respond(attention_map(model, trace, body), body.format)
 
     return await reply(request, engine.analyse(body, analysis))
 
 
-@router.post("/overview", response_model=Overview, responses=_also(formats.BINARY))
+@router.post("/overview", response_model=Overview, responses=formats.also(formats.BINARY))
 async def all_heads(body: OverviewRequest, request: Request, engine: UsesEngine) -> Response:
     """A thumbnail of every head."""
-
-    def analysis(_model: Model, trace: Trace) -> Overview | Response:
-        result = overview(trace, body)
-        return result if body.format == "json" else formats.as_safetensors(result)
-
-    return await reply(request, engine.analyse(body, analysis))
+    return await reply(
+        request, engine.analyse(body, lambda _, trace: formats.respond(overview(trace, body), body.format))
+    )
 
 
 @router.post("/explain", response_model=Explanation)

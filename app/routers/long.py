@@ -50,8 +50,7 @@ class CostRequest(Input):
 
 
 async def _answered(engine: Engine, question: Question, analysis: Callable[[Asked, Trace], object]) -> object:
-    model = await engine.model(question.model)
-    asked = await engine.workers.run(lambda: ask(model, question))
+    asked = await engine.work(question.model, lambda model: ask(model, question))
     return await engine.analyse(asked.input(), lambda _, trace: analysis(asked, trace))
 
 
@@ -91,8 +90,8 @@ async def assembled(body: AssembleRequest, request: Request, engine: UsesEngine)
     """A prompt with its critical facts last, measured against burying them and against retrieval."""
 
     async def work() -> Assembly:
-        model, retriever = await engine.model(body.model), await engine.model(RETRIEVER)
-        return await engine.workers.run(lambda: assemble(model, retriever, body, body))
+        retriever = await engine.model(RETRIEVER)
+        return await engine.work(body.model, lambda model: assemble(model, retriever, body, body))
 
     return await reply(request, work())
 
@@ -101,8 +100,4 @@ async def assembled(body: AssembleRequest, request: Request, engine: UsesEngine)
 async def cost(body: CostRequest, request: Request, engine: UsesEngine) -> Response:
     """Time and memory for growing parts of the text, measured on this server now."""
 
-    async def work() -> Costs:
-        model = await engine.model(body.model)
-        return await engine.workers.run(lambda: measure_cost(model, body))
-
-    return await reply(request, work())
+    return await reply(request, engine.work(body.model, lambda model: measure_cost(model, body)))

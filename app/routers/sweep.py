@@ -23,5 +23,5 @@ class SweepRequest(Sweep, Input):
 @router.post("/sweep", response_model=Effects)
 async def sweep_heads(body: SweepRequest, request: Request, engine: UsesEngine) -> Response:
     """Every head's effect on logit(answer) - logit(rival)."""
-    input = body.only_input()
+    input = engine.complete(body)
     return await reply(request, engine.analyse(input, lambda model, trace: sweep(model, input, trace, body)))

@@ -97,22 +97,27 @@ def _pattern(trace: Trace, ranking: Ranking) -> Pattern:
             f"Choose {', '.join(_CROSS_METRICS)}, or another kind."
         )
     keys = trace.keys(ranking.kind)
-    key, ids = torch.arange(len(keys.tokens)), torch.tensor(keys.ids)
+    if ranking.metric:
+        return role_pattern(
+            ranking.metric, torch.tensor(keys.ids), torch.tensor([t.special for t in keys.tokens])
+        )
+    chosen = torch.isin(torch.arange(len(keys.tokens)), torch.tensor(ranking.key))
+    return lambda query: chosen.expand(len(query), -1)
 
-    def always(chosen: Tensor) -> Pattern:
-        return lambda query: chosen.expand(len(query), -1)
 
-    patterns: dict[Metric | None, Pattern] = {
-        None: always(torch.isin(key, torch.tensor(ranking.key, dtype=torch.long))),
+def role_pattern(metric: Metric, ids: Tensor, special: Tensor) -> Pattern:
+    """`ids` and `special` are `[..., key]`, for one text or a batch; the pattern is `[..., query, key]`."""
+    key, own = torch.arange(ids.shape[-1]), ids[..., None, :]
+    patterns: dict[Metric, Pattern] = {
         "previous_token": lambda query: key == query - 1,
         "next_token": lambda query: key == query + 1,
         "self": lambda query: key == query,
-        "first_token": always(key == 0),
-        "separator": always(torch.tensor([token.special for token in keys.tokens]) & (key > 0)),
-        "duplicate_token": lambda query: (ids == ids[query]) & (key < query),
+        "first_token": lambda _: key == 0,
+        "separator": lambda _: special[..., None, :] & (key > 0),
+        "duplicate_token": lambda query: (own == ids[..., query]) & (key < query),
         # What followed this token the last time it occurred.
-        "induction": lambda query: (ids.roll(1) == ids[query]) & (key > 0) & (key <= query),
-        "entropy": always(key >= 0),
+        "induction": lambda query: (own.roll(1, -1) == ids[..., query]) & (key > 0) & (key <= query),
+        "entropy": lambda _: key >= 0,
         "distance": lambda query: (key - query).abs(),
     }
-    return patterns[ranking.metric]
+    return lambda query: patterns[metric](query).expand(*ids.shape[:-1], len(query), -1)

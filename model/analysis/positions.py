@@ -8,6 +8,7 @@ from torch import Tensor
 
 from headscope.model.core.records import DotProduct
 from headscope.model.core.trace import Trace
+from headscope.model.errors import check_index
 from headscope.model.loading.model import Model
 from headscope.model.schema import Index, Indices, Kind, Matrix, Query, Result, Vector
 
@@ -19,6 +20,8 @@ class Place(Query):
     """Some models rotate at different rates in different layers."""
     size: int | None = Field(None, ge=1, le=8192)
     """Return at most this many positions, from the first."""
+    query: Index | None = None
+    """A token whose place in a table is compared with every other's."""
 
 
 class Positions(Result):
@@ -30,6 +33,8 @@ class Positions(Result):
     """Rotary: radians a token, for each pair of dimensions."""
     distances: Indices | None = None
     """A bias: the key's position minus the query's, for each column."""
+    similarity: Vector | None = None
+    """A table, with `query`: the cosine between its position's vector and each other's."""
 
 
 @torch.inference_mode()
@@ -50,7 +55,9 @@ def positions(model: Model, trace: Trace, place: Place) -> Positions:
     if (turns := seen.get(f"rotary {layer_type}", seen.get("rotary"))) is not None:
         return _rotary(turns, place.size)
     if (table := seen.get("table")) is not None:
-        return _table(table[: place.size])
+        check_index("query", place.query or 0, len(table))
+        alike = None if place.query is None else torch.cosine_similarity(table, table[place.query])
+        return _table(table, place.size).model_copy(update={"similarity": alike if table.any() else None})
     if isinstance(record, DotProduct) and record.bias and record.bias.relative:
         distances = torch.arange(record.bias.values.shape[1]) - record.bias.queries + 1
         near = distances.abs() < (place.size or len(distances))
@@ -76,7 +83,7 @@ def positions(model: Model, trace: Trace, place: Place) -> Positions:
 _OFF = Positions(scheme="none", description="An edit has switched the positions off.")
 
 
-def _table(table: Tensor) -> Positions:
+def _table(table: Tensor, size: int | None) -> Positions:
     if not table.any():
         return _OFF
     # Each sine has its cosine beside it or half a row away, and their squares sum to 1.
@@ -89,12 +96,12 @@ def _table(table: Tensor) -> Positions:
         return Positions(
             scheme="sinusoidal",
             description="Fixed sines and cosines are added to each token. The first dimensions turn fastest.",
-            values=table.clone(),
+            values=table[:size].clone(),
         )
     return Positions(
         scheme="learned",
         description="Each position has its own vector, learned in training and added to the token there.",
-        values=table.clone(),
+        values=table[:size].clone(),
     )
 
 

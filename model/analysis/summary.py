@@ -2,7 +2,7 @@
 
 from headscope.model.core.outcome import Generation, Prediction
 from headscope.model.core.trace import Trace
-from headscope.model.loading.catalogue import Architecture, Entry
+from headscope.model.loading.catalogue import Architecture, Entry, Reads
 from headscope.model.loading.model import Model, Size
 from headscope.model.running.prompt import token_limit
 from headscope.model.schema import Kind, Result
@@ -12,6 +12,7 @@ from headscope.model.text.tokens import Token
 class Summary(Result):
     model: str
     architecture: Architecture
+    reads: Reads
     kinds: dict[Kind, Size]
     tokens: list[Token]
     """The text, then any tokens that a decoder generated."""
@@ -36,6 +37,7 @@ def summarise(model: Model, trace: Trace) -> Summary:
     return Summary(
         model=model.name,
         architecture=model.architecture,
+        reads=model.reads,
         kinds=model.kinds,
         tokens=list(trace.source.tokens),
         words=list(trace.source.words),

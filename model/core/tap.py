@@ -69,6 +69,7 @@ class Tap:
     patches: Mapping[Site, Callable[[Tensor], None]] = field(default_factory=dict)
     replay: Sequence[Any] = ()
     block_outputs: list[Any] | None = None  # filled when given
+    observer: Callable[[Site, Record], None] | None = None  # sees each layer with its whole batch
 
     records: dict[Site, Record] = field(default_factory=dict)
     positions: dict[str, Tensor] = field(default_factory=dict)  # what the position modules put out
@@ -116,6 +117,8 @@ class Tap:
         record = self.editing.apply(record, site)
         if self.keep:
             self.records[site] = replace(record, q=_kept(q), k=_kept(k), v=_kept(v))
+        if self.observer:
+            self.observer(site, record)
         output = record.output(exact=self.exact)
         if patch := self.patches.get(site):
             patch(output)

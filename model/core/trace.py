@@ -8,6 +8,7 @@ from torch import Tensor
 
 from headscope.model.core.outcome import Generation, Prediction
 from headscope.model.core.records import DotProduct, Record
+from headscope.model.core.seen import SeenClip, SeenPicture
 from headscope.model.errors import InputError, UnsupportedError, check_index
 from headscope.model.schema import Kind
 from headscope.model.text.tokens import Passage
@@ -27,6 +28,7 @@ class Trace:
     generation: Generation | None = None
     last_output: int | None = None  # a seq2seq output's final token, which is written but never read
     notes: tuple[str, ...] = ()
+    seen: SeenPicture | SeenClip | None = None
 
     def attention(self, layer: int, head: int, kind: Kind | None = None) -> Tensor:
         """One head's weights, `[query, key]`."""
@@ -68,6 +70,7 @@ class Trace:
             tensor for layers in self.records.values() for record in layers for tensor in record.tensors
         ]
         tensors += [self.hidden, *(table for stack in self.positions.values() for table in stack.values())]
+        tensors += [value for _, value in self.seen or () if isinstance(value, Tensor)]
         storages = (tensor.untyped_storage() for tensor in tensors if tensor is not None)
         tokens = len(self.source.tokens) + (len(self.target.tokens) if self.target else 0)
         return (

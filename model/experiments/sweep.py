@@ -85,7 +85,7 @@ class _Subject:
         return self.model.tap(kind, editing=self.editing, keep=False, **options)
 
     def _run(self, batch: int, tap: Tap) -> Tensor:
-        ids, memory = self.source.expand(batch, -1), None
+        ids, memory = self.source.expand(batch, *self.source.shape[1:]), None
         if self.target is not None:
             if self.kind == "encoder":
                 memory, tap = self.model.encode(ids, tap), self._tap("decoder")
@@ -171,7 +171,7 @@ def _subject(
         prepare_edits(model, input),
         kind,
         measure.position,
-        source=torch.tensor([ids[read] if model.task == "next_token" else ids]),
+        source=torch.tensor([ids[read]]) if model.task == "next_token" else prompt.source,
         segments=prompt.segments if model.architecture == "encoder" else None,
         target=torch.tensor([trace.target.ids[read]]) if trace.target else None,
     )

@@ -5,6 +5,7 @@ from typing import Literal
 from headscope.model.schema import Result
 
 Architecture = Literal["encoder", "decoder", "seq2seq"]
+Reads = Literal["text", "image", "audio"]
 
 
 class Example(Result):
@@ -19,6 +20,7 @@ class Entry(Result):
     name: str
     title: str
     architecture: Architecture | None = None
+    reads: Reads = "text"
     parameters: int | None = None
     size: int | None = None
     """Bytes to download."""
@@ -66,6 +68,7 @@ def _entry(
     size: int,
     description: str,
     examples: list[Example],
+    reads: Reads = "text",
 ) -> Entry:
     return Entry(
         name=name,
@@ -75,6 +78,7 @@ def _entry(
         size=size,
         description=description,
         examples=examples,
+        reads=reads,
     )
 
 
@@ -96,6 +100,8 @@ CATALOGUE = [
            65_192_450, 260_782_156, "Marks the answer to a question in a passage.",
            [Example(title="Where?", text="Where is the key?",
                     text_pair="The door is locked, but the key is under the blue flowerpot.")]),
+    _entry("sentence-transformers/all-MiniLM-L6-v2", "MiniLM", "encoder", 22_713_216, 90_868_376,
+           "A small sentence encoder; it retrieves passages for long prompts.", [_PRONOUN]),
     _entry("openai-community/gpt2", "GPT-2", "decoder", 124_439_808, 548_105_171,
            "The decoder of most circuit papers: induction and name-mover heads.", _DECODER),
     _entry("distilbert/distilgpt2", "DistilGPT-2", "decoder", 81_912_576, 352_824_413,
@@ -111,6 +117,12 @@ CATALOGUE = [
     _entry("google/flan-t5-small", "Flan-T5", "seq2seq", 76_961_152, 307_867_048,
            "T5 tuned to follow instructions.",
            [*_SEQ2SEQ, Example(title="A question", text="Answer the question: what colour is the sky?")]),
+    _entry("google/vit-base-patch16-224", "ViT", "encoder", 86_567_656, 346_293_852,
+           "Classifies a picture from 14 × 14 patches.", [], "image"),
+    _entry("facebook/dinov2-small", "DINOv2", "encoder", 22_056_576, 88_249_960,
+           "Trained without labels; its last heads outline objects.", [], "image"),
+    _entry("openai/whisper-tiny", "Whisper", "seq2seq", 37_760_640, 151_061_672,
+           "Writes down speech; its cross-attention aligns words with seconds.", [], "audio"),
 ]
 # fmt: on
 

@@ -21,10 +21,15 @@ TOLERANCE = 1e-4
 
 @dataclass(frozen=True)
 class Reference:
-    """What the stock model computes for a short text."""
+    """What the stock model computes for a short input."""
 
-    ids: Tensor
+    source: Tensor
+    target: Tensor | None
     weights: dict[Kind, list[Tensor]]
+
+    @property
+    def tokens(self) -> int:
+        return next(iter(self.weights.values()))[0].shape[1]
 
     @property
     def kinds(self) -> dict[Kind, Size]:
@@ -33,36 +38,56 @@ class Reference:
 
 @torch.inference_mode()
 def reference(model: Pretrained) -> Reference:
-    strands, _ = model.tokenizer.encode(_PROBE)
-    ids = torch.tensor(
-        [[piece.id for piece in strands[0].pieces][: model.limit]], device=model.network.device
-    )
+    source = _probe(model).to(model.network.device)
+    inputs, target = {model.network.main_input_name: source}, None
     stacks: dict[Kind, Any]
     if model.network.config.is_encoder_decoder:
-        output = model.network(input_ids=ids, decoder_input_ids=ids[:, :-2], output_attentions=True)
+        target = torch.tensor([_ids(model)[:-2]])
+        output = model.network(**inputs, decoder_input_ids=target.to(source.device), output_attentions=True)
         stacks = {
             "encoder": output.encoder_attentions,
             "decoder": output.decoder_attentions,
             "cross": output.cross_attentions,
         }
     else:
-        layers = model.network(input_ids=ids, output_attentions=True).attentions
+        layers = model.network(**inputs, output_attentions=True).attentions
         stacks = {"encoder" if layers[0].triu(1).any() else "decoder": layers}
     weights = {kind: [layer[0].cpu() for layer in layers] for kind, layers in stacks.items()}
-    length = ids.shape[1]
-    if any(layer.shape[1:] != (length, length) for layer in next(iter(weights.values()))):
+    first = next(iter(weights.values()))
+    length = source.shape[1] if model.reads == "text" else first[0].shape[1]
+    if any(layer.shape[1:] != (length, length) for layer in first):
         raise ValueError("its attention is not a matrix over the tokens")
-    return Reference(ids.cpu(), weights)
+    return Reference(source.cpu(), target, weights)
+
+
+def _ids(model: Pretrained) -> list[int]:
+    return [piece.id for piece in model.tokenizer.encode(_PROBE)[0][0].pieces][: model.limit or None]
+
+
+def _probe(model: Pretrained) -> Tensor:
+    if model.reads == "text":
+        return torch.tensor([_ids(model)])
+    waves = torch.arange(3 * 64 * 64).div(50).square().sin()  # a rising tone, or a picture of stripes
+    if model.reads == "image":
+        given = model.processor(
+            images=(waves * 127 + 128).byte().view(64, 64, 3).numpy(), return_tensors="pt"
+        )
+    else:
+        given = model.processor(
+            waves.numpy(), sampling_rate=model.processor.sampling_rate, return_tensors="pt"
+        )
+    features: Tensor = given[model.network.main_input_name]
+    return features
 
 
 def agrees(model: Pretrained, expected: Reference) -> bool:
     """Run the model as it is now set up, noting each layer's W_O on the way."""
     records: dict[Site, Record] = {}
     with _finding_projections(model):
-        ids, memory = expected.ids, None
-        if model.architecture == "seq2seq":
+        ids, memory = expected.source, None
+        if expected.target is not None:
             tap = model.tap("encoder")
-            ids, memory = ids[:, :-2], model.encode(ids, tap)
+            ids, memory = expected.target, model.encode(ids, tap)
             records |= tap.records
         tap = model.tap()
         model.forward(ids, tap, at=[0], memory=memory)

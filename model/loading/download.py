@@ -31,9 +31,9 @@ def cached(name: str) -> Path | None:
     except HFValidationError:
         raise _unknown(name, "is not a model name, which looks like owner/model") from None
     config = try_to_load_from_cache(name, "config.json")
-    if isinstance(config, str) and has_vocabulary(folder := Path(config).parent) and _has_weights(folder):
-        return folder
-    return None
+    if not isinstance(config, str) or not _has_weights(folder := Path(config).parent):
+        return None
+    return folder if has_vocabulary(folder) or (folder / "preprocessor_config.json").exists() else None
 
 
 def has_vocabulary(folder: Path) -> bool:

@@ -55,6 +55,18 @@ def watch_positions(network: nn.Module, width: int) -> None:
         tap.positions["table"] = (used[0] if used.ndim == 3 else used).cpu()
         return used
 
+    def patches(module: Any, args: Any, output: Tensor) -> Tensor | None:
+        """A vision transformer's table is a bare parameter, perhaps resized, so it is found by subtraction."""
+        if (tap := current.get()) is None:
+            return None
+        content = module.patch_embeddings(args[0])
+        plain = torch.cat(
+            [module.cls_token.expand(len(output), -1, -1), output[:, 1 : -content.shape[1]], content], 1
+        )
+        used = plain if tap.editing.positions_off(tap.kinds[0]) else output
+        tap.positions["table"] = (used - plain)[0].cpu()
+        return used
+
     def rotation(_module: nn.Module, args: Any, kwargs: Any, output: Any) -> tuple[Tensor, Tensor] | None:
         if (tap := current.get()) is None or not (isinstance(output, tuple) and output[0].ndim == 3):
             return None
@@ -68,6 +80,8 @@ def watch_positions(network: nn.Module, width: int) -> None:
     for name, module in network.named_modules():
         if type(module).__name__.endswith("RotaryEmbedding"):
             module.register_forward_hook(rotation, with_kwargs=True)
+        elif hasattr(module, "patch_embeddings") and hasattr(module, "cls_token"):
+            module.register_forward_hook(patches)
         elif _TABLE_NAME.search(name):
             module.register_forward_hook(table)
 

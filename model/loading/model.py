@@ -8,7 +8,7 @@ from torch import Tensor
 
 from headscope.model.core.outcome import Task
 from headscope.model.core.tap import Site, Tap
-from headscope.model.loading.catalogue import Architecture, Entry
+from headscope.model.loading.catalogue import Architecture, Entry, Reads
 from headscope.model.schema import Kind, Result
 from headscope.model.text.tokenizer import Tokenizer
 
@@ -33,10 +33,14 @@ class Model(ABC):
     kinds: dict[Kind, Size] = field(default_factory=dict)
     tapped: bool = True  # false when only its finished weights can be trusted
     sensitive: bool = False  # true when faster kernels' rounding would show in its weights
+    reads: Reads = "text"
+    processor: Any = None  # turns a picture or a clip into what the model reads
+    patch: int = 0  # pixels on a side
     classes: tuple[str, ...] = ()
     multi_label: bool = False
     start_id: int = 0  # what a seq2seq decoder reads first
-    forced_id: int | None = None  # what it must write first
+    forced: dict[int, int] = field(default_factory=dict)  # what it must write, by step
+    output_limit: int | None = None  # where it differs from `limit`
     end_ids: frozenset[int] = frozenset()
     layer_types: tuple[str, ...] = ()  # where layers differ in their positions
     built_in: Entry | None = None  # what one of Headscope's own models knows

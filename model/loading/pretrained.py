@@ -32,7 +32,7 @@ class Pretrained(Model):
 
     def encode(self, ids: Tensor, tap: Tap, segments: Tensor | None = None) -> Tensor:
         stack = self.network.get_encoder() if self.architecture == "seq2seq" else self.network.base_model
-        memory: Tensor = self._call(stack, tap, input_ids=ids, token_type_ids=segments).last_hidden_state
+        memory: Tensor = self._call(stack, tap, **self._source(ids, segments)).last_hidden_state
         return memory
 
     def forward(
@@ -59,7 +59,9 @@ class Pretrained(Model):
     def unembed(self, hidden: Tensor) -> Tensor:
         # A pass over one token, with the head's input swapped, includes whatever the model does to its logits.
         ids = torch.tensor([[self.start_id]])
-        memory = self.encode(ids, self.tap("encoder", keep=False)) if self.architecture == "seq2seq" else None
+        memory = (
+            torch.zeros(1, 1, self.network.config.hidden_size) if self.architecture == "seq2seq" else None
+        )
         logits = self._logits(ids, self.tap(keep=False), lambda own: hidden[None].to(own), None, memory, None)
         assert logits is not None
         return logits[0]
@@ -83,6 +85,10 @@ class Pretrained(Model):
         bias = linear.bias
         return onednn.matrix(linear).T.cpu(), bias.cpu() if isinstance(bias, Tensor) else None
 
+    def _source(self, ids: Tensor, segments: Tensor | None) -> dict[str, Any]:
+        """For a picture or a clip, `ids` holds the processor's features."""
+        return {self.network.main_input_name: ids, "token_type_ids": segments}
+
     def _logits(
         self,
         ids: Tensor,
@@ -92,9 +98,12 @@ class Pretrained(Model):
         memory: Tensor | None,
         cache: Any,
     ) -> Tensor | None:
-        inputs: dict[str, Any] = {"input_ids": ids, "token_type_ids": segments}
+        inputs = self._source(ids, segments)
         if memory is not None:
-            inputs = {"decoder_input_ids": ids, "encoder_outputs": BaseModelOutput(memory)}
+            inputs = {
+                "decoder_input_ids": ids,
+                "encoder_outputs": BaseModelOutput(memory.to(self.network.device)),
+            }
         if "decoder" in self.kinds:
             inputs |= {"cache": cache, "use_cache": cache is not None}
         token = _head_input.set(head_input)

@@ -26,7 +26,7 @@ def generate(
         else:
             logits = reader.read(ids, [len(ids) - 1])
         assert logits is not None
-        forced = model.forced_id if model.architecture == "seq2seq" and not steps else None
+        forced = model.forced.get(len(steps))
         ids.append(choose(logits[0], sampling, random) if forced is None else forced)
 
         unfinished.append(ids[-1])

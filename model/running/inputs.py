@@ -2,10 +2,11 @@
 
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, PrivateAttr
 
 from headscope.model.core.edits import MAX_EDITS, Edit
 from headscope.model.loading.catalogue import DEFAULT_MODEL, full_name
+from headscope.model.media.files import Media
 from headscope.model.schema import Index, Query
 
 MAX_CHARACTERS = 500_000
@@ -28,7 +29,9 @@ class Sampling(Query):
 class Input(Query):
     model: ModelName = DEFAULT_MODEL
     """A catalogue or Hugging Face hub name."""
-    text: Text
+    text: Text = ""
+    media: str | None = Field(None, max_length=64)
+    """In place of `text`: the id that /media gave a picture or a clip, or a sample: `cat`, `speech`."""
     text_pair: Text | None = None
     """A second segment, such as the passage that answers the question in `text`."""
     target: Text | None = None
@@ -47,9 +50,23 @@ class Input(Query):
     """Cut a text that is too long for the model, and say so in `notes`, in place of refusing it."""
     edits: tuple[Edit, ...] = Field((), max_length=MAX_EDITS)
 
+    _file: Media | None = PrivateAttr(None)
+
+    @property
+    def file(self) -> Media | None:
+        """What `media` names, once `holding` has supplied it."""
+        return self._file
+
+    def holding(self, file: Media | None) -> Self:
+        input = self.model_copy()
+        input._file = file
+        return input
+
     def only_input(self) -> "Input":
         """Without the fields that a subclass adds."""
-        return Input.model_construct(**{name: getattr(self, name) for name in Input.model_fields})
+        return Input.model_construct(**{name: getattr(self, name) for name in Input.model_fields}).holding(
+            self.file
+        )
 
     def but(self, **changes: object) -> Self:
         return self.model_copy(update=changes)

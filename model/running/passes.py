@@ -23,6 +23,7 @@ class Reader:
     memory: Tensor | None = None
     cache: Any = None
     keep: bool = True
+    features: Tensor | None = None  # a picture, which the model reads in place of token ids
 
     length: int = 0
     _latest: dict[Site, Record] = field(default_factory=dict)
@@ -35,7 +36,7 @@ class Reader:
         offset = 0 if self.cache is None else self.length
         tap = self.model.tap(editing=self.editing, offset=offset, keep=self.keep)
         logits, hidden = self.model.forward(
-            torch.tensor([ids[offset:]]),
+            torch.tensor([ids[offset:]]) if self.features is None else self.features,
             tap,
             at=[position - offset for position in at],
             segments=self.segments,

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from headscope.model.errors import InputError, TooLongError
 from headscope.model.loading.model import Model
+from headscope.model.media.senses import Sensed, hear, see
 from headscope.model.running.inputs import Input
 from headscope.model.text.tokens import Strand, visible
 
@@ -20,10 +21,17 @@ class Prompt:
     strands: list[Strand]
     segment_ids: list[int] | None
     notes: tuple[str, ...] = ()
+    cut: bool = False
+    sensed: Sensed | None = None
 
     @property
     def ids(self) -> list[int]:
         return [piece.id for strand in self.strands for piece in strand.pieces]
+
+    @property
+    def source(self) -> Tensor:
+        """What the model is given, as a batch of one."""
+        return self.sensed.features if self.sensed else torch.tensor([self.ids])
 
     @property
     def segments(self) -> Tensor | None:
@@ -34,8 +42,15 @@ def token_limit(model: Model) -> int:
     return min(model.limit, MAX_TOKENS)
 
 
+def output_limit(model: Model) -> int:
+    return model.output_limit or token_limit(model)
+
+
 def prepare(model: Model, input: Input) -> Prompt:
     _check_fields(model, input)
+    if input.file:
+        sensed = see(model, input.file) if model.reads == "image" else hear(model, input.file, input.truncate)
+        return Prompt([sensed.strand], None, sensed.notes, sensed=sensed)
     texts = [input.text, input.text_pair] if input.text_pair else [input.text]
     prompt = _encode(model, texts, input.chat)
     if not any(piece.end > piece.start or not piece.special for piece in prompt.strands[0].pieces):
@@ -55,21 +70,30 @@ def prepare(model: Model, input: Input) -> Prompt:
         prompt = _cut(model, texts, input.chat, room)
         notes.append(f"The text was cut to fit: {len(prompt.ids):,} of its {count:,} tokens are kept.")
     notes += _beyond_training(model, prompt, input.target)
-    return Prompt(prompt.strands, prompt.segment_ids, tuple(notes))
+    return Prompt(prompt.strands, prompt.segment_ids, tuple(notes), cut=count > room)
 
 
 def prepare_target(model: Model, text: str) -> Strand:
     strand = model.tokenizer.encode_target(text)
-    if len(strand.pieces) > token_limit(model):
+    if len(strand.pieces) > output_limit(model):
         raise InputError(
             f"The target has {len(strand.pieces):,} tokens and {model.name} takes at most "
-            f"{token_limit(model):,}. Shorten it."
+            f"{output_limit(model):,}. Shorten it."
         )
     return strand
 
 
 def _check_fields(model: Model, input: Input) -> None:
-    if not input.text:
+    if model.reads == "text" and input.file:
+        raise InputError(
+            f"{model.name} reads text. For a picture choose ViT or DINOv2, and for a clip Whisper."
+        )
+    if model.reads != "text" and (not input.file or input.text or input.text_pair or input.chat):
+        wanted = "a picture" if model.reads == "image" else "a sound clip"
+        raise InputError(
+            f"{model.name} reads {wanted} and no text. Give it as media, or use the Pictures and sound page."
+        )
+    if not (input.text or input.file):
         raise InputError("The text is empty. Type a word or a sentence.")
     if input.target and model.architecture != "seq2seq":
         raise InputError(f"{model.name} is not a seq2seq model, so it takes no target. Leave the target out.")
@@ -79,7 +103,7 @@ def _check_fields(model: Model, input: Input) -> None:
         raise InputError("A chat turn is one text. Leave out the second text, or turn chat off.")
     if input.target and input.output_ids:
         raise InputError("Both target and output_ids give the output. Send one of them.")
-    if max(input.output_ids or [0]) >= model.tokenizer.size:
+    if input.output_ids and max(input.output_ids) >= model.tokenizer.size:
         raise InputError(
             f"output_ids must be token ids of {model.name}, from 0 to {model.tokenizer.size - 1}."
         )

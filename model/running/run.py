@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 
 import torch
 
@@ -16,7 +17,7 @@ from headscope.model.running.generate import generate
 from headscope.model.running.inputs import Input
 from headscope.model.running.passes import Reader
 from headscope.model.running.predict import conclude, positions_read
-from headscope.model.running.prompt import Prompt, prepare, prepare_target, token_limit
+from headscope.model.running.prompt import Prompt, output_limit, prepare, prepare_target
 from headscope.model.schema import Kind
 from headscope.model.text.tokens import read
 
@@ -47,7 +48,7 @@ def prepare_edits(model: Model, input: Input) -> Editing:
 def _run_stack(model: Model, input: Input, prompt: Prompt, editing: Editing) -> Trace:
     began, ids = time.perf_counter(), prompt.ids
     segments = prompt.segments if model.architecture == "encoder" else None
-    reader = Reader(model, editing, segments)
+    reader = Reader(model, editing, segments, features=prompt.sensed.features if prompt.sensed else None)
     new, generation = list(input.output_ids or ()), None
     if input.max_new_tokens and not new:
         # With a cache the steps' own records add up to the Trace, and a long prompt is read only once.
@@ -73,6 +74,7 @@ def _run_stack(model: Model, input: Input, prompt: Prompt, editing: Editing) -> 
         prediction=conclude(model, source, logits, input.text_pair),
         generation=generation,
         notes=_notes(model, prompt),
+        seen=prompt.sensed.seen if prompt.sensed else None,
     )
 
 
@@ -81,17 +83,20 @@ def _run_seq2seq(model: Model, input: Input, prompt: Prompt, editing: Editing) -
     # With no head that writes, the decoder reads the text itself, as BART's classifiers do.
     given = input.target or (input.text if model.task == "none" else None)
     output = prepare_target(model, given) if given else None
-    memory = model.encode(torch.tensor([prompt.ids]), encoder)
+    memory = model.encode(prompt.source, encoder)
 
     generation = None
     if output is None:
-        new = list(input.output_ids or ())[: token_limit(model)]
+        new = list(input.output_ids or ())[: output_limit(model)]
         if not new:
             if input.max_new_tokens == 0:
                 raise InputError("A seq2seq model needs an output. Give a target, or max_new_tokens above 0.")
             cache = model.new_cache() if input.kv_cache else None
             writer = Reader(model, editing, memory=memory, cache=cache, keep=False)
-            limit = min(input.max_new_tokens or DEFAULT_OUTPUT_TOKENS, token_limit(model))
+            usual = DEFAULT_OUTPUT_TOKENS * (
+                4 if model.reads == "audio" else 1
+            )  # half a minute of quick speech
+            limit = min(input.max_new_tokens or usual, output_limit(model))
             generation = generate(writer, [model.start_id], limit, input.sampling, began)
             new = _chosen(generation)
         output = model.tokenizer.generated(new)
@@ -101,6 +106,11 @@ def _run_seq2seq(model: Model, input: Input, prompt: Prompt, editing: Editing) -
     target = read(rows, [token.label for token in read([output]).tokens])
     reader = Reader(model, editing, memory=memory)
     reader.read(target.ids, [])
+    if generation and generation.finish == "length" and not input.max_new_tokens:
+        stopped = (
+            f"The output was stopped after {len(generation.steps)} tokens. Ask for more with max_new_tokens."
+        )
+        prompt = replace(prompt, notes=(*prompt.notes, stopped))
     words = [piece.id for piece in output.pieces if not piece.special]
     text = given or model.tokenizer.decode(words).strip()
     return Trace(
@@ -114,6 +124,7 @@ def _run_seq2seq(model: Model, input: Input, prompt: Prompt, editing: Editing) -
         generation=generation,
         last_output=output.pieces[-1].id,
         notes=_notes(model, prompt),
+        seen=prompt.sensed.seen if prompt.sensed else None,
     )
 
 

@@ -135,3 +135,10 @@ class Tokenizer:
             spans.append((reached, reached) if found < 0 else (found, found + len(written)))
             reached = spans[-1][1]
         return spans
+
+
+class NoText(Tokenizer):
+    """For a model that reads no text."""
+
+    def __init__(self) -> None:
+        self.size, self.mask_id, self.mask_token, self.has_chat = 0, None, None, False

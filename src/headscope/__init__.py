@@ -1,19 +1,24 @@
 """See what a transformer's attention really does, and test what you see."""
 
-from pathlib import Path
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from headscope.model.core.trace import Trace
+    from headscope.api.sources import capture, from_weights, run, scan
+    from headscope.api.trace import Trace
+    from headscope.model.errors import HeadscopeError
 
-__all__ = ["run"]
+__all__ = ["HeadscopeError", "Trace", "capture", "from_weights", "run", "scan"]
+
+_HOMES = {"Trace": "api.trace", "HeadscopeError": "model.errors"}
 
 
-def run(text: str, model: str | Path = "google-bert/bert-base-uncased", **options: Any) -> "Trace":
-    """Run a model on a text. `model` is a hub name or a folder; `options` are the REST API's input fields."""
-    # Imported here so that `headscope --help` does not wait for torch.
-    from headscope.model.loading.recent import recent_model
-    from headscope.model.running import run as running
-    from headscope.model.running.inputs import Input
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that `headscope --help` does not wait for torch."""
+    if name not in __all__:
+        raise AttributeError(f"module 'headscope' has no attribute {name!r}")
+    return getattr(import_module(f"headscope.{_HOMES.get(name, 'api.sources')}"), name)
 
-    return running.run(recent_model(model), Input(text=text, **options))
+
+def __dir__() -> list[str]:
+    return __all__

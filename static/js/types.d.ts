@@ -56,6 +56,7 @@ interface Step {
 interface Run {
   model: string;
   architecture: "encoder" | "decoder" | "seq2seq";
+  reads: "text" | "image" | "audio";
   kinds: Record<Kind, { layers: number; heads: number }>;
   tokens: Token[];
   words: Token[];
@@ -159,6 +160,7 @@ interface Entry {
   name: string;
   title: string;
   architecture: Run["architecture"] | null;
+  reads: Run["reads"];
   size: number | null;
   description: string;
   parameters: number | null;
@@ -186,6 +188,8 @@ interface Catalogue {
 }
 
 interface Progress {
+  /** The request is being sent again, so the pieces so far no longer count. */
+  restarted?: boolean;
   stage: string;
   done: number;
   total: number;
@@ -224,6 +228,8 @@ interface Page<S> {
   note(changes: Partial<Passing>): void;
   use: import("headscope/core/requests.js").Requests["use"];
   retry(): void;
+  /** A request whose answer is not drawn, such as a file to save. */
+  send: typeof import("headscope/core/api.js").post;
   theme: Theme;
 }
 

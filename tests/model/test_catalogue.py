@@ -15,7 +15,7 @@ TEXT = TROPHY + " and then some more words follow, for a while." * 13
 
 
 @pytest.mark.parametrize(
-    "entry", [each for each in CATALOGUE if "/" in each.name], ids=lambda entry: entry.title
+    "entry", [each for each in CATALOGUE if each.reads == "text"], ids=lambda entry: entry.title
 )
 def test_weights_are_the_models_own(entry, load):
     model = load(entry.name)

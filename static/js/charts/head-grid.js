@@ -105,7 +105,9 @@ class HeadGrid extends HTMLElement {
     const [layers, heads] = sheet.pictures.shape;
     const [left, top] = sorted ? [2, 2] : [22, 18];
     const columns = sorted ? Math.floor(width / 58) : heads;
-    const pitch = Math.min(84, Math.floor((width - left) / columns));
+    const pitch = Math.floor(
+      Math.min(84, (width - left) / columns, sorted ? 84 : Math.max(40, 580 / layers)),
+    );
     const rowPitch = pitch + (sorted ? CAPTION : 0);
     this.#layout = { columns, left, top, pitch, rowPitch, width };
 

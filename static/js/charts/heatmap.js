@@ -48,8 +48,11 @@ export const heatmap = (spec) => (width, theme, title) => {
   const right = spec.scaleTitle && !barBelow ? 78 : 14;
   const room = width - left - right;
   const cell = Math.min(room / x.length, most / y.length, 72);
-  const plotWidth = wide ? room : Math.max(cell * x.length, Math.min(room, 48));
-  const plotHeight = wide ? Math.min(most, y.length * 30) : Math.max(cell * y.length, 24);
+  // Cells are square, unless that would squash the short side of a long, thin map.
+  const plotWidth = wide ? room : Math.max(cell * x.length, Math.min(room, most, x.length * 18));
+  const plotHeight = wide
+    ? Math.min(most, y.length * 30)
+    : Math.max(cell * y.length, Math.min(room, most, y.length * 18));
   const upright = xWidth + 6 < plotWidth / x.length || x.every((label) => /^[−\d]+$/.test(label));
   const above = headroom(title) + (upright ? 16 : xWidth) + 34;
   const spare = (room - plotWidth) / 2;
@@ -148,12 +151,12 @@ function hatching(z, theme) {
 }
 
 /** An outline around cells. @param {number[]} x First and last. @param {number[]} y @param {string} color */
-export const outline = (x, y, color) => ({
+export const outline = (x, y, color, margin = 0.5) => ({
   type: "rect",
-  x0: x[0] - 0.5,
-  x1: x[1] + 0.5,
-  y0: y[0] - 0.5,
-  y1: y[1] + 0.5,
+  x0: x[0] - margin,
+  x1: x[1] + margin,
+  y0: y[0] - margin,
+  y1: y[1] + margin,
   line: { color, width: 1.5 },
 });
 

@@ -50,8 +50,7 @@ async function send(path, body, { signal, onProgress }) {
     signal,
   });
   if (!response.ok) throw await failure(response);
-  if (body.format === "safetensors") return unpack(await response.arrayBuffer());
-  if (body.format) return response.blob();
+  if (body.format) return decode(await response.arrayBuffer(), body.format);
   for await (const { progress, result, error } of lines(response)) {
     if (error) throw new ApiError(error.detail, error.code);
     if (!progress) return result;
@@ -77,6 +76,12 @@ export async function* lines(response) {
     rest = whole.pop() ?? "";
     yield* whole.map((line) => JSON.parse(line));
   }
+}
+
+/** @param {ArrayBuffer} buffer @param {unknown} format */
+export function decode(buffer, format) {
+  if (format === "safetensors") return unpack(buffer);
+  return format ? new Blob([buffer]) : JSON.parse(new TextDecoder().decode(buffer));
 }
 
 /** @param {ArrayBuffer} buffer A safetensors file: the header's length, the header, then the tensors. */

@@ -66,3 +66,7 @@ export function mirrorInUrl(store, defaults, always, onNavigate) {
   });
   read();
 }
+
+/** @param {Json} state Some of the explorer's. */
+export const explorerLink = (state) =>
+  `${document.documentElement.dataset.root}/${toFragment(state, {}, [])}`;

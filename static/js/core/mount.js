@@ -1,3 +1,4 @@
+import { post } from "headscope/core/api.js";
 import { Requests } from "headscope/core/requests.js";
 import { Store } from "headscope/core/store.js";
 import { progressBar } from "headscope/ui/feedback.js";
@@ -10,9 +11,9 @@ import { html, render } from "lit-html";
  * @param {HTMLElement} element
  * @param {Store<S>} store
  * @param {(page: Page<S>) => Template} view
- * @param {typeof import("headscope/core/api.js").post} [send]
+ * @param {typeof post} [send]
  */
-export function mount(element, store, view, send) {
+export function mount(element, store, view, send = post) {
   /** @type {Passing} */
   const nothingYet = { drafts: {}, hover: -1, pairing: false, opened: {}, stopped: [], copied: "" };
   const passing = new Store(nothingYet);
@@ -33,6 +34,7 @@ export function mount(element, store, view, send) {
       note: passing.set,
       use: requests.use,
       retry: requests.retry,
+      send,
       theme: currentTheme(),
     });
     const waiting = requests.settle();

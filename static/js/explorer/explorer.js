@@ -1,8 +1,8 @@
 // The explorer's layout: the one place that knows all the views.
 
 import { listingOf, loadScene } from "headscope/explorer/scene.js";
-import { arrow } from "headscope/ui/controls.js";
-import { problem } from "headscope/ui/feedback.js";
+import { problem, wayOut } from "headscope/ui/feedback.js";
+import { tabList } from "headscope/ui/tabs.js";
 import { arithmeticTab } from "headscope/views/arithmetic.js";
 import { compareTab } from "headscope/views/compare.js";
 import { editList, editPanel } from "headscope/views/edits.js";
@@ -40,10 +40,13 @@ export const TABS = [
 ];
 
 /**
- * @param {{form?: boolean, tabs?: Tab[]}} [options] Without the form, the explorer shows one given run.
+ * @param {object} [parts]
+ * @param {typeof inputForm | null} [parts.form] Without one, the explorer shows one given run.
+ * @param {(scene: Scene) => Tab[]} [parts.tabs]
+ * @param {boolean} [parts.reading] Whether the shaded text stands above the views.
  * @returns {(context: Context) => Template}
  */
-export function explorer({ form = true, tabs = TABS } = {}) {
+export function explorer({ form = inputForm, tabs = () => TABS, reading = true } = {}) {
   /** @type {Scene | undefined} The last good picture stays up through errors and waits. */
   let shown;
   return (context) => {
@@ -51,13 +54,13 @@ export function explorer({ form = true, tabs = TABS } = {}) {
     shown = scene ?? (shown && { ...shown, ...context, state: shown.state });
     const otherRun = shown?.run !== run.value;
     return html`
-      ${form ? inputForm(listing(context, shown?.run.built_in), run.value) : nothing}
-      ${problem(error, error && wayOut(context, error.code))}
+      ${form?.(listing(context, shown?.run.built_in), run.value)}
+      ${problem(error, error && remedy(context, error.code, otherRun ? undefined : shown))}
       ${run.value?.notes.map((note) => html`<p class="note" role="status">${note}</p>`)}
       ${editList(context)}
       ${liveOutput(context, run)}
       <div class="results ${otherRun ? "stale" : ""}" ?inert=${otherRun}>
-        ${shown ? results(shown, tabs) : error ? nothing : html`<div class="card placeholder"></div>`}
+        ${shown ? results(shown, tabs(shown), reading) : error ? nothing : html`<div class="card placeholder"></div>`}
       </div>`;
   };
 }
@@ -72,44 +75,29 @@ function listing(context, entry) {
   };
 }
 
-/** @param {Context} context @param {string} code */
-function wayOut(context, code) {
-  const { state, set, retry, catalogue } = context;
-  if (code === "download_failed")
-    return html`<span class="toolbar"><button @click=${retry}>Try again</button>
+/** @param {Context} context @param {string} code @param {Scene} [shown] The picture still up, if only the view failed. */
+function remedy(context, code, shown) {
+  const { set, catalogue, state } = context;
+  if (code === "download_failed" && !state.media)
+    return html`<span class="toolbar">${wayOut(context, code)}
       <button @click=${() => switchModel(context, catalogue.fallback)}>Use a built-in model</button></span>`;
-  if (code === "too_long")
-    return html`<button @click=${() => set({ truncate: true })}>Cut it to fit</button>`;
-  if (code === "bad_input" && state.rollout)
-    return html`<button @click=${() => set({ rollout: false })}>Show one head</button>`;
-  return code === "bad_input" ? nothing : html`<button @click=${retry}>Try again</button>`;
+  const refused = code === "bad_input" || code === "unsupported";
+  return refused && shown
+    ? html`<button @click=${() => set(shown.state)}>Go back</button>`
+    : wayOut(context, code);
 }
 
-/** @param {Scene} scene @param {Tab[]} tabs */
-function results(scene, tabs) {
+/** @param {Scene} scene @param {Tab[]} tabs @param {boolean} reading */
+function results(scene, tabs, reading) {
   const tab = tabs.find(({ name }) => name === scene.state.tab) ?? tabs[0];
-  /** @param {KeyboardEvent} event */
-  const moveTab = (event) => {
-    const next = (tabs.indexOf(tab) + (arrow(event)?.[1] ?? 0) + tabs.length) % tabs.length;
-    if (tabs[next] === tab) return;
-    scene.set({ tab: tabs[next].name }, { replace: true });
-    /** @type {HTMLElement} */ (/** @type {HTMLElement} */ (event.currentTarget).children[next]).focus();
-  };
+  const text = reading ? html`<div>${sentence(scene)}${scrubber(scene)}</div>` : nothing;
+  const compared = scene.state.edits.length > 0 && scene.run.prediction.text;
   return html`
-    <section class="card reading" aria-label="The selected token">
-      <div>${sentence(scene)}${scrubber(scene)}</div>
-      ${prediction(scene)}
-    </section>
+    ${reading || compared ? html`<section class="card reading" aria-label="The selected token">${text}${prediction(scene)}</section>` : nothing}
     <section class="card stage" aria-label="The selected head">
-      <div class="tabs" role="tablist" aria-label="Views" @keydown=${moveTab}>
-        ${tabs.map(
-          ({ name, title }) =>
-            html`<button role="tab" aria-selected=${name === tab.name} tabindex=${name === tab.name ? 0 : -1}
-              @click=${() => scene.set({ tab: name })}>${title}</button>`,
-        )}
-      </div>
-      <div class="toolbar">${headPicker(scene)}<span class="spacer"></span>${viewMenu(scene)}${exportMenu(scene, tab, tabs[0])}</div>
-      <div role="tabpanel" aria-label=${tab.title} class="panel-${tab.name}">${tab.view(scene)}</div>
+      ${tabList(tabs, tab, scene.set)}
+      <div class="toolbar">${headPicker(scene)}<span class="spacer"></span>${viewMenu(scene)}${exportMenu(scene, tab, heatmapTab)}</div>
+      <div role="tabpanel" aria-label=${tab.title}>${tab.view(scene)}</div>
     </section>
     <section class="card all-heads" aria-label="All heads">${overview(scene)}</section>`;
 }

@@ -72,6 +72,7 @@ function intoRange(state, run) {
 /** The row most likely to be of interest. @param {Run} run @param {Token[]} tokens */
 function firstQuery(run, tokens) {
   const { task, slots } = run.prediction;
+  if (run.reads === "image") return 0;
   if (task === "class" || (task === "masked_word" && slots.length)) return slots[0].position;
   const words = tokens.filter((token) => !token.special);
   const chosen =

@@ -3,6 +3,7 @@
 export const DEFAULTS = {
   model: "google-bert/bert-base-uncased",
   text: "The trophy didn't fit in the suitcase because it was too big",
+  media: "",
   text_pair: "",
   target: "",
   chat: false,
@@ -100,7 +101,7 @@ export function inputOf(state) {
   return {
     model,
     text,
-    ...given({ text_pair, target, chat, truncate, output_ids, edits }),
+    ...given({ media: state.media, text_pair, target, chat, truncate, output_ids, edits }),
     ...(output_ids.length || target ? {} : generation),
   };
 }

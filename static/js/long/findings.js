@@ -1,7 +1,7 @@
 // The answer, and what the marked passage does for it.
 
 import { heatmap, outline } from "headscope/charts/heatmap.js";
-import { toFragment } from "headscope/core/link.js";
+import { explorerLink } from "headscope/core/link.js";
 import { memo } from "headscope/core/store.js";
 import { questionOf } from "headscope/long/state.js";
 import { headList } from "headscope/ui/controls.js";
@@ -42,7 +42,7 @@ export function findings(scene) {
   return html`<h2 class="tag">${state.answer ? "The right answer" : "The model's answer"}</h2>
     <p class="output" dir="auto">${reading.answer}</p>
     <p class="muted">Probability ${chance(reading.probability)} ·
-      <a href="${document.documentElement.dataset.root}/${toFragment(/** @type {Json} */ (run), {}, [])}">Open in the explorer</a></p>
+      <a href="${explorerLink(run)}">Open in the explorer</a></p>
     ${
       reading.fact_scores
         ? fact(scene, reading.fact_scores)

@@ -12,7 +12,9 @@ export function questionForm(page, examples) {
   const { state, passing, note, catalogue } = page;
   const decoders = {
     ...catalogue,
-    models: catalogue.models.filter(({ architecture }) => (architecture ?? "decoder") === "decoder"),
+    models: catalogue.models.filter(
+      ({ architecture, words }) => !words && (architecture ?? "decoder") === "decoder",
+    ),
   };
   const chat = draft(page, "chat") === "true";
 

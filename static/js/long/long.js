@@ -7,7 +7,7 @@ import { findings } from "headscope/long/findings.js";
 import { questionForm } from "headscope/long/form.js";
 import { movingView } from "headscope/long/moving.js";
 import { questionOf } from "headscope/long/state.js";
-import { problem } from "headscope/ui/feedback.js";
+import { problem, wayOut } from "headscope/ui/feedback.js";
 import { tabList } from "headscope/ui/tabs.js";
 import { html, nothing } from "lit-html";
 
@@ -38,14 +38,8 @@ export function longPrompts(catalogue, examples) {
     const stale =
       shown !== undefined &&
       JSON.stringify(questionOf(shown.state)) !== JSON.stringify(questionOf(page.state));
-    const wayOut =
-      error?.code === "too_long"
-        ? html`<button @click=${() => page.set({ truncate: true, fact: -1 })}>Cut it to fit</button>`
-        : error?.code === "bad_input"
-          ? nothing
-          : html`<button @click=${page.retry}>Try again</button>`;
     return html`${questionForm({ ...page, catalogue }, examples)}
-      ${problem(error, wayOut)}
+      ${problem(error, error && wayOut(page, error.code))}
       ${value?.notes.map((note) => html`<p class="note" role="status">${note}</p>`)}
       <div class="results ${stale ? "stale" : ""}" ?inert=${stale}>${shown ? results(shown) : nothing}</div>`;
   };

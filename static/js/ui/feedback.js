@@ -32,3 +32,12 @@ export function caption(sentences) {
   const text = sentences.filter(Boolean).join(" ");
   return text ? html`<p class="caption">${text}</p>` : nothing;
 }
+
+/** The button that an error calls for; bad input is mended in the form. @param {Pick<Page<{truncate: boolean}>, "set" | "retry">} page @param {string} code */
+export function wayOut({ set, retry }, code) {
+  if (code === "too_long")
+    return html`<button @click=${() => set({ truncate: true })}>Cut it to fit</button>`;
+  return code === "bad_input" || code === "unsupported"
+    ? nothing
+    : html`<button @click=${retry}>Try again</button>`;
+}

@@ -29,8 +29,8 @@ export async function copy(text) {
 }
 
 /** @param {File} file @param {number} most Bytes. */
-export async function readText(file, most) {
-  if (file.size > most) throw new Error(`${file.name} is larger than ${bytes(most)}. Open a part of it.`);
+export async function readText(file, most, otherwise = "Open a part of it.") {
+  if (file.size > most) throw new Error(`${file.name} is larger than ${bytes(most)}. ${otherwise}`);
   const advice = `${file.name} is not plain UTF-8 text. Save it as that, or paste its text.`;
   const data = await file.arrayBuffer();
   try {

@@ -27,8 +27,9 @@ function aside({ accuracy, downloaded, size }) {
  * @param {string} label
  * @param {(model: string) => void} choose
  * @param {unknown} [fallback]
+ * @param {string | null} [reads] Only models that read this are listed; null lists all.
  */
-export function modelPicker(page, name, label, choose, fallback = page.state[name]) {
+export function modelPicker(page, name, label, choose, fallback = page.state[name], reads = "text") {
   const { catalogue, passing } = page;
   const current = draft(page, name, fallback);
   const listed = catalogue.models.find(
@@ -48,7 +49,9 @@ export function modelPicker(page, name, label, choose, fallback = page.state[nam
     <label for="field-${name}">${label}</label>
     <select id="field-${name}" @change=${pick}>
       ${Object.entries(GROUPS).map(([group, title]) => {
-        const models = catalogue.models.filter((model) => groupOf(model) === group);
+        const models = catalogue.models.filter(
+          (model) => (!reads || model.reads === reads) && groupOf(model) === group,
+        );
         return models.length ? html`<optgroup label=${title}>${models.map(option)}</optgroup>` : nothing;
       })}
       ${catalogue.accepts_any || typing ? html`<option value=${OTHER} .selected=${typing}>Another model…</option>` : nothing}

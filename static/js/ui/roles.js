@@ -1,3 +1,5 @@
+import { number, percent } from "headscope/ui/format.js";
+
 /** What a head can be measured on. `cross` marks those that make sense between two sequences.
  * @type {Record<string, {title: string, meaning: string, cross?: boolean}>} */
 export const ROLES = {
@@ -18,3 +20,9 @@ export const ROLES = {
   entropy: { title: "Entropy", meaning: "How spread out a row is, in nats; 0 is a single key.", cross: true },
   distance: { title: "Mean distance", meaning: "How far attention reaches, in tokens." },
 };
+
+/** @param {string} role */
+export const isShare = (role) => role !== "entropy" && role !== "distance";
+
+/** @param {string} role @returns {(score: number) => string} */
+export const formatOf = (role) => (isShare(role) ? percent : (score) => number(score, 1));

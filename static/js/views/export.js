@@ -1,9 +1,9 @@
-import { API, post } from "headscope/core/api.js";
+import { API } from "headscope/core/api.js";
 import { subjectOf } from "headscope/explorer/scene.js";
 import { frameOf } from "headscope/explorer/state.js";
 import { menu, row } from "headscope/ui/controls.js";
 import { copy, save, toPng } from "headscope/ui/files.js";
-import { html } from "lit-html";
+import { html, nothing } from "lit-html";
 
 /** @param {Json} body */
 const curl = (body) =>
@@ -40,6 +40,7 @@ function python({
     Object.entries(fields)
       .flatMap(([name, value]) => (value === undefined ? [] : [`, ${name}=${literal(value)}`]))
       .join("");
+  if (input.media) input.media = "path/to/the/file";
   const view = { kind, level, hide, combine, heads, rollout, weighting, rows, cols };
   return [
     "import headscope",
@@ -54,7 +55,7 @@ export function exportMenu(scene, tab, fallback) {
   const name = `${run.model.split("/").pop()} ${subjectOf(state)}`.toLowerCase().replaceAll(/[^\w.]+/g, "-");
   const picture = async () => (await tab.picture?.(scene)) ?? (await fallback.picture?.(scene)) ?? "";
   const values = async (/** @type {string} */ format) =>
-    /** @type {Blob} */ (await post("attention", { ...frameOf(state), format }));
+    /** @type {Blob} */ (await scene.send("attention", { ...frameOf(state), format }));
 
   /** @param {string} title @param {() => Promise<unknown>} action @param {string} done */
   const button = (title, action, done) =>
@@ -72,8 +73,8 @@ export function exportMenu(scene, tab, fallback) {
     "Export",
     html`
       ${row("Picture", [file("SVG", "svg", async () => new Blob([await picture()], { type: "image/svg+xml" })), file("PNG", "png", async () => toPng(await picture()))])}
-      ${row("Weights", [file("CSV", "csv", () => values("csv")), file(".npy", "npy", () => values("npy"))])}
-      ${row("Copy", [text("Link", () => location.href), text("curl", () => curl(frameOf(state))), text("Python", () => python(frameOf(state)))])}
+      ${scene.saved ? nothing : row("Weights", [file("CSV", "csv", () => values("csv")), file(".npy", "npy", () => values("npy"))])}
+      ${scene.serverless ? nothing : row("Copy", [text("Link", () => location.href), text("curl", () => curl(frameOf(state))), text("Python", () => python(frameOf(state)))])}
       <p class="caption" role="status">${passing.copied}</p>`,
   );
 }

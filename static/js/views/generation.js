@@ -34,16 +34,16 @@ export function scrubber({ run, state, set, passing, kind }) {
     <label>Step ${at + 1} of ${rows.length}
       <input type="range" aria-label="Step" min="0" max=${rows.length - 1} .value=${`${at}`} @input=${step} />
     </label>
-    ${steps.length ? cost(steps, at) : nothing}
+    ${steps.length ? cost(steps, at, !("decoder" in run.kinds)) : nothing}
   </div>`;
 }
 
-/** @param {Step[]} steps @param {number} at */
-function cost(steps, at) {
+/** @param {Step[]} steps @param {number} at @param {boolean} recurrent */
+function cost(steps, at, recurrent) {
   const [first, last, { cache_bytes }] = [steps[0], steps[steps.length - 1], steps[at]];
   const cache = html`${bytes(cache_bytes)} <span class="bar"><i style="width:${(100 * cache_bytes) / last.cache_bytes}%"></i></span>`;
   return html`<dl class="stats">
-    <div><dt>KV cache</dt><dd>${cache_bytes ? cache : "off"}</dd></div>
+    <div><dt>${recurrent ? "Carried state" : "KV cache"}</dt><dd>${cache_bytes ? cache : "off"}</dd></div>
     <div><dt>First token</dt><dd>${duration(first.seconds)}</dd></div>
     ${steps.length > 1 ? html`<div><dt>Tokens a second</dt><dd>${number((steps.length - 1) / (last.seconds - first.seconds), 0)}</dd></div>` : nothing}
   </dl>`;

@@ -63,9 +63,11 @@ function picture(scene, shows, sentences) {
   /** @template T @param {T} x @param {T} y @returns {[T, T]} */
   const turned = (x, y) => (state.transpose ? [y, x] : [x, y]);
   const [row, col] = [cellOf(map.query_spans, scene.query), cellOf(map.key_spans, scene.key)];
+  // Around a row thinner than the outline itself, the outline stands back so as not to cover it.
+  const clear = (/** @type {number} */ cells) => 0.5 + (cells > 48 ? cells / 200 : 0);
   const shapes = [
-    ...(row < 0 ? [] : [outline(...turned([0, cols - 1], [row, row]), theme.q)]),
-    ...(col < 0 ? [] : [outline(...turned([col, col], [0, rows - 1]), theme.k)]),
+    ...(row < 0 ? [] : [outline(...turned([0, cols - 1], [row, row]), theme.q, clear(rows))]),
+    ...(col < 0 ? [] : [outline(...turned([col, col], [0, rows - 1]), theme.k, clear(cols))]),
   ];
 
   /** @param {number} toRow @param {number} toCol */
@@ -107,7 +109,8 @@ function covered(ends, { data }) {
 }
 
 /** @param {Scene} scene */
-function zoomButtons({ state, set, map, queries, keys, query, key, kind }) {
+function zoomButtons({ state, set, map, queries, keys, query, key, kind, saved }) {
+  if (saved) return nothing;
   /** @param {number} centre @param {Token[]} units */
   const around = (centre, { length }) => {
     const start = clamp(centre - ZOOMED_SIZE / 2, length - ZOOMED_SIZE);

@@ -6,14 +6,16 @@ import { html, nothing } from "lit-html";
 const numbered = (length) => range(length).map((index) => [index, `${index}`]);
 
 /** @param {Scene} scene */
-export function headPicker({ state, run, kind, set }) {
+export function headPicker({ state, run, kind, set, saved }) {
   const { layers, heads } = run.kinds[kind];
   /** @type {[string, string][]} */
   const combined = [
     ["mean", state.heads.length ? `Mean of ${state.heads.length} chosen` : "Mean of all"],
     ["max", state.heads.length ? `Maximum of ${state.heads.length} chosen` : "Maximum of all"],
   ];
-  if (kind !== "cross") combined.push(["rollout mean", "Rollout, mean"], ["rollout max", "Rollout, maximum"]);
+  if (saved) combined.length = 0;
+  else if (kind !== "cross")
+    combined.push(["rollout mean", "Rollout, mean"], ["rollout max", "Rollout, maximum"]);
   const current = state.rollout ? `rollout ${state.combine || "mean"}` : state.combine || state.head;
   /** @param {string | number} choice */
   const choose = (choice) =>
@@ -24,42 +26,41 @@ export function headPicker({ state, run, kind, set }) {
   const switchKind = (/** @type {Kind} */ kind) =>
     set({ kind, query: -1, key: -1, rows: [], cols: [], heads: [], role: "" });
   return html`
-    ${run.architecture === "seq2seq" ? segmented("Kind of attention", kind, kinds, switchKind) : nothing}
+    ${Object.keys(run.kinds).length > 1 ? segmented("Kind of attention", kind, kinds, switchKind) : nothing}
     ${select("Layer", state.layer, numbered(layers), (layer) => set({ layer, heads: [] }))}
     ${select("Head", current, /** @type {[string | number, string][]} */ ([...numbered(heads), ...combined]), choose)}`;
 }
 
 /** @param {Scene} scene */
 export function viewMenu(scene) {
-  const { state, set, run, kind } = scene;
+  const { state, set, run, kind, saved } = scene;
   /** @param {string} name @param {string} title */
   const hide = (name, title) =>
     checkbox(title, state.hide.includes(name), (on) =>
       set({ hide: on ? [...state.hide, name].sort() : state.hide.filter((each) => each !== name) }),
     );
   const byValue = (/** @type {boolean} */ on) => set({ weighting: on ? "value" : "attention" });
+  const level = segmented("Level", state.level, { token: "Tokens", word: "Words" }, (level) =>
+    set({ level, rows: [], cols: [] }),
+  );
+  const computed = html`${blocks(scene)}
+    ${run.tapped ? checkbox("Scale by value size", state.weighting === "value", byValue) : nothing}
+    <hr />
+    ${hide("special", "Hide special tokens")}
+    ${hide("first", "Hide the first token")}
+    ${kind === "cross" ? nothing : hide("diagonal", "Hide the diagonal")}`;
   return menu(
     "View",
     html`
-      ${row(
-        "Show",
-        segmented("Level", state.level, { token: "Tokens", word: "Words" }, (level) =>
-          set({ level, rows: [], cols: [] }),
-        ),
-      )}
+      ${run.reads === "image" || saved?.words === false ? nothing : row("Show", level)}
       ${row(
         "Colours",
         segmented("Colour scale", state.scale, { fitted: "Fitted", fixed: "0–100%" }, (scale) =>
           set({ scale }),
         ),
       )}
-      ${blocks(scene)}
       ${checkbox("Transpose", state.transpose, (transpose) => set({ transpose }))}
-      ${run.tapped ? checkbox("Scale by value size", state.weighting === "value", byValue) : nothing}
-      <hr />
-      ${hide("special", "Hide special tokens")}
-      ${hide("first", "Hide the first token")}
-      ${kind === "cross" ? nothing : hide("diagonal", "Hide the diagonal")}`,
+      ${saved ? nothing : computed}`,
   );
 }
 

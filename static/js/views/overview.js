@@ -6,17 +6,13 @@ import { tokensIn } from "headscope/explorer/scene.js";
 import { inputOf, layoutOf } from "headscope/explorer/state.js";
 import { arrow, headList, segmented, select } from "headscope/ui/controls.js";
 import { caption, problem, whenReady } from "headscope/ui/feedback.js";
-import { count, largest, number, percent, range, ranked, shorten } from "headscope/ui/format.js";
-import { ROLES } from "headscope/ui/roles.js";
+import { count, largest, range, ranked, shorten } from "headscope/ui/format.js";
+import { formatOf, ROLES } from "headscope/ui/roles.js";
 import { html, nothing } from "lit-html";
 
 /** @import {Sheet, Tile} from "headscope/charts/head-grid.js" */
 /** @typedef {{pictures: Tensor, pooled: number[], rows_used: number}} Overview */
 /** @typedef {{scores: number[][], rows: number, rows_used: number}} Scores */
-
-/** @param {string} role @returns {(score: number) => string} */
-const formatOf = (role) =>
-  role === "entropy" || role === "distance" ? (score) => number(score, 1) : percent;
 
 const sheetOf = memo(
   /** @param {Tensor} pictures @param {number[][] | undefined} scores @param {string} role @param {boolean} sort @param {boolean} transpose @param {Theme} theme @returns {Sheet} */

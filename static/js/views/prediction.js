@@ -19,10 +19,9 @@ export function prediction(scene) {
   const { run, state } = scene;
   const { task, text } = run.prediction;
   if (!text) return nothing;
+  const named = run.built_in && task === "masked_word" ? "“it” stands for" : TITLES[task];
   const title =
-    task === "class" && run.architecture === "encoder"
-      ? `Class, read from ${run.tokens[0].label}`
-      : TITLES[task];
+    task === "class" && run.architecture === "encoder" ? `Class, read from ${run.tokens[0].label}` : named;
   if (state.edits.length) {
     /** @type {Answer<Run>} */
     const { value: before } = scene.use("run", inputOf({ ...state, edits: [] }));

@@ -57,7 +57,7 @@ export function sentence(scene) {
 }
 
 /** The one row or column that a pooled or zoomed map does not hold. @param {Scene} scene @param {boolean} outward @param {number} unit */
-function lineOf(scene, outward, unit) {
+export function lineOf(scene, outward, unit) {
   const body = {
     ...viewOf(scene.state),
     [outward ? "rows" : "cols"]: [unit, unit + 1],
@@ -67,7 +67,7 @@ function lineOf(scene, outward, unit) {
 }
 
 /** @param {AttentionMap} map @param {boolean} outward @param {number} unit */
-function weightsOf({ weights, mask, query_spans, key_spans }, outward, unit) {
+export function weightsOf({ weights, mask, query_spans, key_spans }, outward, unit) {
   const cell = cellOf(outward ? query_spans : key_spans, unit);
   const cols = weights.shape[1];
   /** @type {Weights} */

@@ -121,7 +121,7 @@ export function sweepPanel(scene) {
   ];
   return html`<form class="sweep" @submit=${onSubmit(start)}>
       <div class="toolbar"><h3>Which heads matter?</h3><span class="spacer"></span>
-        <div class="chips">${Object.entries(EXAMPLES).map(([title, example]) => html`<button type="button" @click=${() => show(example)}>${title}</button>`)}</div>
+        <div class="chips">${Object.entries(state.media ? {} : EXAMPLES).map(([title, example]) => html`<button type="button" @click=${() => show(example)}>${title}</button>`)}</div>
       </div>
       <div class="fields">
         ${textBox(scene, "answer", "Answer", { fallback: fallbacks.answer ?? "" })}${textBox(scene, "rival", "Rival", { fallback: fallbacks.rival ?? "" })}

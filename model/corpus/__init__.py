@@ -1,0 +1,1 @@
+"""Every head measured over many texts."""

@@ -1,0 +1,84 @@
+"""What the subcommands print and write."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from plotly.colors import sample_colorscale, unlabel_rgb
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+from torch import Tensor
+
+from headscope.api.figure import RAMP
+from headscope.api.trace import Trace, indices
+from headscope.app import formats
+from headscope.model.errors import UnsupportedError
+
+CONSOLE = Console(highlight=False, markup=False, emoji=False)
+ALL_ROWS_UP_TO = 64
+
+_SHADES = [
+    f"{'#ffffff' if level > 55 else '#000000'} on rgb({','.join(str(round(x)) for x in unlabel_rgb(colour))})"
+    for level, colour in enumerate(sample_colorscale(RAMP, 101))
+]
+
+
+def shaded(trace: Trace, view: dict[str, Any], query: str | None) -> RenderableType:
+    """Each query's row: the text shaded from 0 to 100%, and its strongest link in words."""
+    passage, level = trace._run.trace.queries(view.get("kind")), view.get("level", "token")
+    count = len(passage.at(level))
+    if query is None and count > ALL_ROWS_UP_TO:
+        query = "-1"
+    if query is not None:
+        (row,) = indices(passage, int(query) if query.removeprefix("-").isdecimal() else query, level)
+        view = view | {"rows": (row, row + 1)}
+    map = trace.map(**view)
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    if len(map.queries) < count:
+        table.caption = f"Row {map.queries[0].index} of {count:,}; --query chooses another."
+    for token, weights, mask in zip(map.queries, map.weights.tolist(), map.mask.tolist(), strict=True):
+        line = Text()
+        for key, weight, allowed in zip(map.keys, weights, mask, strict=True):
+            line.append(key.gap if key.index else "").append(
+                key.label, _SHADES[round(weight * 100)] if allowed else "dim strike"
+            )
+        strongest = map.keys[weights.index(max(weights))].label
+        reads = f"{token.label} ▸ {token.predicts}" if token.predicts else token.label
+        table.add_row(Text(f"{reads} → {strongest}: {max(weights):.0%}"), line)
+    return table
+
+
+def write(trace: Trace, view: dict[str, Any], output: Path) -> RenderableType:
+    suffix = output.suffix.lower()[1:]
+    if suffix == "html":
+        trace.save_html(output, **view)
+    elif suffix in ("svg", "png"):
+        output.write_bytes(_picture(trace, view, suffix))
+    else:
+        output.write_bytes(formats.encode(trace.map(**view), suffix))
+    return f"Wrote {output}."
+
+
+def _picture(trace: Trace, view: dict[str, Any], format: str) -> bytes:
+    import kaleido
+    from kaleido.errors import ChromeNotFoundError
+
+    options = {"format": format, "scale": 3 if format == "png" else 1}
+    try:
+        # Without mathjax=False it would fetch a script from another host.
+        picture: bytes = kaleido.calc_fig_sync(trace.figure(**view), opts=options, kopts={"mathjax": False})
+    except ChromeNotFoundError:
+        raise UnsupportedError(
+            "Pictures are drawn by Chrome or Chromium. Install one, or write .html."
+        ) from None
+    return picture
+
+
+def ranking(scores: Tensor | list[list[float]], format: str, count: int) -> list[str]:
+    """The heads with the largest scores, whatever their sign."""
+    scores = torch.as_tensor(scores)
+    best = scores.abs().flatten().topk(min(count, scores.numel())).indices.tolist()
+    places = (divmod(index, scores.shape[1]) for index in best)
+    return [f"{layer}.{head:<2} {float(scores[layer, head]):{format}}" for layer, head in places]

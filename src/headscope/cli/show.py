@@ -1,0 +1,52 @@
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from headscope.cli.options import BERT, Kind, ModelName, Text, read_text
+from headscope.cli.terminal import fail, working
+
+SUFFIXES = (".html", ".svg", ".png", ".csv", ".json", ".npy")
+
+
+def show(
+    text: Text,
+    model: ModelName = BERT,
+    head: Annotated[
+        str, typer.Option(help="As layer.head, such as 8.10; a layer alone gives its mean.")
+    ] = "0.0",
+    query: Annotated[
+        str | None, typer.Option(help="Print only this token's row: its index or label.")
+    ] = None,
+    kind: Kind = None,
+    words: Annotated[bool, typer.Option("--words", help="Merge tokens into words.")] = False,
+    text_pair: Annotated[str | None, typer.Option(help="A second segment.")] = None,
+    target: Annotated[str | None, typer.Option(help="A seq2seq model's output.")] = None,
+    max_new_tokens: Annotated[int | None, typer.Option(help="Tokens to generate.")] = None,
+    chat: Annotated[bool, typer.Option("--chat", help="Use the model's chat template.")] = False,
+    truncate: Annotated[bool, typer.Option("--truncate", help="Cut a text that is too long.")] = False,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help=f"Write a file: {', '.join(SUFFIXES)}.")
+    ] = None,
+) -> None:
+    """Show one head: as shaded tokens in the terminal, or in a file."""
+    if not (place := re.fullmatch(r"(\d+)(?:\.(\d+))?", head)):
+        fail(f"“{head}” is not a head. Write layer.head, such as 8.10.")
+    if output and output.suffix.lower() not in SUFFIXES:
+        fail(f"{output.name} does not say its format. End its name with one of {', '.join(SUFFIXES)}.")
+    chosen = {"kind": kind, "level": words and "word", "combine": place[2] is None and "mean"}
+    view: dict[str, Any] = {"layer": int(place[1]), "head": int(place[2] or 0)} | {
+        k: v for k, v in chosen.items() if v
+    }
+
+    with working():
+        import headscope
+        from headscope.cli import drawing
+
+        options: dict[str, Any] = {"text_pair": text_pair, "target": target, "max_new_tokens": max_new_tokens}
+        trace = headscope.run(read_text(text), model, chat=chat, truncate=truncate, **options)
+        picture = drawing.write(trace, view, output) if output else drawing.shaded(trace, view, query)
+    for note in trace.notes:
+        typer.echo(note, err=True)
+    drawing.CONSOLE.print(picture)

@@ -1,4 +1,0 @@
-interface Progress {
-  /** The request is being sent again, so the pieces so far no longer count. */
-  restarted?: boolean;
-}

@@ -1,0 +1,95 @@
+import { draft, onSubmit, textBox } from "headscope/ui/controls.js";
+import { problem } from "headscope/ui/feedback.js";
+import { fileButton, readText } from "headscope/ui/files.js";
+import { modelPicker } from "headscope/ui/model-picker.js";
+import { html, nothing } from "lit-html";
+
+const MAX_CORPUS_BYTES = 2_000_000;
+const MAX_SCAN_BYTES = 200_000_000;
+
+export const SAMPLE = `The trophy didn't fit in the suitcase because it was too big.
+The dog chased the cat, and then the cat chased the dog.
+She sat on the river bank and counted the money from the bank.
+When Mary and John went to the store, John gave a drink to Mary.
+Rain fell all night, so the match was put off until Sunday.
+The keys to the old cabinet are on the kitchen table.
+One small step, one small step, and then one more.
+If you heat ice, it melts; if you cool water, it freezes.
+The letter that the neighbours wrote was never sent.
+Who left the gate open, and why did nobody close it?
+Prices rose by 3 percent in March and by 3 percent in April.
+Birds sing.
+He said that he would call, but he did not call.
+The train from Lisbon to Madrid leaves at nine.
+Red apples, green apples and yellow apples filled the basket.
+Nothing in the report explains why the bridge was closed.`;
+
+/** @param {string} text @param {string} name @returns {Scan} */
+function parseScan(text, name) {
+  const refusal = new Error(`${name} is not a scan. Open the file that “headscope scan” wrote.`);
+  let scan;
+  try {
+    scan = JSON.parse(text);
+  } catch {
+    throw refusal;
+  }
+  if (scan?.format !== "headscope-scan") throw refusal;
+  if (scan.version !== 1) throw new Error(`${name} was written by a newer Headscope. Upgrade to open it.`);
+  if (!(scan.roles?.self?.scores && scan.texts && scan.skipped && scan.cut)) throw refusal;
+  return scan;
+}
+
+/** @param {Page<CorpusState> & {catalogue: Catalogue}} page @param {(() => void) | undefined} cancel */
+export function corpusForm(page, cancel) {
+  const { state, passing, note, set } = page;
+  const form = { ...page, state: { ...state } };
+  const name = draft(form, "name");
+  /** @param {Partial<CorpusState>} [changes] */
+  const submit = (changes) => {
+    const [model, text, column] = ["model", "text", "column"].map((field) => draft(form, field));
+    note({ drafts: {} });
+    set({
+      model: model.trim() || state.model,
+      text,
+      name,
+      column,
+      opened: null,
+      layer: -1,
+      head: -1,
+      ...changes,
+    });
+    page.retry();
+  };
+  /** @param {Error} error */
+  const complain = ({ message }) => note({ drafts: { ...passing.drafts, fileError: message } });
+  /** @param {File} file */
+  const openCorpus = (file) =>
+    readText(file, MAX_CORPUS_BYTES, "Scan it with “headscope scan” and open the result here.").then(
+      (text) => submit({ text, name: file.name, column: "" }),
+      complain,
+    );
+  /** @param {File} file */
+  const openScan = (file) =>
+    readText(file, MAX_SCAN_BYTES)
+      .then((text) => submit({ opened: parseScan(text, file.name) }))
+      .catch(complain);
+  const table = /\.(csv|tsv|jsonl?|ndjson)$/i.test(name);
+  return html`<form class="asking" @submit=${onSubmit(submit)}>
+      <div>
+        ${textBox(form, "text", table ? `Corpus (${name})` : "Corpus, one text a line", { paragraphs: true })}
+        <div class="chips">
+          ${fileButton("Open a corpus…", ".txt,.csv,.tsv,.jsonl,.ndjson", openCorpus)}${fileButton("Open a saved scan…", ".json", openScan)}
+          ${table ? html`<button type="button" @click=${() => submit({ text: SAMPLE, name: "corpus.txt", column: "" })}>Back to lines</button>` : nothing}
+        </div>
+      </div>
+      <div>
+        <p class="lead">One sentence can mislead. A scan measures every head's roles over many, and keeps each head's strongest examples.</p>
+        <div class="fields">
+          ${modelPicker(form, "model", "Model", (model) => submit({ model }))}
+          ${table ? textBox(form, "column", "Column", { placeholder: "text" }) : html`<span class="spacer"></span>`}
+          <div class="actions">${cancel ? html`<button type="button" @click=${cancel}>Cancel</button>` : html`<button class="primary">Scan</button>`}</div>
+        </div>
+      </div>
+    </form>
+    ${problem(passing.drafts.fileError ? new Error(passing.drafts.fileError) : undefined)}`;
+}

@@ -1,0 +1,202 @@
+// Attention over the picture that the model saw, and how alike its patches' positions are.
+
+import { frame, headroom, toSvg } from "headscope/charts/plot.js";
+import { memo } from "headscope/core/store.js";
+import { caveatsOf, subjectOf, titleOf } from "headscope/explorer/scene.js";
+import { inputOf } from "headscope/explorer/state.js";
+import { raster } from "headscope/media/raster.js";
+import { conclusion } from "headscope/ui/conclusion.js";
+import { arrow } from "headscope/ui/controls.js";
+import { caption, whenReady } from "headscope/ui/feedback.js";
+import { clamp, largest, percent, range } from "headscope/ui/format.js";
+import { colorscale } from "headscope/ui/theme.js";
+import { lineOf, weightsOf } from "headscope/views/sentence.js";
+import { html, nothing } from "lit-html";
+
+// The picture shows through where attention is high, and is veiled where it is low.
+const VEIL = [
+  [0, "rgba(12,18,48,0.86)"],
+  [0.25, "rgba(12,18,48,0.45)"],
+  [1, "rgba(12,18,48,0)"],
+];
+
+const photo = memo((/** @type {SeenPicture} */ { pixels: { shape, data } }) =>
+  raster(shape[1], shape[0], (x, y) => [
+    ...data.subarray(3 * (y * shape[1] + x), 3 * (y * shape[1] + x) + 3),
+    255,
+  ]),
+);
+
+/** @param {SeenPicture} seen @param {number[]} values One for each token. @param {(theme: Theme) => Json} colours @param {number} most @param {boolean} over @returns {Draw} */
+const patches = (seen, values, colours, most, over) => (width, theme, title) => {
+  const [rows, cols] = seen.grid;
+  const first = values.length - rows * cols;
+  const side = Math.min(width - 64, most);
+  const hidden = { visible: false, fixedrange: true };
+  const image = {
+    source: photo(seen),
+    xref: "x",
+    yref: "y",
+    x: -0.5,
+    y: -0.5,
+    sizex: cols,
+    sizey: rows,
+    sizing: "stretch",
+    layer: "below",
+  };
+  const colorbar = {
+    thickness: 8,
+    outlinewidth: 0,
+    len: 0.6,
+    y: 1,
+    yanchor: "top",
+    ypad: 0,
+    x: 1,
+    nticks: 4,
+    tickformat: over ? ".2~%" : ".1f",
+  };
+  return {
+    data: [
+      {
+        type: "heatmap",
+        z: range(rows).map((row) => values.slice(first + row * cols, first + (row + 1) * cols)),
+        colorbar,
+        ...colours(theme),
+      },
+    ],
+    layout: {
+      ...frame(theme, title),
+      ...{
+        height: (side * rows) / cols + 4 + headroom(title),
+        margin: { l: title ? 12 : 0, r: width - side, t: 2 + headroom(title), b: 2, autoexpand: false },
+      },
+      xaxis: { ...hidden, range: [-0.5, cols - 0.5] },
+      yaxis: { ...hidden, range: [rows - 0.5, -0.5] },
+      images: over ? [image] : [],
+    },
+  };
+};
+
+export const attentionOver = memo(
+  (
+    /** @type {AttentionMap} */ line,
+    /** @type {SeenPicture} */ seen,
+    /** @type {number} */ query,
+    /** @type {number} */ tokens,
+    /** @type {string} */ scale,
+  ) => {
+    const found = weightsOf(line, true, query);
+    const weights = range(tokens).map((token) => found[token] ?? 0);
+    const inside = weights.slice(-seen.grid[0] * seen.grid[1]);
+    const colours = {
+      zmin: 0,
+      zmax: scale === "fixed" ? 1 : largest(inside),
+      colorscale: VEIL,
+      hovertemplate: "Patch r%{y}c%{x}: <b>%{z:.4f}</b><extra></extra>",
+    };
+    return {
+      draw: patches(seen, weights, () => colours, 440, true),
+      share: inside.reduce((sum, weight) => sum + weight),
+    };
+  },
+);
+
+export const similarityOver = memo((/** @type {number[]} */ similarity, /** @type {SeenPicture} */ seen) =>
+  patches(
+    seen,
+    similarity,
+    (theme) => ({
+      zmin: -1,
+      zmax: 1,
+      colorscale: colorscale(theme.diverging),
+      hovertemplate: "Patch r%{y}c%{x}: <b>%{z:.2f}</b><extra></extra>",
+    }),
+    190,
+    false,
+  ),
+);
+
+/** @param {Scene} scene @returns {Answer<SeenPicture>} */
+const askSeen = ({ use, state }) =>
+  use("seen", { ...inputOf({ ...state, edits: [] }), format: "safetensors" });
+
+/** @param {Scene} scene @param {SeenPicture} seen */
+function overlay(scene, seen) {
+  const line = lineOf(scene, true, scene.query);
+  return line && attentionOver(line, seen, scene.query, scene.keys.length, scene.state.scale);
+}
+
+/** @param {Scene} scene @param {SeenPicture} seen */
+function view(scene, seen) {
+  const { query, keys, set, theme, run } = scene;
+  const [rows, cols] = seen.grid;
+  const first = keys.length - rows * cols;
+  const [row, col] = [Math.floor((query - first) / cols), (query - first) % cols];
+  const shown = overlay(scene, seen);
+  /** @param {number} y @param {number} x */
+  const pick = (y, x, replace = false) =>
+    set({ query: first + clamp(y, rows - 1) * cols + clamp(x, cols - 1) }, { replace });
+  const onPick = (/** @type {CustomEvent<PlotPoint>} */ { detail }) => pick(detail.y, detail.x);
+  /** @param {KeyboardEvent} event */
+  const onKey = (event) => {
+    const move = arrow(event);
+    if (move) query < first ? pick(rows / 2, cols / 2) : pick(row + move[0], col + move[1], true);
+  };
+  /** @param {number} y @param {number} x */
+  const mark = (y, x) => [
+    {
+      type: "rect",
+      x0: x - 0.5,
+      x1: x + 0.5,
+      y0: y - 0.5,
+      y1: y + 0.5,
+      line: { color: "#ff7a33", width: 3 },
+    },
+  ];
+  const [nearRow, nearCol] = query < first ? [rows >> 1, cols >> 1] : [row, col];
+  /** @type {Answer<{similarity: number[] | null}>} */
+  const { value: positions } = scene.use(
+    "positions",
+    { ...inputOf(scene.state), size: 1, query: first + nearRow * cols + nearCol },
+    run,
+  );
+  return html`<div class="seeing">
+    <div>
+      <div class="toolbar"><h2>Where <bdi class="q">${keys[query].label}</bdi> looks</h2><span class="muted">${subjectOf(scene.state)}</span>
+        ${query ? html`<button class="link" @click=${() => set({ query: 0 })}>Back to ${keys[0].label}</button>` : nothing}</div>
+      <plot-figure class="overlay" tabindex="0" role="application" aria-label="The picture. Arrow keys choose a patch."
+        .draw=${shown?.draw} .theme=${theme} .shapes=${query < first ? [] : mark(row, col)} @pick=${onPick} @keydown=${onKey}></plot-figure>
+      ${caption([
+        `${rows} × ${cols} patches, clear where attention is high. Pick one to see where it looks.`,
+        shown !== undefined &&
+          `The patches hold ${percent(shown.share)} of this row, and ${keys[0].label} the rest.`,
+        ...caveatsOf(scene).filter((sentence) => !/^(Pooled|Merged)/.test(sentence)),
+      ])}
+    </div>
+    <aside aria-label="Prediction and positions">
+      ${run.prediction.text ? html`<h3 class="tag">Class</h3>${conclusion(run.prediction)}` : nothing}
+      ${
+        positions?.similarity
+          ? html`<h3 class="tag">Positions like r${nearRow}c${nearCol}</h3>
+            <plot-figure class="similarity" role="img" aria-label="Similarity of positions" .draw=${similarityOver(positions.similarity, seen)}
+              .theme=${theme} .shapes=${mark(nearRow, nearCol)} @pick=${onPick}></plot-figure>
+            ${caption(["Cosine similarity of the learned position vectors."])}`
+          : nothing
+      }
+    </aside>
+  </div>`;
+}
+
+/** @type {Tab} */
+export const pictureTab = {
+  name: "picture",
+  title: "Picture",
+  view: (scene) => whenReady(askSeen(scene), (seen) => view(scene, seen)),
+  async picture(scene) {
+    const seen = askSeen(scene).value;
+    const draw = seen && overlay(scene, seen)?.draw;
+    return draw
+      ? toSvg(draw, titleOf(scene, undefined, [`Attention from ${scene.keys[scene.query].label}`]), 520)
+      : null;
+  },
+};

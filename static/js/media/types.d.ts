@@ -1,0 +1,12 @@
+interface SeenPicture {
+  pixels: Tensor;
+  grid: [number, number];
+}
+
+interface SeenClip {
+  spectrogram: Tensor;
+  samples: Tensor;
+  rate: number;
+  frame_seconds: number;
+  frames: number;
+}
