@@ -83,12 +83,14 @@ def _table(lines: Iterator[str], name: str, column: str | None) -> Iterator[Row]
         raise _no_column(name, column, filter(str.strip, first.split(max(_DELIMITERS, key=first.count))))
     above, delimiter, names = header
     at = names.index(_find(names, column) or "")
-    table = csv.reader(chain(top[above:], lines), delimiter=delimiter, skipinitialspace=True, strict=True)
+    table = csv.reader(
+        chain(top[above:], lines), delimiter=delimiter, skipinitialspace=len(names) > 1, strict=True
+    )
     line = above + 1
     try:
         for cells in table:
             if len(names) == 1:  # with one column, a comma can only be part of the text
-                cells = [delimiter.join(cells) if len(cells) < 2 else f"{delimiter} ".join(cells)]
+                cells = [delimiter.join(cells)]
             if any(map(str.strip, cells[len(names) :])):
                 yield Row(
                     line,

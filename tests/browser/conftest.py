@@ -7,6 +7,11 @@ from playwright.sync_api import expect, sync_playwright
 
 from support import ROOT
 
+FLAGS = [
+    "--disable-background-networking",
+    "--use-fake-device-for-media-stream",
+    "--use-fake-ui-for-media-stream",
+]
 expect.set_options(timeout=30_000)
 
 
@@ -15,7 +20,7 @@ def browser():
     # No skip: without a browser these tests fail. `./run test` installs one.
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
 
 
 class Visit:

@@ -38,6 +38,12 @@ def serve(
 
     with explained():
         settings = Settings(**flags)
+
+    from headscope.app.classroom import welcome
+    from headscope.app.server import create_app
+
+    with explained():
+        app = create_app(settings)
     try:
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
         listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
@@ -45,12 +51,6 @@ def serve(
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
         fail(f"Cannot listen on {settings.host}:{settings.port}: {cause}. Choose another --host or --port.")
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-
-    from headscope.app.classroom import welcome
-    from headscope.app.server import create_app
-
-    with explained():
-        app = create_app(settings)
     shown = f"[{settings.host}]" if family == socket.AF_INET6 else settings.host
     port = listener.getsockname()[1]
     typer.echo(f"Headscope is at http://{shown}:{port}  (Ctrl+C stops it)")

@@ -13,7 +13,7 @@ export const STARTS = {
     model: "google/vit-base-patch16-224",
     media: "cat",
     kind: "",
-    layer: 11,
+    layer: 5,
     head: 0,
     combine: "mean",
   },

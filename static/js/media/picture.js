@@ -9,16 +9,12 @@ import { conclusion } from "headscope/ui/conclusion.js";
 import { arrow } from "headscope/ui/controls.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";
 import { clamp, largest, percent, range } from "headscope/ui/format.js";
-import { colorscale } from "headscope/ui/theme.js";
+import { colorscale, DARK } from "headscope/ui/theme.js";
 import { lineOf, weightsOf } from "headscope/views/sentence.js";
 import { html, nothing } from "lit-html";
 
-// The picture shows through where attention is high, and is veiled where it is low.
-const VEIL = [
-  [0, "rgba(12,18,48,0.86)"],
-  [0.25, "rgba(12,18,48,0.45)"],
-  [1, "rgba(12,18,48,0)"],
-];
+// Dark where attention is low and bright where it is high, with the picture showing through.
+const VEIL = colorscale(DARK.ramp.map((colour) => `${colour}b0`));
 
 const photo = memo((/** @type {SeenPicture} */ { pixels: { shape, data } }) =>
   raster(shape[1], shape[0], (x, y) => [
@@ -50,7 +46,7 @@ const patches = (seen, values, colours, most, over) => (width, theme, title) => 
     len: 0.6,
     y: 1,
     yanchor: "top",
-    ypad: 0,
+    ypad: 8,
     x: 1,
     nticks: 4,
     tickformat: over ? ".2~%" : ".1f",
@@ -167,7 +163,7 @@ function view(scene, seen) {
       <plot-figure class="overlay" tabindex="0" role="application" aria-label="The picture. Arrow keys choose a patch."
         .draw=${shown?.draw} .theme=${theme} .shapes=${query < first ? [] : mark(row, col)} @pick=${onPick} @keydown=${onKey}></plot-figure>
       ${caption([
-        `${rows} × ${cols} patches, clear where attention is high. Pick one to see where it looks.`,
+        `${rows} × ${cols} patches, bright where attention is high. Pick one to see where it looks.`,
         shown !== undefined &&
           `The patches hold ${percent(shown.share)} of this row, and ${keys[0].label} the rest.`,
         ...caveatsOf(scene).filter((sentence) => !/^(Pooled|Merged)/.test(sentence)),

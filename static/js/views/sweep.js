@@ -7,7 +7,7 @@ import { passage, titleOf } from "headscope/explorer/scene.js";
 import { DEFAULTS, fresh, inputOf } from "headscope/explorer/state.js";
 import { draft, headList, onSubmit, select, textBox } from "headscope/ui/controls.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";
-import { largest, percent, range, ranked, signed } from "headscope/ui/format.js";
+import { largest, number, percent, range, ranked, signed } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
 
 /** @type {Record<string, Partial<State>>} */
@@ -135,6 +135,9 @@ export function sweepPanel(scene) {
     ${answer ? whenReady(answer, (result) => results(scene, result)) : caption(["A sweep changes one head at a time and measures how the answer's lead over its rival moves."])}`;
 }
 
+/** @param {number} lead */
+const standing = (lead) => (lead < 0 ? "trails" : "leads");
+
 /** @param {Scene} scene @param {Effects} result */
 function results(scene, result) {
   const { state, theme, run, kind } = scene;
@@ -150,8 +153,8 @@ function results(scene, result) {
   /** @param {CustomEvent<PlotPoint>} event */
   const onPick = ({ detail: { x, y, customdata } }) =>
     open({ layer: customdata?.[0] ?? y, head: customdata?.[1] ?? x });
-  return html`<p class="lead"><b>${answer.label}</b> (${percent(answer.probability)}) leads <b>${rival.label}</b>
-      (${percent(rival.probability)}) by <b>${signed(baseline)}</b> logits${contrast === null ? "" : `; on the contrast sentence, by ${signed(contrast)}`}.</p>
+  return html`<p class="lead"><b>${answer.label}</b> (${percent(answer.probability)}) ${standing(baseline)} <b>${rival.label}</b>
+      (${percent(rival.probability)}) by <b>${number(Math.abs(baseline))}</b> logits${contrast === null ? "" : `; on the contrast sentence it ${standing(contrast)} by ${number(Math.abs(contrast))}`}.</p>
     ${headList(ranked(result.effects, Math.abs).slice(0, 6), (effect) => signed(effect), state, open)}
     <div class="pair">
       <plot-figure class="effects" role="img" aria-label="Each head's effect" .draw=${effectMap(result)} .theme=${theme}

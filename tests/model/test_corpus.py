@@ -1,0 +1,152 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import headscope
+from headscope.model.corpus import scan
+from headscope.model.corpus.readers import Row, read_file
+from support import DISTILBERT, TROPHY, tiny_checkpoint
+
+TEXTS = [
+    TROPHY,
+    "The dog saw the dog.",
+    "Birds sing.",
+    "A cat ate a rat.",
+    "Fish swim.",
+    "one two one two one",
+]
+CLEAN = ["Birds sing.", 'Hi, "you"; é']
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "column"),
+    [
+        ("a.txt", '\ufeffBirds sing. \r\n\r\nHi, "you"; é', None),
+        ("a.txt", 'Birds sing.\rHi, "you"; é\r', None),
+        ("a.csv", 'id,text\n1,Birds sing.\n2,"Hi, ""you""; é"\n', None),
+        (
+            "a.CSV",
+            '\ufeffMy corpus;;\r\n\r\nId; Review ;\r\n1;Birds sing.;\r\n;;\r\n2;"Hi, ""you""; é";\r\n',
+            "review",
+        ),
+        ("a.tsv", 'sentence\tlabel\nBirds sing.\t1\nHi, "you"; é\t0\n', None),
+        ("a.csv", 'text\nBirds sing.\nHi, "you"; é\n', None),
+        ("a.jsonl", '{"Text": "Birds sing."}\n\n{"id": 2, "Text": "Hi, \\"you\\"; \\u00e9"}', None),
+    ],
+)
+def test_files_as_people_save_them_give_the_same_rows(tmp_path, name, content, column):
+    (tmp_path / name).write_bytes(content.encode())
+    assert [(row.text, row.problem) for row in read_file(tmp_path / name, column)] == [
+        (text, None) for text in CLEAN
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.txt", "é".encode("cp1252"), "not UTF-8"),
+        ("a.txt", "abc".encode("utf-16-le"), "not UTF-8"),
+        ("a.csv", b"id,review\n1,a\n", "“id”, “review”"),
+        ("a.csv", b'text,id\n"open,1\nb,2\n', "from line 2"),
+        ("a.json", b'[\n{"text": "a"}\n]', "one JSON document"),
+    ],
+)
+def test_a_file_that_cannot_be_read_says_why(tmp_path, name, content, cause):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(headscope.HeadscopeError, match=cause):
+        list(read_file(tmp_path / name))
+
+
+def test_an_unquoted_comma_is_never_read_as_half_a_text(tmp_path):
+    (tmp_path / "a.csv").write_text("text,label\nYes, it is,1\n")
+    assert "needs quotes" in next(read_file(tmp_path / "a.csv")).problem
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script:DeprecationWarning")
+@pytest.mark.parametrize("untapped", [False, True])
+def test_a_scan_is_the_mean_of_its_texts_however_it_is_sharded(monkeypatch, tmp_path, untapped):
+    model = tiny_checkpoint(tmp_path, "BloomForCausalLM") if untapped else DISTILBERT
+    monkeypatch.setattr(scan, "SHARD_ROWS", 4)
+    monkeypatch.setattr(scan, "EXAMPLES", 2)
+    result, traces = headscope.scan(TEXTS, model), [headscope.run(text, model) for text in TEXTS]
+    assert set(result.roles) == set(scan.METRICS)
+    for metric, role in result.roles.items():
+        repeats = metric in ("induction", "duplicate_token")
+        shown = {
+            n: t
+            for n, t in enumerate(traces, 1)
+            if not repeats or len({k.id for k in t.tokens}) < len(t.tokens)
+        }
+        scores = {line: trace.heads(metric=metric).numpy() for line, trace in shown.items()}
+        np.testing.assert_allclose(role.scores, np.mean(list(scores.values()), 0), atol=1e-4)
+        assert [line for line, _ in role.examples[1][2]] == sorted(
+            scores, key=lambda line: -scores[line][1, 2]
+        )[:2]
+    assert all(TEXTS[int(line) - 1] == text for line, text in result.texts.items())
+
+
+def test_what_a_scan_keeps_does_not_grow_with_the_corpus(load):
+    def kept(rows):
+        texts = (
+            Row(line, f"the trophy was too big {line}", None if line % 2 else "is odd")
+            for line in range(rows)
+        )
+        result = scan.scan_rows(load("tiny-encoder"), texts)
+        return (
+            len(result.roles["self"].examples[0][0]),
+            len(result.skipped.first),
+            len(result.texts) < 400,
+            result.skipped.count,
+        )
+
+    assert (kept(600), kept(3000)) == ((5, 100, True, 300), (5, 100, True, 1500))
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_cluster_gives_the_same_scan_after_losing_a_worker(monkeypatch):
+    from distributed import Client, LocalCluster
+
+    monkeypatch.setattr(scan, "SHARD_ROWS", 16)
+    words = TROPHY.split()
+    texts = [" ".join(words[n % 5 : 5 + n % 7] + words[: n % 3]) or "it" for n in range(300)]
+    with LocalCluster(
+        n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0", protocol="tcp"
+    ) as cluster:
+        command = [
+            Path(sys.executable).with_name("dask"),
+            "worker",
+            cluster.scheduler_address,
+            "--no-nanny",
+            "--nthreads",
+            "1",
+        ]
+        options = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        workers = [
+            subprocess.Popen(
+                command + options, stderr=subprocess.DEVNULL, env=os.environ | {"OMP_NUM_THREADS": "1"}
+            )
+            for _ in "ab"
+        ]
+
+        def rows():
+            for number, text in enumerate(texts):
+                if number == 150:
+                    workers[0].kill()
+                yield text
+
+        try:
+            with Client(cluster) as client:
+                client.wait_for_workers(2, timeout=120)
+            shared = headscope.scan(rows(), "tiny-encoder", scheduler=cluster.scheduler_address)
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+    alone = headscope.scan(texts, "tiny-encoder")
+    assert (shared.rows, shared.texts) == (300, alone.texts)
+    for metric, role in alone.roles.items():
+        np.testing.assert_allclose(shared.roles[metric].scores, role.scores, atol=2e-6)
