@@ -1,0 +1,93 @@
+"""The built-in transformer taken apart: its tokens on the way up, and its gradients on the way down."""
+
+from random import Random
+from typing import Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from headscope.model.builtin.batches import batch_of
+from headscope.model.builtin.recipe import Recipe
+from headscope.model.builtin.tasks import make_task
+from headscope.model.builtin.training import BATCH, _initialise
+from headscope.model.builtin.transformer import Attention, Block, Transformer, Wiring
+from headscope.model.errors import UnsupportedError
+from headscope.model.lessons.anatomy import network_of, watch
+from headscope.model.loading.model import Model
+from headscope.model.running.inputs import Input
+from headscope.model.schema import Index, Matrix, Query, Result
+
+Part = Literal["embedding", "position", "norm", "attention", "residual", "inner", "feed_forward"]
+_PARTS: dict[type[nn.Module], Part] = {
+    nn.LayerNorm: "norm",
+    Attention: "attention",
+    nn.ReLU: "inner",
+    nn.Sequential: "feed_forward",
+}
+
+
+class Stage(Result):
+    part: Part
+    block: int | None
+    values: Matrix
+    """What that part puts out, `[token][dimension]`."""
+
+
+class Flow(Result):
+    tokens: list[str]
+    stages: list[Stage]
+
+
+class DepthProblem(Query):
+    layers: int = Field(12, ge=2, le=32)
+    norm: Literal["before", "after", "off"] = "before"
+    residuals: bool = True
+    seed: Index = 0
+
+
+class Gradients(Result):
+    gradients: list[float]
+    """The length of the loss's gradient at each block's input, the first block first."""
+
+
+def flow(model: Model, input: Input) -> Flow:
+    network = network_of(model)
+    if not isinstance(network, Transformer) or model.architecture == "seq2seq":
+        raise UnsupportedError(
+            f"Only a built-in encoder or decoder can be followed, and {model.name} is neither. Choose tiny-encoder."
+        )
+    trace, calls = watch(model, input.but(max_new_tokens=None))
+    blocks = [call for call in calls if isinstance(call.module, Block)]
+    owners = {part: index for index, block in enumerate(blocks) for part in block.module.modules()}
+    embedding = next(
+        call for call in calls if call.module is network.get_submodule(f"{model.architecture}.embed")
+    )
+    stages = [
+        Stage(part="embedding", block=None, values=embedding.output[0]),
+        Stage(part="position", block=None, values=blocks[0].input[0]),
+    ]
+    after_sums = {each.after for each in network.modules() if isinstance(each, Wiring) and each.residual}
+    for module, given, output in calls:
+        if module in after_sums:
+            stages.append(Stage(part="residual", block=owners[module], values=given[0]))
+        if part := _PARTS.get(type(module)):
+            stages.append(Stage(part=part, block=owners.get(module), values=output[0]))
+    return Flow(tokens=[token.label for token in trace.source.tokens], stages=stages)
+
+
+def gradients(problem: DepthProblem) -> Gradients:
+    """One backward pass through an untrained encoder, on a batch of the pronoun task."""
+    recipe = Recipe(task="pronoun", norm=problem.norm, residuals=problem.residuals)
+    task, random = make_task(recipe), Random(problem.seed)
+    deep = recipe.model_copy(update={"layers": problem.layers})  # deeper than may be trained
+    network = Transformer(deep, "encoder", task.vocabulary.size, task.longest)
+    _initialise(network, torch.Generator().manual_seed(problem.seed))
+    network.double()  # the faintest gradients are too small for float32
+
+    inputs: list[Tensor] = []
+    for block in network.encoder.blocks:
+        block.register_forward_pre_hook(lambda _, given: inputs.append(given[0]))
+    batch = batch_of([task.draw(random, False) for _ in range(BATCH)], task.vocabulary)
+    loss = batch.loss(batch.logits(network))
+    return Gradients(gradients=[float(each.norm()) for each in torch.autograd.grad(loss, inputs)])
