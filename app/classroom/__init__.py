@@ -1,8 +1,5 @@
 """A class that follows its lecturer."""
 
-from fastapi import FastAPI
+from headscope.app.classroom.invitation import welcome
 
-
-def welcome(app: FastAPI, port: int) -> str:
-    """What `headscope serve --classroom` prints."""
-    raise NotImplementedError
+__all__ = ["welcome"]

@@ -1,4 +1,132 @@
-from fastapi import APIRouter
+import asyncio
+import signal
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from types import FrameType
+from typing import Annotated
 
-router = APIRouter()
+from fastapi import APIRouter, Depends, FastAPI, Path, Request, Response
+from fastapi.responses import JSONResponse, StreamingResponse
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import ConfigDict, Field
+
+from headscope.app.classroom.invitation import addresses, is_local, qr_picture
+from headscope.app.classroom.rooms import (
+    ID_LENGTH,
+    MAX_VIEW_CHARACTERS,
+    Key,
+    NoRoomError,
+    NotPresenterError,
+    new_key,
+    rooms_of,
+)
+from headscope.app.engine import UsesEngine
+from headscope.app.errors import Problem, describe
+from headscope.app.formats import to_json
+from headscope.app.pages import page
+from headscope.app.replies import NDJSON
+from headscope.model.errors import HeadscopeError
+from headscope.model.schema import Query, Result
+
+
+@asynccontextmanager
+async def _hang_up_on_exit(app: FastAPI) -> AsyncIterator[None]:
+    """The server waits for open connections before it stops, and a follower's never closes by itself."""
+    loop = asyncio.get_running_loop()
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    handlers = {each: signal.getsignal(each) for each in (signal.SIGINT, signal.SIGTERM) if on_main_thread}
+
+    def hang_up(number: int, frame: FrameType | None) -> None:
+        loop.call_soon_threadsafe(rooms_of(app).stop)
+        if callable(handler := handlers[signal.Signals(number)]):
+            handler(number, frame)
+
+    for each, handler in handlers.items():
+        if callable(handler):
+            signal.signal(each, hang_up)
+    yield
+    for each, handler in handlers.items():
+        signal.signal(each, handler)
+
+
+router = APIRouter(tags=["classroom"], lifespan=_hang_up_on_exit)
 pages = APIRouter(include_in_schema=False)
+
+RoomId = Annotated[str, Path(pattern=f"^[a-z2-7]{{{ID_LENGTH}}}$")]
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+class Steering(Query):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"view": "/learn/masks#step=1"}]})
+    view: str | None = Field(max_length=MAX_VIEW_CHARACTERS, pattern=r"^/([\w-]+(/[\w-]+)*)?([?#].*)?$")
+    """A page of this server, with its fragment and without any path prefix. Null ends the class."""
+
+
+class Attendance(Result):
+    followers: int
+
+
+class Invitation(Result):
+    link: str
+    qr: str
+    """The link as a QR code: an SVG in a data URL."""
+    local_only: bool
+    """True when no other device can reach this server."""
+
+
+@router.get("/room-key")
+async def room_key(response: Response) -> Key:
+    """A fresh room id and its secret. Nothing is stored until the room is first steered."""
+    response.headers["Cache-Control"] = "no-store"
+    return new_key()
+
+
+@router.put(
+    "/rooms/{room}",
+    response_model=Attendance,
+    responses={403: {"model": Problem, "description": "Not the presenter's secret."}},
+)
+async def steer(room: RoomId, body: Steering, bearer: Bearer, request: Request) -> Attendance | Response:
+    """Open the room if need be, and take its followers to a view."""
+    try:
+        steered = rooms_of(request.app).steer(room, bearer.credentials if bearer else "", body.view)
+    except NotPresenterError as error:
+        return _refusal(error, 403)
+    return Attendance(followers=len(steered.followers))
+
+
+@router.get("/rooms/{room}/views", response_class=Response, responses={200: {"content": {NDJSON: {}}}})
+async def follow(room: RoomId, request: Request) -> Response:
+    """An endless stream of lines: `{"view": …}` now and at each change, and `{}` every ten quiet seconds."""
+    try:
+        messages = rooms_of(request.app).follow(room)
+    except NoRoomError as error:
+        return _refusal(error, 404)
+    lines = (to_json(message) + b"\n" async for message in messages)
+    return StreamingResponse(
+        lines, media_type=NDJSON, headers={"X-Accel-Buffering": "no", "Cache-Control": "no-store"}
+    )
+
+
+@router.get("/rooms/{room}/invitation")
+async def invitation(room: RoomId, request: Request, engine: UsesEngine) -> Invitation:
+    """The link that students open."""
+    url = request.url_for("join", room=room)
+    if is_local(url.hostname or "") and engine.settings.classroom:  # on a phone, localhost is the phone
+        url = url.replace(hostname=addresses(engine.settings.host)[0])
+    return Invitation(link=str(url), qr=qr_picture(str(url)), local_only=is_local(url.hostname or ""))
+
+
+@pages.get("/join/{room}")
+async def join(room: str, request: Request) -> Response:
+    return page(request, "learn/join.html", room=room.lower())
+
+
+@pages.get("/teach")
+async def teach(request: Request) -> Response:
+    return page(request, "learn/teach.html")
+
+
+def _refusal(error: HeadscopeError, status: int) -> Response:
+    return JSONResponse(describe(error)[1].model_dump(), status)

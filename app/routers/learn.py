@@ -1,4 +1,84 @@
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from headscope.app.classroom.course import Lesson, lessons
+from headscope.app.engine import UsesEngine
+from headscope.app.pages import page
+from headscope.app.routers import exercises, worked
+from headscope.app.routers.models import Listing, models
+from headscope.model.errors import InputError
+from headscope.model.lessons.exercise import show
+from headscope.model.lessons.kinds import KINDS, exercise
+
+MAX_STUDENTS = 300
 
 router = APIRouter()
-pages = APIRouter(include_in_schema=False)
+router.include_router(worked.router)
+router.include_router(exercises.router)
+pages = APIRouter(include_in_schema=False, prefix="/learn")
+
+
+@pages.get("")
+def course(request: Request, engine: UsesEngine) -> Response:
+    listings = models(engine).models
+    rows = [(lesson, _downloads(lesson, listings)) for lesson in lessons().values()]
+    return page(request, "learn/course.html", lessons=rows, kinds=KINDS, most=MAX_STUDENTS)
+
+
+@pages.get("/exercises/{kind}")
+def one_exercise(kind: str, request: Request, seed: str = "") -> Response:
+    """Without a seed, the page picks this student's own and comes back with it."""
+    try:
+        made = exercise(kind, seed or "1")
+    except InputError as error:
+        return _refused(request, str(error), 422 if kind in KINDS else 404)
+    taught = [lesson for lesson in lessons().values() if kind in lesson.exercises]
+    context = {"kind": kind, "title": KINDS[kind].title, "seed": seed, "exercise": made, "lessons": taught}
+    return page(request, "learn/exercise.html", show=show, **context)
+
+
+@pages.get("/worksheets")
+async def worksheets(
+    request: Request,
+    engine: UsesEngine,
+    kind: Annotated[list[str], Query(default_factory=list)],
+    students: str = "1",
+    name: str = "class",
+    key: bool = False,
+) -> Response:
+    """Sheet n has the seed "<name>-<n>", so that its owner can have it marked online."""
+    if not (students.isdecimal() and len(students) < 4 and 1 <= int(students) <= MAX_STUDENTS):
+        return _refused(request, f"Worksheets are for 1 to {MAX_STUDENTS} students. Go back and change that.")
+    if not kind:
+        return _refused(request, "No exercise is ticked. Go back and choose at least one.")
+    seeds = [f"{name.strip()}-{number}" for number in range(1, int(students) + 1)]
+    try:
+        sheets = await engine.workers.run(
+            lambda: {seed: {each: exercise(each, seed) for each in dict.fromkeys(kind)} for seed in seeds}
+        )
+    except InputError as error:
+        return _refused(request, str(error))
+    context = {"sheets": sheets, "kinds": KINDS, "key": key, "show": show}
+    return await run_in_threadpool(page, request, "learn/worksheets.html", **context)
+
+
+@pages.get("/{name}")
+def lesson(name: str, request: Request, engine: UsesEngine) -> Response:
+    if (found := lessons().get(name)) is None:
+        return _refused(request, f"There is no lesson “{name}”. Choose one from the list.", 404)
+    following = next((each for each in lessons().values() if each.number > found.number), None)
+    downloads = _downloads(found, models(engine).models)
+    return page(request, "learn/lesson.html", lesson=found, next=following, downloads=downloads, kinds=KINDS)
+
+
+def _downloads(lesson: Lesson, listings: list[Listing]) -> list[Listing]:
+    """The models that are not built in."""
+    return [each for each in listings if each.name in lesson.models and "/" in each.name]
+
+
+def _refused(request: Request, detail: str, status: int = 422) -> Response:
+    response = page(request, "learn/refused.html", detail=detail)
+    response.status_code = status
+    return response

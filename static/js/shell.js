@@ -1,5 +1,6 @@
-// The header that every page shares.
+// The header that every page shares, and the bar of a tab that presents or follows.
 
+import { following, hosting, presenting } from "headscope/classroom/roles.js";
 import { currentTheme, DARK } from "headscope/ui/theme.js";
 
 document.querySelector("#theme")?.addEventListener("click", () => {
@@ -7,3 +8,9 @@ document.querySelector("#theme")?.addEventListener("click", () => {
   document.documentElement.dataset.theme = theme;
   localStorage.setItem("headscope.theme", theme);
 });
+
+const lectern = () => import("headscope/classroom/lectern.js");
+document.querySelector("#present")?.addEventListener("click", async () => (await lectern()).present(true));
+
+if (presenting.get() || hosting.get()) lectern();
+else if (following.get()) import("headscope/classroom/follower.js");

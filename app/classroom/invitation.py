@@ -1,0 +1,60 @@
+"""How students find the server: its address on the local network, as a link and as a QR code."""
+
+import io
+import ipaddress
+import socket
+
+import psutil
+import segno
+from fastapi import FastAPI
+
+from headscope.app.classroom.chorus import Chorus
+from headscope.app.classroom.rooms import new_key, rooms_of
+
+_VIRTUAL = ("docker", "br-", "bridge", "veth", "virbr", "vmnet", "vboxnet", "tun", "utun", "tailscale", "wg")
+
+
+def addresses(host: str) -> list[str]:
+    """Where a server that listens on `host` can be reached, the likeliest for a lecture room first."""
+    if host not in ("0.0.0.0", "::"):
+        return [f"[{host}]" if ":" in host else host]
+    up = {name for name, stats in psutil.net_if_stats().items() if stats.isup}
+    found = [
+        (name.lower().startswith(_VIRTUAL), ip.is_link_local, each.address)
+        for name, interface in psutil.net_if_addrs().items()
+        for each in interface
+        if name in up
+        and each.family == socket.AF_INET
+        and not (ip := ipaddress.ip_address(each.address)).is_loopback
+    ]
+    return [address for *_, address in sorted(found)] or ["127.0.0.1"]
+
+
+def is_local(host: str) -> bool:
+    return host.startswith("127.") or host.strip("[]") in ("localhost", "::1")
+
+
+def qr_picture(link: str) -> str:
+    """As a data URL. Always black on white, since not every camera reads the reverse."""
+    return segno.make_qr(link).svg_data_uri(light="white", omitsize=True)
+
+
+def welcome(app: FastAPI, port: int) -> str:
+    """Readies the server for a class, and gives what `headscope serve --classroom` prints."""
+    app.add_middleware(Chorus)
+    key = new_key()
+    rooms_of(app).steer(key.room, key.secret, "/learn")
+    hosts = addresses(app.state.engine.settings.host)
+    first, *others = (f"http://{host}:{port}" for host in hosts)
+    join, picture = f"{first}/join/{key.room}", io.StringIO()
+    segno.make_qr(join).terminal(picture, compact=True, border=2)
+    lines = [
+        picture.getvalue(),
+        f"Students join at  {join}",
+        *(f"          or at  {other}/join/{key.room}" for other in others),
+        f"You present from  {first}/teach#room={key.room}&secret={key.secret}",
+        "Keep that last link to yourself: whoever has it can steer the class.",
+    ]
+    if is_local(hosts[0]):
+        lines.append("Only this computer can reach these links. Join a network and leave out --host.")
+    return "\n".join(lines)

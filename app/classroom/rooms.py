@@ -1,0 +1,125 @@
+"""A room holds one thing, the view that its lecturer is on, and tells its followers when that changes."""
+
+import asyncio
+import base64
+import hashlib
+import secrets
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+
+from fastapi import FastAPI
+
+from headscope.app.workers import BusyError
+from headscope.model.errors import HeadscopeError
+from headscope.model.schema import Result
+
+MAX_ROOMS = 100
+MAX_FOLLOWERS = 900  # in all rooms together; a process may often open only 1,024 files
+MAX_VIEW_CHARACTERS = 65_536
+HEARTBEAT = 10.0  # seconds; silence for longer tells a follower that its connection has died
+ID_LENGTH = 10
+
+
+class NotPresenterError(HeadscopeError):
+    code = "not_presenter"
+
+
+class NoRoomError(HeadscopeError):
+    code = "no_room"
+
+
+class Key(Result):
+    room: str
+    """Public: the first ten characters of the secret's SHA-256 in lower-case base32."""
+    secret: str
+
+
+def room_of(secret: str) -> str:
+    """The id follows from the secret, so a restarted server knows its presenter without having kept anything."""
+    return base64.b32encode(hashlib.sha256(secret.encode()).digest()).decode().lower()[:ID_LENGTH]
+
+
+def new_key() -> Key:
+    secret = secrets.token_urlsafe(18)
+    return Key(room=room_of(secret), secret=secret)
+
+
+@dataclass
+class Room:
+    secret: str
+    view: str | None = None  # None once the class has ended
+    followers: set[asyncio.Event] = field(default_factory=set)
+
+    def show(self, view: str | None) -> None:
+        if view != self.view:
+            self.view = view
+            self.wake()
+
+    def wake(self) -> None:
+        for follower in self.followers:
+            follower.set()
+
+
+class Rooms:
+    def __init__(self) -> None:
+        self._rooms: dict[str, Room] = {}  # the longest unsteered first
+        self._stopping = False
+
+    def steer(self, id: str, secret: str, view: str | None) -> Room:
+        room = self._rooms.get(id)
+        if room_of(secret) != id or (
+            room and not secrets.compare_digest(room.secret.encode(), secret.encode())
+        ):
+            raise NotPresenterError(
+                "Only the presenter can steer this room. Send its secret as Authorization: Bearer <secret>."
+            )
+        if room is None:
+            self._make_space()
+        room = self._rooms[id] = self._rooms.pop(id, Room(secret))
+        room.show(view)
+        return room
+
+    def follow(self, id: str) -> AsyncIterator[dict[str, object]]:
+        """The present view, then each change. A slow follower skips to the newest, so nothing piles up."""
+        if id not in self._rooms:
+            raise NoRoomError("This class is not open. Check the link, or wait for the lecturer to start.")
+        if sum(len(room.followers) for room in self._rooms.values()) >= MAX_FOLLOWERS:
+            raise BusyError(f"This server is full, with {MAX_FOLLOWERS} followers. Try again in a moment.")
+        return self._messages(self._rooms[id])
+
+    def stop(self) -> None:
+        """Hang up on everybody without ending their class: they call again until the server is back."""
+        self._stopping = True
+        for room in self._rooms.values():
+            room.wake()
+
+    async def _messages(self, room: Room) -> AsyncIterator[dict[str, object]]:
+        changed = asyncio.Event()
+        changed.set()
+        room.followers.add(changed)
+        try:
+            while not self._stopping:
+                if changed.is_set():
+                    changed.clear()
+                    yield {"view": room.view}
+                try:
+                    await asyncio.wait_for(changed.wait(), HEARTBEAT)
+                except TimeoutError:
+                    yield {}
+        finally:
+            room.followers.discard(changed)
+
+    def _make_space(self) -> None:
+        if len(self._rooms) < MAX_ROOMS:
+            return
+        empty = next((id for id, room in self._rooms.items() if not room.followers), None)
+        if empty is None:
+            raise BusyError(f"This server has {MAX_ROOMS} classes under way. Try again when one has ended.")
+        del self._rooms[empty]
+
+
+def rooms_of(app: FastAPI) -> Rooms:
+    if not hasattr(app.state, "rooms"):
+        app.state.rooms = Rooms()
+    rooms: Rooms = app.state.rooms
+    return rooms

@@ -1,0 +1,9 @@
+import { detached, following, hosting, presenting } from "headscope/classroom/roles.js";
+
+// A lecturer who tries the link in the presenting tab should not lose the class by it.
+if (!hosting.get()) {
+  following.set(document.querySelector("main")?.dataset.room ?? "");
+  detached.set(false);
+  presenting.set(false);
+  import("headscope/classroom/follower.js");
+}

@@ -1,0 +1,28 @@
+// A view is a page and its fragment. This reads the present one and goes to another.
+
+export const ROOT = document.documentElement.dataset.root ?? "";
+
+export const currentView = () => location.pathname.slice(ROOT.length) + location.search + location.hash;
+
+/** Pages that hold a secret or an answer key are never sent to a class or saved. */
+export const isPrivate = () => document.querySelector("[data-private]") !== null;
+
+/** @param {string} view */
+export function goTo(view) {
+  const url = new URL(ROOT + view, location.href);
+  if (url.origin !== location.origin || view === currentView()) return;
+  if (url.pathname !== location.pathname || url.search !== location.search) return location.replace(url);
+  history.replaceState(null, "", url);
+  dispatchEvent(new PopStateEvent("popstate"));
+}
+
+/** @param {() => void} listener */
+export function onViewChange(listener) {
+  for (const name of ["headscope:link", "popstate"]) addEventListener(name, listener);
+}
+
+/** The strip at the foot of the window. @param {string} label */
+export function addBar(label) {
+  const bar = Object.assign(document.createElement("aside"), { className: "class-bar", ariaLabel: label });
+  return document.body.appendChild(bar);
+}

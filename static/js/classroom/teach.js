@@ -1,0 +1,106 @@
+// The lecturer's desk: open a room, and keep the list of views to step through.
+
+import { readDeck, writeDeck } from "headscope/classroom/deck.js";
+import { endRoom, openRoom, room } from "headscope/classroom/host.js";
+import { invitation } from "headscope/classroom/invitation.js";
+import { play } from "headscope/classroom/lectern.js";
+import { ROOT } from "headscope/classroom/place.js";
+import { hosting, playing, roomKey, savedViews } from "headscope/classroom/roles.js";
+import { inputOf } from "headscope/ui/controls.js";
+import { problem } from "headscope/ui/feedback.js";
+import { copy, fileButton, readText, save } from "headscope/ui/files.js";
+import { plural } from "headscope/ui/format.js";
+import { html, nothing, render } from "lit-html";
+
+const MAX_FILE_BYTES = 1_000_000;
+
+/** @type {{error?: Error, message?: string, before?: SavedView[]}} What the last action came to. */
+let outcome = {};
+
+/** @param {SavedView[]} views @param {string} [message] Given, it comes with an offer to undo. */
+function keep(views, message) {
+  outcome = message ? { message, before: savedViews.get() } : {};
+  savedViews.set(views);
+  draw();
+}
+
+/** @param {string} text */
+function open(text) {
+  try {
+    const views = readDeck(text);
+    keep(views, `Opened ${plural(views.length, "view")}.`);
+  } catch (error) {
+    fail(/** @type {Error} */ (error));
+  }
+}
+
+/** @param {Error} error */
+function fail(error) {
+  outcome = { error };
+  draw();
+}
+
+function classPanel() {
+  const { invitation: invited, followers, trouble } = room.state;
+  return html`${problem(trouble ? new Error(trouble) : undefined)}${
+    hosting.get()
+      ? html`${invited ? invitation(invited) : nothing}
+        <div class="toolbar"><b>${plural(followers, "student")} connected</b><span class="spacer"></span>
+          <a href="${ROOT}/learn">Go to the lessons</a><button @click=${endRoom}>End the class</button></div>`
+      : html`<div class="toolbar"><button class="primary" @click=${() => openRoom(roomKey.get())}>Start a class</button>
+          ${roomKey.get() ? html`<button @click=${() => openRoom(null)}>Start with a new link</button>` : nothing}</div>`
+  }`;
+}
+
+/** @param {SavedView} saved @param {number} index @param {SavedView[]} views */
+function entry(saved, index, views) {
+  const others = views.toSpliced(index, 1);
+  /** @param {Event} event */
+  const rename = (event) => keep(views.with(index, { ...saved, title: inputOf(event).value }));
+  return html`<li><div class="toolbar">
+    <input aria-label="Title of view ${index + 1}" .value=${saved.title} @change=${rename} />
+    <button @click=${() => play(index)}>Show</button>
+    <button aria-label="Move view ${index + 1} up" ?disabled=${!index} @click=${() => keep(others.toSpliced(index - 1, 0, saved))}>↑</button>
+    <button aria-label="Remove view ${index + 1}" @click=${() => keep(others, `Removed “${saved.title}”.`)}>×</button>
+  </div></li>`;
+}
+
+function viewsPanel() {
+  const views = savedViews.get();
+  const { error, message, before } = outcome;
+  const copyLink = async () => {
+    await copy(`${location.origin}${ROOT}/teach#${new URLSearchParams({ views: writeDeck(views) })}`);
+    outcome = { message: "The link is copied. It holds the views, and not your secret." };
+    draw();
+  };
+  /** @param {File} file */
+  const openFile = (file) => readText(file, MAX_FILE_BYTES).then(open, fail);
+  return html`${problem(error)}
+    ${message ? html`<p class="note" role="status">${message} ${before ? html`<button class="link" @click=${() => keep(before)}>Undo</button>` : nothing}</p>` : nothing}
+    ${views.length ? html`<ol class="saved-views">${views.map(entry)}</ol>` : html`<p class="note">No views yet.</p>`}
+    <div class="toolbar">
+      <button class="primary" ?disabled=${!views.length} @click=${() => play(0)}>Present these</button>
+      <button ?disabled=${!views.length} @click=${copyLink}>Copy link</button>
+      <button ?disabled=${!views.length} @click=${() => save(new Blob([writeDeck(views, 2)]), "headscope-views.json")}>Download</button>
+      ${fileButton("Open a file…", ".json,application/json", openFile)}
+    </div>`;
+}
+
+function draw() {
+  render(classPanel(), /** @type {HTMLElement} */ (document.querySelector("#class")));
+  render(viewsPanel(), /** @type {HTMLElement} */ (document.querySelector("#views")));
+}
+
+function readLink() {
+  const { room, secret, views } = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  history.replaceState(null, "", location.pathname); // the address bar is on the projector
+  if (room && secret) openRoom({ room, secret });
+  if (views !== undefined) open(views);
+}
+
+playing.set(-1);
+room.subscribe(draw);
+addEventListener("hashchange", readLink);
+addEventListener("storage", draw);
+readLink();
+draw();

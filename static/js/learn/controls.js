@@ -1,0 +1,81 @@
+// The few controls that the figures share.
+
+import { draft, inputOf, onSubmit, segmented } from "headscope/ui/controls.js";
+import { problem } from "headscope/ui/feedback.js";
+import { html, nothing } from "lit-html";
+
+/** @param {unknown} a @param {unknown} b */
+export const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
+
+/**
+ * The groups of buttons that a template lists under `choices`.
+ * @param {Pick<Page<Json>, "state" | "note"> & {set(changes: Json): void, options: {choices?: Choices}}} page
+ */
+export const choices = ({ state, set, note, options }) =>
+  options.choices?.map(([label, buttons]) => {
+    /** @param {Json} changes */
+    const matches = (changes) => Object.entries(changes).every(([name, value]) => same(state[name], value));
+    // Picking another word should not release a button, so the selection is left out of the comparison.
+    const pressed = buttons.findIndex(([, { query, key, ...rest }]) => matches(rest));
+    const titles = Object.fromEntries(buttons.map(([title], index) => [index, title]));
+    return segmented(label, String(pressed), titles, (index) => {
+      note({ drafts: {}, pairing: false, hover: -1 });
+      set(buttons[Number(index)][1]);
+    });
+  });
+
+/**
+ * @param {string} label
+ * @param {number} value
+ * @param {{min?: number, max: number, step?: number, shown?: unknown}} scale
+ * @param {(value: number) => void} change
+ */
+export const slider = (label, value, { min = 0, max, step = 1, shown = value }, change) =>
+  html`<label class="slider"><span>${label} <b>${shown}</b></span>
+    <input type="range" aria-label=${label} aria-valuetext=${shown} min=${min} max=${max} step=${step} .value=${String(value)}
+      @input=${(/** @type {Event} */ event) => change(inputOf(event).valueAsNumber)} /></label>`;
+
+/** For a slider: its many small steps are one stop for Back. @param {{set(changes: Json, how: {replace: boolean}): void}} page @param {string} name */
+export const sliding = (page, name) => (/** @type {number} */ value) =>
+  page.set({ [name]: value }, { replace: true });
+
+/**
+ * One-line text fields, run together. The explorer's own have ids, which a page of many figures would repeat.
+ * @param {Pick<Page<Json>, "state" | "passing" | "note">} page
+ * @param {Record<string, string>} labels By the state's names.
+ * @param {(texts: Record<string, string>) => void} run
+ */
+export function textFields(page, labels, run) {
+  const submit = () => {
+    const texts = Object.fromEntries(Object.keys(labels).map((name) => [name, draft(page, name)]));
+    page.note({ drafts: {}, pairing: false, hover: -1 });
+    run(texts);
+  };
+  /** @param {string} name */
+  const type = (name) => (/** @type {Event} */ event) =>
+    page.note({ drafts: { ...page.passing.drafts, [name]: inputOf(event).value } });
+  return html`<form class="text-fields" @submit=${onSubmit(submit)}>
+    ${Object.entries(labels).map(
+      ([name, label]) =>
+        html`<label><span>${label}</span><input dir="auto" spellcheck="false" autocapitalize="off" enterkeyhint="go"
+          .value=${draft(page, name)} @input=${type(name)} /></label>`,
+    )}<button class="primary">Run</button>
+  </form>`;
+}
+
+/**
+ * Like `whenReady`, with a way out of a failure, and no empty room kept for a model that awaits its download.
+ * @template T
+ * @param {{retry(): void}} page
+ * @param {Answer<T>} answer
+ * @param {(value: T) => unknown} view
+ */
+export function answered({ retry }, { value, error, pending }, view) {
+  if (value) return html`<div class="answer ${pending ? "stale" : ""}">${view(value)}</div>`;
+  if (error)
+    return problem(
+      error,
+      error.code === "bad_input" ? nothing : html`<button @click=${retry}>Try again</button>`,
+    );
+  return pending ? html`<div class="placeholder"></div>` : nothing;
+}
