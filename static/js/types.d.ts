@@ -239,6 +239,8 @@ interface Context extends Page<State> {
 
 /** A run and its map that belong together. `state` is the state that they answer, moved into range. */
 interface Scene extends Context {
+  /** The state that was asked for last, which a held key must move on from. */
+  wanted: State;
   run: Run;
   map: AttentionMap;
   kind: Kind;

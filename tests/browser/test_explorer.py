@@ -91,11 +91,14 @@ def test_the_selection_moves_into_a_smaller_models_range(visit):
 
 def test_repeated_tokens_and_markup_are_drawn_as_typed(visit):
     page = visit(model=ROBERTA, text="the dog saw the dog, 10 2 2")
-    assert page.locator(".ytick text").all_text_contents() == "<s> the dog saw the dog , 10 2 2 </s>".split()
+    assert (
+        page.locator(".ytick text").all_text_contents()[::-1]
+        == "<s> the dog saw the dog , 10 2 2 </s>".split()
+    )
     for level in ("token", "word"):
         page = visit(model=GPT2, text=MARKUP, level=level)
         assert page.locator(".sentence").text_content().strip() == MARKUP
-        assert "".join(page.locator(".ytick text").all_text_contents()) == MARKUP.replace(" ", "")
+        assert "".join(page.locator(".ytick text").all_text_contents()[::-1]) == MARKUP.replace(" ", "")
 
 
 def test_split_characters_are_shaded_where_they_stand(visit, api):

@@ -55,7 +55,7 @@ def test_a_corpus_leads_from_a_point_to_examples_and_the_explorer(visit, tmp_pat
     (tmp_path / "a.csv").write_text("id;text\n1;The dog saw the <dog>.\n2;\n3;Birds sing.\n")
     choose_file(page, "Open a corpus…", tmp_path / "a.csv")
     expect(page.locator(".notices")).to_contain_text("Line 3 has no text")
-    page.get_by_label("Up").select_option(label="Next token")
+    page.get_by_label("Up").select_option(label="Entropy")
     points = page.idle().plotted()
     page.locator(".point").first.click(force=True)
     expect(page.locator(".findings h2")).to_contain_text("Head {}.{} ".format(*points["customdata"][0]))

@@ -141,7 +141,7 @@ def test_two_texts_and_two_models_compare(visit):
         ({"model": GPT2, "text": MARY}, "Next token Mary 45%"),
         ({"text": "The capital of France is [MASK]."}, "Masked word paris"),
         ({"model": SENTIMENT, "text": "A fine film."}, "Class, read from [CLS] POSITIVE"),
-        ({"model": SQUAD, "text": "Who sang?", "text_pair": "At noon the birds sang."}, "Answer the birds"),
+        ({"model": SQUAD, "text": "Who sang?", "text_pair": "At noon the birds sang."}, "Answer birds"),
         (
             {"model": T5, "text": "translate English to French: this is very good"},
             "Output Cette situation est très bonne",

@@ -51,7 +51,7 @@ export function explorer({ form = inputForm, tabs = () => TABS, reading = true }
   let shown;
   return (context) => {
     const { run, error, scene } = loadScene(context);
-    shown = scene ?? (shown && { ...shown, ...context, state: shown.state });
+    shown = scene ?? (shown && { ...shown, ...context, state: shown.state, wanted: context.state });
     const otherRun = shown?.run !== run.value;
     return html`
       ${form?.(listing(context, shown?.run.built_in), run.value)}

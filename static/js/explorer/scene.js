@@ -34,6 +34,7 @@ export function loadScene(context) {
   const scene = {
     ...context,
     state,
+    wanted: state,
     run: run.value,
     map: map.value,
     kind,

@@ -6,7 +6,7 @@ import { tokensIn } from "headscope/explorer/scene.js";
 import { inputOf, layoutOf } from "headscope/explorer/state.js";
 import { arrow, headList, segmented, select } from "headscope/ui/controls.js";
 import { caption, problem, whenReady } from "headscope/ui/feedback.js";
-import { count, largest, range, ranked, shorten } from "headscope/ui/format.js";
+import { clamp, count, largest, range, ranked, shorten } from "headscope/ui/format.js";
 import { formatOf, ROLES } from "headscope/ui/roles.js";
 import { html, nothing } from "lit-html";
 
@@ -87,7 +87,7 @@ export function overview(scene) {
 }
 
 /** @param {Scene} scene @param {Sheet} sheet @param {(head: Tile, replace?: boolean) => void} open */
-function grid({ state, set, kind }, sheet, open) {
+function grid({ state, wanted, set, kind }, sheet, open) {
   const { layer, head, combine, heads, rollout, edits } = state;
   /** @param {Tile} tile */
   const isChosen = (tile) => heads.some(([l, h]) => l === tile.layer && h === tile.head);
@@ -128,7 +128,11 @@ function grid({ state, set, kind }, sheet, open) {
   const onKey = (event) => {
     const move = arrow(event);
     const { columns } = /** @type {EventTarget & {columns: number}} */ (event.currentTarget);
-    const at = sheet.tiles.findIndex((tile) => tile.layer === layer && tile.head === head);
+    const [layers, across] = sheet.pictures.shape;
+    const at = sheet.tiles.findIndex(
+      (tile) =>
+        tile.layer === clamp(wanted.layer, layers - 1) && tile.head === clamp(wanted.head, across - 1),
+    );
     const next = move && sheet.tiles[at + move[0] * columns + move[1]];
     if (next) event.shiftKey ? add(next) : open(next, true);
   };

@@ -1,0 +1,140 @@
+"""Headscope's engine against stock transformers, and its sweep against TransformerLens."""
+
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from statistics import median
+
+import httpx
+import numpy as np
+import torch
+from transformers import AutoModel, AutoModelForCausalLM
+
+import headscope
+from benchmarks.common import (
+    GPT2,
+    PROSE,
+    fresh_text,
+    peers,
+    seconds,
+    server,
+    side_by_side,
+    table,
+    timed,
+    tokenizer,
+)
+from tests.support import BERT, HEADSCOPE, MARY, MARY_TWICE, serving
+
+
+def ids(text, model=GPT2):
+    return tokenizer(model)(text, return_tensors="pt").input_ids
+
+
+def new_text(api, model, lengths):
+    """The stock passes leave out the language-model head, as the quickest way to the weights would."""
+    eager, fused = (AutoModel.from_pretrained(model, attn_implementation=each) for each in ("eager", "sdpa"))
+    for tokens in lengths:
+        stock, plain, rest, python = side_by_side(
+            [
+                lambda text: eager(ids(text, model), output_attentions=True),
+                lambda text: fused(ids(text, model)),
+                lambda text: api("attention", model=model, text=text, layer=5, head=1),
+                lambda text: headscope.run(text, model).attention(5, 1),
+            ],
+            lambda tokens=tokens: fresh_text(tokens, model),
+            11 if tokens < 512 else 5,
+        )
+        ours = (f"{seconds(each)} ({stock / each:.1f}×)" for each in (rest, python))
+        yield model.split("/")[1], tokens, seconds(stock), seconds(plain), *ours
+
+
+def jobs(api):
+    eager = AutoModel.from_pretrained(GPT2, attn_implementation="eager")
+    with ThreadPoolExecutor(60) as students:
+        yield (
+            "Sixty sentences at once, against a stock loop",
+            side_by_side(
+                [
+                    lambda texts: list(
+                        students.map(lambda text: api("attention", model=GPT2, text=text), texts)
+                    ),
+                    lambda texts: [eager(ids(text), output_attentions=True) for text in texts],
+                ],
+                lambda: [fresh_text(10 + number % 11) for number in range(60)],
+                3,
+            ),
+        )
+    writer = AutoModelForCausalLM.from_pretrained(GPT2)
+    yield (
+        "64 new tokens with capture, against stock `generate` without",
+        side_by_side(
+            [
+                lambda text: api("run", model=GPT2, text=text, max_new_tokens=64),
+                lambda text: writer.generate(ids(text), max_new_tokens=64, do_sample=False),
+            ],
+            lambda: fresh_text(16),
+            3,
+        ),
+    )
+    bert = AutoModel.from_pretrained(BERT, attn_implementation="eager")
+    sentences = [each for each in PROSE.split(". ") if len(each) < 400][:500]
+    yield (
+        "Scanning 500 sentences, against an eager loop that measures nothing",
+        side_by_side(
+            [
+                lambda texts: headscope.scan(texts, BERT),
+                lambda texts: [bert(ids(text, BERT), output_attentions=True) and None for text in texts],
+            ],
+            lambda: sentences,
+            1,
+        ),
+    )
+    with peers() as ask:
+        ask("warm")
+        effects = []
+        body = {
+            "model": GPT2,
+            "text": MARY,
+            "corrupted_text": MARY_TWICE,
+            "answer": " Mary",
+            "rival": " John",
+        }
+        theirs = timed(lambda: effects.append(ask("patch", MARY, MARY_TWICE, " Mary", " John")))
+    own = median(
+        timed(lambda: effects.append(api("sweep", method="patch", **body).json()["effects"]))
+        for _ in range(5)
+    )
+    np.testing.assert_allclose(effects[0], effects[1], atol=1e-3)
+    yield "Patching all 144 heads, against TransformerLens (same values)", (own, theirs)
+
+
+def first_page():
+    began = time.perf_counter()
+    with serving() as running:
+        httpx.get(running.url).raise_for_status()
+        return time.perf_counter() - began
+
+
+@torch.inference_mode()
+def main():
+    with server() as api:
+        rows = [*new_text(api, GPT2, (13, 64, 256, 512, 1024)), *new_text(api, BERT, (13, 64, 256, 512))]
+        table(
+            ["Model", "Tokens", "Stock eager", "Stock fused, no weights", "REST `/attention`", "Python"], rows
+        )
+        rows = ([job, seconds(own), seconds(other), f"{other / own:.1f}×"] for job, (own, other) in jobs(api))
+        table(["Job", "Headscope", "Other", "Ratio"], rows)
+    with server() as api:
+        loading = timed(lambda: api("run", model=GPT2, text="Hello"))
+        api("overview", model=GPT2, text=fresh_text(1024))
+        peak = api.peak_gib()
+    helping = median(timed(subprocess.check_output, [HEADSCOPE, "--help"]) for _ in range(5))
+    table(
+        ["Start-up and memory", ""],
+        [
+            ["`headscope serve` to the page shell", seconds(median(first_page() for _ in range(5)))],
+            ["First answer from GPT-2, on disk", seconds(loading)],
+            ["Server's peak with GPT-2 at 1,024 tokens", f"{peak:.2f} GiB"],
+            ["`headscope --help`", seconds(helping)],
+        ],
+    )
