@@ -4,11 +4,13 @@ The engine already shares a model's run. This also shares what is made from it, 
 """
 
 import asyncio
+import gzip
 import hashlib
 from dataclasses import dataclass, field
 
 from cachetools import TTLCache
 from starlette.datastructures import Headers
+from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -46,7 +48,7 @@ class Chorus:
     """Only requests that are equal byte for byte share a reply, so nobody learns what another typed."""
 
     def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+        self._app = GZipMiddleware(app, compresslevel=5)  # the room's Wi-Fi is scarcer than the processor
         self._running: dict[bytes, _Reply] = {}
         self._kept: TTLCache[bytes, _Reply] = TTLCache(KEPT_BYTES, KEPT_SECONDS, getsizeof=_size)
 
@@ -105,5 +107,8 @@ def _size(reply: _Reply) -> int:
 
 def _succeeded(reply: _Reply) -> bool:
     """A stream has begun with status 200 by the time that it fails."""
-    failed = any(message.get("body", b"").startswith(b'{"error"') for message in reply.messages)
-    return reply.messages[0]["status"] == 200 and not failed
+    start, *parts = reply.messages
+    body = b"".join(part["body"] for part in parts)
+    if (b"content-encoding", b"gzip") in start.get("headers", ()):
+        body = gzip.decompress(body)
+    return start["status"] == 200 and not body.rstrip().rpartition(b"\n")[2].startswith(b'{"error"')

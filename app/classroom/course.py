@@ -11,7 +11,7 @@ from headscope.app.pages import TEMPLATES
 
 _FILE = re.compile(r"lessons/(\d+)-([a-z0-9-]+)\.html")
 _FORMULA = re.compile(r"\\\((.+?)\\\)|\\\[(.+?)\\\]", re.DOTALL)
-_MODEL = re.compile(r'"(?:other_)?model": "([^"]+)"')
+_MODEL = re.compile(r'"model": "([^"]+)"')
 
 
 @dataclass(frozen=True)

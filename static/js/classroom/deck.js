@@ -17,7 +17,8 @@ export function readDeck(text) {
     throw new Error(
       `These views are in format ${version}, and this Headscope reads format ${VERSION}. Update it.`,
     );
-  if (version !== VERSION) throw new Error(`These views state no known format. Set "version" to ${VERSION}.`);
+  if (Number(version) !== VERSION)
+    throw new Error(`These views state no known format. Set "version" to ${VERSION}.`);
   return views.map((each, index) => {
     if (typeof each?.view !== "string" || !VIEW.test(each.view))
       throw new Error(

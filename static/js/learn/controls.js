@@ -39,8 +39,15 @@ export const slider = (label, value, { min = 0, max, step = 1, shown = value }, 
 export const sliding = (page, name) => (/** @type {number} */ value) =>
   page.set({ [name]: value }, { replace: true });
 
+/** @param {KeyboardEvent} event */
+function submitOnEnter(event) {
+  if (event.key !== "Enter" || event.isComposing) return;
+  event.preventDefault();
+  inputOf(event).form?.requestSubmit();
+}
+
 /**
- * One-line text fields, run together. The explorer's own have ids, which a page of many figures would repeat.
+ * Text fields that Enter runs together. The explorer's own have ids, which a page of many figures would repeat.
  * @param {Pick<Page<Json>, "state" | "passing" | "note">} page
  * @param {Record<string, string>} labels By the state's names.
  * @param {(texts: Record<string, string>) => void} run
@@ -57,8 +64,8 @@ export function textFields(page, labels, run) {
   return html`<form class="text-fields" @submit=${onSubmit(submit)}>
     ${Object.entries(labels).map(
       ([name, label]) =>
-        html`<label><span>${label}</span><input dir="auto" spellcheck="false" autocapitalize="off" enterkeyhint="go"
-          .value=${draft(page, name)} @input=${type(name)} /></label>`,
+        html`<label><span>${label}</span><textarea rows="1" dir="auto" spellcheck="false" autocapitalize="off" enterkeyhint="go"
+          .value=${draft(page, name)} @input=${type(name)} @keydown=${submitOnEnter}></textarea></label>`,
     )}<button class="primary">Run</button>
   </form>`;
 }

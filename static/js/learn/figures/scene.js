@@ -2,7 +2,7 @@
 
 import { ROOT } from "headscope/classroom/place.js";
 import { toFragment } from "headscope/core/link.js";
-import { listingOf } from "headscope/explorer/scene.js";
+import { listingOf, MAP_SIZE } from "headscope/explorer/scene.js";
 import { ALWAYS_IN_LINK, DEFAULTS, NEW_TOKENS } from "headscope/explorer/state.js";
 import { answered, choices, textFields } from "headscope/learn/controls.js";
 import { scenesOf } from "headscope/learn/scenes.js";
@@ -34,7 +34,10 @@ const PANELS = {
 /** @param {Sheet} page */
 export function view(page) {
   const { state, options, catalogue } = page;
-  const answer = scenesOf(page, [state]);
+  /** The picture and the clip fetch the rows that they draw, so the scene's own map can be one cell. @type {typeof page.use} */
+  const use = (path, body, basis) =>
+    page.use(path, state.media && body.size === MAP_SIZE ? { ...body, size: 1 } : body, basis);
+  const answer = scenesOf({ ...page, use }, [state]);
   const [run] = answer.runs;
   const fields = options.fields ?? { text: "Text" };
   const words = listingOf(catalogue, state.model)?.words;
