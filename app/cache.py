@@ -1,6 +1,7 @@
 """A cache bounded in bytes, in which equal requests in flight share one computation."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
@@ -37,15 +38,17 @@ class SharedCache(Generic[V]):
         self._values: LRUCache[str, V] = LRUCache(budget, getsizeof=lambda value: min(value.nbytes, budget))
         self._flights: dict[str, _Flight[V]] = {}
         self._finish_abandoned = finish_abandoned
+        self.lookups: Counter[str] = Counter()
 
     def __contains__(self, key: str) -> bool:
         return key in self._values
 
     @property
     def nbytes(self) -> int:
-        return sum(value.nbytes for value in self._values.values())
+        return int(self._values.currsize)
 
     async def get(self, key: str, make: Callable[[], Awaitable[V]]) -> V:
+        self.lookups["hit" if key in self else "shared" if key in self._flights else "miss"] += 1
         if key in self._values:
             return self._values[key]
         flight = self._flights.get(key) or self._start(key, make)

@@ -1,20 +1,20 @@
 """What the routers call: models and Traces from their caches, and work on them off the event loop."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Awaitable, Callable
 from typing import Annotated, TypeVar
 
 from fastapi import Depends, Request
 
 from headscope.app.cache import SharedCache
+from headscope.app.offers import Offers
 from headscope.app.settings import Settings
 from headscope.app.shelf import Shelf
 from headscope.app.uploads import Uploads
-from headscope.app.workers import Workers
+from headscope.app.workers import FairWorkers, Workers
 from headscope.model.builtin import files
 from headscope.model.builtin.shipped import SHIPPED, shipped
 from headscope.model.core.trace import Trace
-from headscope.model.errors import UnknownModelError
-from headscope.model.loading.catalogue import CATALOGUE, full_name
 from headscope.model.loading.devices import check_device
 from headscope.model.loading.model import Model
 from headscope.model.running.inputs import Input
@@ -30,29 +30,17 @@ class Engine:
     def __init__(self, settings: Settings) -> None:
         check_device(settings.device)
         self.settings = settings
-        self.sources = {full_name(name): source for name, source in settings.sources.items()}
+        self.offers = Offers(settings)
         self.models: SharedCache[Model] = SharedCache(settings.model_cache, finish_abandoned=True)
         self.traces: SharedCache[Trace] = SharedCache(settings.trace_cache)
-        self.workers = Workers(settings.workers, settings.queue)
+        self.workers = FairWorkers(settings.workers, settings.queue)
         self._loaders = Workers(2, settings.queue)  # a download must not hold up models that are ready
         self.trainers = Workers(TRAINERS, MAX_RUNS)  # nor must training
         self.shelf = Shelf()
         self.uploads = Uploads()
 
     async def model(self, name: str) -> Model:
-        if name in SHIPPED and name not in self.sources:
-            return await self.models.get(name, lambda: self.workers.run(lambda: shipped(name)))
-        if files.is_name(name):
-            return await self.models.get(
-                name, lambda: self.workers.run(lambda: files.load(self.shelf.get(name)))
-            )
-        offered = name in self.sources or any(entry.name == name for entry in CATALOGUE)
-        if not (offered or self.settings.is_private):
-            raise UnknownModelError(
-                f"This server does not offer “{name}”. Choose from its list, or ask its operator to add "
-                "the model with --model."
-            )
-        return await self.models.get(name, lambda: self._loaders.run(lambda: self._load(name)))
+        return await self.models.get(name, lambda: self._load(name))
 
     def complete(self, input: Input) -> Input:
         """A request's input alone, with the picture or clip that it names."""
@@ -73,16 +61,24 @@ class Engine:
         return await self.workers.run(lambda: analysis(model, trace))
 
     def close(self) -> None:
-        self.workers.close()
-        self._loaders.close()
-        self.trainers.close()
+        for workers in (self.workers, self._loaders, self.trainers):
+            workers.close()
 
-    def _load(self, name: str) -> Model:
-        # Importing transformers takes seconds, for which the first page need not wait.
-        from headscope.model.loading.load import load
+    def _load(self, name: str) -> Awaitable[Model]:
+        if name in SHIPPED and name not in self.offers.own:
+            return self.workers.run(lambda: shipped(name))
+        if files.is_name(name):
+            return self.workers.run(lambda: files.load(self.shelf.get(name)))
+        source = self.offers.source(name)
 
-        source = self.sources.get(name, name)
-        return load(source, device=self.settings.device, max_bytes=self.settings.model_cache)
+        def fetch() -> Model:
+            # Importing transformers takes seconds, for which the first page need not wait.
+            from headscope.model.loading.load import load
+
+            gc.collect()  # a network is full of cycles, so an evicted one is freed only here
+            return load(source, device=self.settings.device, max_bytes=self.settings.model_cache)
+
+        return self._loaders.run(fetch)
 
 
 async def _engine(request: Request) -> Engine:

@@ -10,6 +10,7 @@ from fastapi.middleware.gzip import GZipMiddleware
 from headscope.app.engine import Engine
 from headscope.app.errors import RESPONSES, handle_errors
 from headscope.app.guard import LoopbackGuard
+from headscope.app.metrics import Timing, registry_of
 from headscope.app.pages import STATIC, Assets
 from headscope.app.routers import (
     attention,
@@ -77,6 +78,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     for module in (site, long, corpus, media, train, learn, classroom):
         app.include_router(module.pages)
     app.mount("/static", GZipMiddleware(Assets(directory=STATIC), compresslevel=5))
+    app.state.metrics = registry_of(engine)
+    app.add_middleware(Timing, registry=app.state.metrics)
     if settings.is_private:
         app.add_middleware(LoopbackGuard, host=settings.host)
     return app

@@ -2,7 +2,7 @@
 
 import ipaddress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import psutil
 from pydantic import ByteSize, Field, TypeAdapter, field_validator, model_validator
@@ -16,11 +16,16 @@ class Settings(BaseSettings):
     port: int = Field(8000, ge=0, le=65535)
     device: str = Field("cpu", pattern=r"^(cpu|mps|cuda(:\d+)?)$")
     models: Annotated[tuple[str, ...], NoDecode] = ()  # folders or hub names, offered beside the catalogue
+    allow: Literal["any", "catalogue", "downloaded", "named"] | None = (
+        None  # by default, as is safe for the host
+    )
+    root_path: str = Field("", pattern=r"^(/[\w.~-]+)*$")
     model_cache: ByteSize = Field(default_factory=lambda: ByteSize(psutil.virtual_memory().total // 2))
     trace_cache: ByteSize = ByteSize(1 << 30)
     classroom: bool = False
-    workers: int = Field(3, ge=1)
+    workers: int = Field(2, ge=1)
     queue: int = Field(256, ge=1)
+    connections: int = Field(4000, ge=1)
 
     @model_validator(mode="before")
     @classmethod

@@ -123,10 +123,8 @@ def go_to(page, **changes):
     fields = json.dumps(
         {name: value if isinstance(value, str) else json.dumps(value) for name, value in changes.items()}
     )
-    return until_drawn(
-        page,
-        f"location.hash = new URLSearchParams({{...Object.fromEntries(new URLSearchParams(location.hash.slice(1))), ...{fields}}})",
-    )
+    present = "Object.fromEntries(new URLSearchParams(location.hash.slice(1)))"
+    return until_drawn(page, f"location.hash = new URLSearchParams({{...{present}, ...{fields}}})")
 
 
 @contextmanager

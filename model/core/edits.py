@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
+import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
@@ -38,10 +39,7 @@ class Block(HeadEdit):
     key: tuple[Index, ...] = Field(min_length=1, max_length=8192)
 
     def allows(self, query: Tensor, key: Tensor) -> Tensor:
-        def among(indices: Tensor, chosen: tuple[int, ...]) -> Tensor:
-            return (indices[..., None] == indices.new_tensor(chosen)).any(-1)
-
-        return ~(among(query, self.query) & among(key, self.key))
+        return ~(torch.isin(query, torch.tensor(self.query)) & torch.isin(key, torch.tensor(self.key)))
 
 
 class ForceMask(HeadEdit):

@@ -12,6 +12,7 @@ from headscope.model.running.inputs import Input
 from headscope.model.text.tokens import Strand, visible
 
 MAX_TOKENS = 8192
+MAX_UNCACHED_WORK = 300_000  # tokens read again and again while generating
 MOST_NAMED = 8  # unknown words
 _MASK_SPELLINGS = ("[MASK]", "<mask>", "[mask]", "<MASK>")
 
@@ -60,6 +61,11 @@ def prepare(model: Model, input: Input) -> Prompt:
     reserved = new if model.architecture == "decoder" else 0
     count, room = len(prompt.ids), token_limit(model) - reserved
     notes = [*model.notes, *_mask_hint(model, " ".join(texts))]
+    if not input.kv_cache and reserved * min(count, room) > MAX_UNCACHED_WORK:
+        raise InputError(
+            f"Without the KV cache, this text allows at most {MAX_UNCACHED_WORK // min(count, room)} new tokens. "
+            "Ask for fewer, or turn the cache on."
+        )
     if count > room:
         beside = f" beside {reserved:,} new ones" if reserved else ""
         if not input.truncate:

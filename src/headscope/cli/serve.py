@@ -17,6 +17,16 @@ def serve(
         bool | None,
         typer.Option("--classroom", help="Listen on the local network and let a class follow you."),
     ] = None,
+    allow: Annotated[
+        str | None,
+        typer.Option(
+            help="What else visitors may run: any, catalogue, downloaded or named.",
+            show_default="any on this computer, else downloaded",
+        ),
+    ] = None,
+    root_path: Annotated[
+        str | None, typer.Option(help="The prefix that a proxy strips, such as /headscope.")
+    ] = None,
     device: Annotated[str | None, typer.Option(help="cpu, cuda, cuda:N or mps.", show_default="cpu")] = None,
     model_cache: Annotated[
         str | None, typer.Option(help="Memory for loaded models, such as 4GiB.", show_default="half of RAM")
@@ -24,8 +34,11 @@ def serve(
     trace_cache: Annotated[
         str | None, typer.Option(help="Memory for recent runs.", show_default="1GiB")
     ] = None,
-    workers: Annotated[int | None, typer.Option(help="Requests computed at once.", show_default="3")] = None,
+    workers: Annotated[int | None, typer.Option(help="Requests computed at once.", show_default="2")] = None,
     queue: Annotated[int | None, typer.Option(help="Requests that may wait.", show_default="256")] = None,
+    connections: Annotated[
+        int | None, typer.Option(help="The most open at once.", show_default="4000")
+    ] = None,
 ) -> None:
     """Serve the pages and the REST API. Each option can also be set as HEADSCOPE_<OPTION>."""
     flags = {
@@ -56,4 +69,11 @@ def serve(
     typer.echo(f"Headscope is at http://{shown}:{port}  (Ctrl+C stops it)")
     if settings.classroom:
         typer.echo(welcome(app, port))
-    uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3)).run([listener])
+    config = uvicorn.Config(
+        app,
+        root_path=settings.root_path,
+        limit_concurrency=settings.connections,
+        log_level="warning",  # no access log
+        timeout_graceful_shutdown=3,
+    )
+    uvicorn.Server(config).run([listener])

@@ -1,0 +1,190 @@
+"""A server left running: its guards, its limits, and its faults."""
+
+import asyncio
+import errno
+import resource
+import signal
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+from fastapi.testclient import TestClient
+
+from headscope.app.server import create_app
+from headscope.app.settings import Settings
+from headscope.app.workers import FairWorkers
+from headscope.model.errors import DownloadError
+from headscope.model.loading import download
+from headscope.model.progress import report
+from support import BERT, DISTILGPT2, GPT2, ROOT, TROPHY, serving, tiny_checkpoint
+
+NDJSON = {"Accept": "application/x-ndjson"}
+ENDLESS = {"model": DISTILGPT2, "text": "cat " * 500, "max_new_tokens": 500, "kv_cache": False}
+
+
+def app_with(**settings):
+    return TestClient(create_app(Settings(**settings)), base_url="http://localhost")
+
+
+def gauge(url, name):
+    return float(
+        next(line for line in httpx.get(f"{url}/metrics").text.splitlines() if line.startswith(name)).split()[
+            -1
+        ]
+    )
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "example.org"},
+        {"Origin": "http://example.org"},
+        {"Origin": "http://localhost:1"},
+        {"Origin": "null"},
+    ],
+)
+def test_other_sites_cannot_drive_a_private_server(client, headers):
+    assert client.post("/api/v1/media", content=b"x", headers=headers).status_code == 403
+    assert (
+        client.post("/api/v1/media", content=b"x", headers={"Origin": "http://localhost"}).status_code == 200
+    )
+
+
+@pytest.mark.parametrize("path", ["/", "/long", "/corpus", "/media", "/train", "/learn", "/teach", "/docs"])
+def test_every_page_allows_only_its_own_scripts(client, path):
+    policy = client.get(path).headers["Content-Security-Policy"]
+    assert policy.startswith("default-src 'self'; script-src 'self' 'nonce-")
+
+
+def test_visitors_to_a_public_server_start_no_download(monkeypatch, load, tmp_path):
+    load(BERT)
+    on_disk = download.cached
+    monkeypatch.setattr(download, "cached", lambda name: on_disk(name) if name == BERT else None)
+    monkeypatch.setattr(download, "Download", None)
+    with app_with(
+        host="0.0.0.0", models=[str(tiny_checkpoint(tmp_path / "ours", "BertForMaskedLM"))]
+    ) as public:
+        catalogue = public.get("/api/v1/models").json()
+        assert [model["name"] for model in catalogue["models"] if "tiny-" not in model["name"]] == [
+            "ours",
+            BERT,
+        ]
+        assert (catalogue["default"], catalogue["accepts_any"], str(tmp_path) in str(catalogue)) == (
+            "ours",
+            False,
+            False,
+        )
+        for model, status in (
+            (GPT2, 404),
+            ("owner/model", 404),
+            (str(tmp_path / "ours"), 404),
+            ("ours", 200),
+        ):
+            assert public.post("/api/v1/run", json={"model": model, "text": "it"}).status_code == status
+    with app_with(allow="named") as strict:
+        assert strict.get("/api/v1/models").json()["default"] == "tiny-encoder"
+
+
+def test_models_that_evict_each_other_while_in_use_still_answer(tmp_path):
+    folders = [
+        str(tiny_checkpoint(tmp_path / name, family))
+        for name, family in (("a", "BertForMaskedLM"), ("b", "LlamaForCausalLM"))
+    ]
+    with app_with(models=folders, model_cache=160_000, trace_cache=1) as small, ThreadPoolExecutor(6) as pool:
+
+        def ask(number):
+            return small.post(
+                "/api/v1/attention", json={"model": "ab"[number % 2], "text": TROPHY, "layer": 1}
+            ).json()["weights"]
+
+        answers = list(pool.map(ask, range(18)))
+        assert sum(model["loaded"] for model in small.get("/api/v1/models").json()["models"]) == 1
+    assert answers == answers[:2] * 9
+
+
+def test_a_full_disk_is_named(monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(download, "hf_hub_download", full)
+    fetch = download.Download.__new__(download.Download)
+    fetch.name, fetch._sizes = BERT, {"config.json": 1}
+    with pytest.raises(DownloadError, match="No space left on device. Make room"):
+        fetch.config()
+
+
+def test_long_jobs_make_way_for_short_ones(monkeypatch):
+    monkeypatch.setattr(FairWorkers, "LONG_SECONDS", 0.01)
+    over = threading.Event()
+
+    def long():
+        deadline = time.monotonic() + 20
+        while not over.is_set() and time.monotonic() < deadline:
+            report("Working")
+            sum(range(20_000))
+
+    async def scenario():
+        workers = FairWorkers(1, queue=100)
+        jobs = [asyncio.create_task(workers.run(long)) for _ in range(4)]
+        assert await asyncio.gather(*(workers.run(lambda: 7) for _ in range(60))) == [7] * 60
+        assert not any(job.done() for job in jobs)
+        over.set()
+        await asyncio.gather(*jobs)
+        workers.close()
+
+    asyncio.run(scenario())
+
+
+def test_a_busy_server_says_when_to_retry_drops_abandoned_work_and_stops_cleanly(tmp_path):
+    with serving("--queue", "1", log=tmp_path / "log", env={"TMPDIR": str(tmp_path)}) as server:
+        run = f"{server.url}/api/v1/run"
+        with httpx.stream("POST", run, json=ENDLESS, headers=NDJSON, timeout=120) as stream:
+            lines = stream.iter_lines()
+            next(line for line in lines if "Generating" in line)
+            busy = httpx.post(run, json={"model": DISTILGPT2, "text": "A private sentence"})
+            assert (busy.status_code, busy.headers["Retry-After"], busy.json()["code"]) == (503, "1", "busy")
+            assert gauge(server.url, "headscope_queue_running") == 1
+        assert any(gauge(server.url, "headscope_queue_running") == 0 or time.sleep(0.1) for _ in range(100))
+        assert httpx.post(run, json={"model": DISTILGPT2, "text": "A private sentence"}).status_code == 200
+        assert gauge(server.url, 'headscope_request_seconds_count{route="/run",status="503"}') == 1
+
+        with httpx.stream("POST", run, json=ENDLESS, headers=NDJSON, timeout=120) as stream:
+            lines = stream.iter_lines()
+            next(line for line in lines if "Generating" in line)
+            server.process.terminate()
+            assert server.process.wait(20) in (0, -signal.SIGTERM)
+    assert (tmp_path / "log").read_text() == ""
+    assert not any(b"private sentence" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps the memory of another process")
+def test_past_each_limit_the_refusal_comes_before_the_memory_is_taken():
+    with serving() as server, httpx.Client(base_url=f"{server.url}/api/v1/", timeout=60) as client:
+        long = {"model": "EleutherAI/pythia-70m", "text": "cat " * 2040}
+        client.post("run", json=long).raise_for_status()
+        status = (ROOT / f"/proc/{server.process.pid}/status").read_text()
+        cap = int(status.split("VmData:")[1].split()[0]) * 1024 + (512 << 20)
+        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap, cap))
+        for path, body, cause in (
+            ("run", long | {"text": "a" * 9_000_000}, "large"),
+            ("run", long | {"text": "猫" * 499_000}, "at most 2,048"),
+            ("run", long | {"max_new_tokens": 10**9}, "512"),
+            ("run", long | {"text": "cat " * 1500, "max_new_tokens": 512, "kv_cache": False}, "KV cache"),
+            ("run", long | {"edits": [{"type": "silence"}] * 513}, "512"),
+            ("compare", long | {"other": {"layer": 1}}, "at most 1,024"),
+            (
+                "long/move",
+                long | {"text": "A cat. " * 600, "question": "Who?", "fact": 0, "places": 32, "shuffles": 32},
+                "the limit is",
+            ),
+            ("scan", {"model": long["model"], "text": "a\n" * 10_001}, "at most 10,000"),
+            ("train", {"steps": 10**9}, "steps"),
+        ):
+            response = client.post(path, json=body)
+            assert (
+                response.status_code // 100,
+                cause in response.text.lower() or cause in response.text,
+            ) == (4, True), response.text
