@@ -6,11 +6,20 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
 
 from headscope.model.errors import HeadscopeError
 from headscope.model.schema import Result
 
 _STATUS = {"unknown_model": 404, "unknown_media": 404, "download_failed": 503, "busy": 503}
+
+_UNREAD = {
+    400: (422, "The body could not be read. Send JSON encoded as UTF-8."),
+    413: (
+        413,
+        "The body is too large: 8 MB is the most for JSON, and 32 MB for a picture or a clip. Send less.",
+    ),
+}
 
 
 class Problem(Result):
@@ -22,6 +31,7 @@ class Problem(Result):
 
 RESPONSES: dict[int | str, dict[str, Any]] = {
     404: {"model": Problem, "description": "No such model or upload."},
+    413: {"model": Problem, "description": "The body is too large."},
     422: {"model": Problem, "description": "The input cannot be run as it is."},
     503: {"model": Problem, "description": "The server is busy, or a download failed."},
 }
@@ -36,6 +46,11 @@ def handle_errors(app: FastAPI) -> None:
     async def _known(_request: Request, error: HeadscopeError) -> JSONResponse:
         status, problem = describe(error)
         return JSONResponse(problem.model_dump(), status, {"Retry-After": "1"} if status == 503 else None)
+
+    @app.exception_handler(HTTPException)
+    async def _unread(_request: Request, error: HTTPException) -> JSONResponse:
+        status, detail = _UNREAD.get(error.status_code, (error.status_code, error.detail))
+        return JSONResponse(Problem(detail=detail, code="bad_input").model_dump(), status, error.headers)
 
     @app.exception_handler(RequestValidationError)
     async def _invalid(request: Request, error: RequestValidationError) -> JSONResponse:

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi.middleware.gzip import GZipMiddleware
 
+from headscope.app.classroom.chorus import Chorus
 from headscope.app.engine import Engine
 from headscope.app.errors import RESPONSES, handle_errors
 from headscope.app.guard import LoopbackGuard
@@ -78,6 +79,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     for module in (site, long, corpus, media, train, learn, classroom):
         app.include_router(module.pages)
     app.mount("/static", GZipMiddleware(Assets(directory=STATIC), compresslevel=5))
+    if settings.classroom:
+        app.add_middleware(Chorus)
     app.state.metrics = registry_of(engine)
     app.add_middleware(Timing, registry=app.state.metrics)
     if settings.is_private:

@@ -43,18 +43,25 @@ class Workers:
                 raise Stopped
             loop.call_soon_threadsafe(tell, progress)
 
+        def start() -> T:
+            if self._closed:
+                raise Stopped
+            return work()
+
         context = contextvars.copy_context()
         context.run(listener.set, relay)
         self.pending += 1
         try:
-            return await loop.run_in_executor(self._pool, context.run, work)
+            return await loop.run_in_executor(self._pool, context.run, start)
+        except Stopped:
+            raise BusyError("The server is stopping. Try again in a moment.") from None
         finally:
             unwanted.set()
             self.pending -= 1
 
     def close(self) -> None:
+        """Work stops at its next report. The threads end once nothing refers to the pool."""
         self._closed = True
-        self._pool.shutdown(wait=False, cancel_futures=True)
 
 
 class FairWorkers(Workers):

@@ -139,7 +139,7 @@ def jobs(api):
     api("run", **photo(300))
     yield (
         "Picture, 1.2 → 12 megapixels",
-        pair([timed(lambda body=photo(side): api("run", **body)) for side in (950, 3000)]),
+        pair([timed(lambda body: api("run", **body), photo(side)) for side in (950, 3000)]),
     )
     yield (
         "`headscope show`, 50 → 500 tokens",

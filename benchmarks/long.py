@@ -38,7 +38,7 @@ def main():
             ]
         )
         rows.append(["There, change head", median(go_to(page, head=head) for head in range(3))])
-        click = "document.querySelector('#queries-{}').click()"
+        click = "document.querySelector('[data-unit=\"{}\"]').click()"
         rows.append(["There, pick another token", until_drawn(page, click.format(5000))])
         rows.append(
             ["The answer without one passage", timed(lambda: api("long/without", **question, fact=3))]

@@ -75,7 +75,8 @@ def test_an_installed_copy_does_the_main_job(source, checkout, wheel, tmp_path):
     for own in ("model.py", "app.py"):
         (tmp_path / own).write_text("MINE = True\n")
 
-    script = f"import headscope, model; print(model.MINE, headscope.__file__, headscope.run({TROPHY!r}, 'tiny-encoder').prediction.text)"
+    script = f"""import headscope, model
+print(model.MINE, headscope.__file__, headscope.run({TROPHY!r}, "tiny-encoder").prediction.text)"""
     mine, place, answer = subprocess.check_output([python, "-c", script], cwd=tmp_path, text=True).split()
     assert (mine, Path(place).is_relative_to(tmp_path), answer) == ("True", True, "trophy")
     with serving(command=tmp_path / "env/bin/headscope", cwd=tmp_path) as server:

@@ -8,7 +8,6 @@ import psutil
 import segno
 from fastapi import FastAPI
 
-from headscope.app.classroom.chorus import Chorus
 from headscope.app.classroom.rooms import new_key, rooms_of
 
 _VIRTUAL = ("docker", "br-", "bridge", "veth", "virbr", "vmnet", "vboxnet", "tun", "utun", "tailscale", "wg")
@@ -40,8 +39,7 @@ def qr_picture(link: str) -> str:
 
 
 def welcome(app: FastAPI, port: int) -> str:
-    """Readies the server for a class, and gives what `headscope serve --classroom` prints."""
-    app.add_middleware(Chorus)
+    """Opens a room, and gives what `headscope serve --classroom` prints."""
     key = new_key()
     rooms_of(app).steer(key.room, key.secret, "/learn")
     hosts = addresses(app.state.engine.settings.host)

@@ -1,12 +1,6 @@
-import asyncio
-import signal
-import threading
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from types import FrameType
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, FastAPI, Path, Request, Response
+from fastapi import APIRouter, Depends, Path, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import ConfigDict, Field
@@ -29,28 +23,7 @@ from headscope.app.replies import NDJSON
 from headscope.model.errors import HeadscopeError
 from headscope.model.schema import Query, Result
 
-
-@asynccontextmanager
-async def _hang_up_on_exit(app: FastAPI) -> AsyncIterator[None]:
-    """The server waits for open connections before it stops, and a follower's never closes by itself."""
-    loop = asyncio.get_running_loop()
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    handlers = {each: signal.getsignal(each) for each in (signal.SIGINT, signal.SIGTERM) if on_main_thread}
-
-    def hang_up(number: int, frame: FrameType | None) -> None:
-        loop.call_soon_threadsafe(rooms_of(app).stop)
-        if callable(handler := handlers[signal.Signals(number)]):
-            handler(number, frame)
-
-    for each, handler in handlers.items():
-        if callable(handler):
-            signal.signal(each, hang_up)
-    yield
-    for each, handler in handlers.items():
-        signal.signal(each, handler)
-
-
-router = APIRouter(tags=["classroom"], lifespan=_hang_up_on_exit)
+router = APIRouter(tags=["classroom"])
 pages = APIRouter(include_in_schema=False)
 
 RoomId = Annotated[str, Path(pattern=f"^[a-z2-7]{{{ID_LENGTH}}}$")]

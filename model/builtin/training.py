@@ -113,7 +113,7 @@ class Trainer:
     def _losses(self) -> Iterator[float]:
         """The loss on a fresh batch, before training and after each step."""
         recipe, task, network = self.recipe, self.task, self.network
-        _initialise(network, torch.Generator().manual_seed(recipe.seed))
+        initialise(network, torch.Generator().manual_seed(recipe.seed))
         random, optimiser = (
             Random(recipe.seed),
             torch.optim.AdamW(network.parameters(), betas=(0.9, 0.98), fused=True),
@@ -133,7 +133,7 @@ class Trainer:
 
 
 @torch.no_grad()
-def _initialise(network: Network, random: torch.Generator) -> None:
+def initialise(network: Network, random: torch.Generator) -> None:
     """From the run's own generator, since other threads draw from torch's."""
     for module in network.modules():
         for weight in module.parameters(recurse=False):

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import WithJsonSchema
 from torch import Tensor
 
-from headscope.model.schema import Result, Spans, Vector, nested
+from headscope.model.schema import Indices, Result, Spans, nested
 
 
 class SeenPicture(Result):
@@ -18,7 +18,8 @@ class SeenPicture(Result):
 class SeenClip(Result):
     spectrogram: Spans
     """`[mel band][step]` over the clip itself, from 0 to 255."""
-    samples: Vector
+    samples: Indices
+    """Mono, 16-bit."""
     rate: int
     frame_seconds: float
     """What one token covers."""

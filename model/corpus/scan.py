@@ -178,7 +178,10 @@ def _measure(model: Model, kind: Kind, ids: Tensor) -> Tensor:
                 counts.add_(((known[first] > 0).any(2) | always).sum(1))
 
     tap = model.tap(kind, keep=not model.tapped, observer=observe)
-    model.encode(ids, tap)
+    if model.architecture == "decoder":
+        model.forward(ids, tap, at=[])
+    else:
+        model.encode(ids, tap)
     for site, finished in tap.records.items():
         observe(site, finished)
     return (sums / counts[:, None]).permute(3, 0, 2, 1)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from headscope.model.builtin.batches import batch_of
 from headscope.model.builtin.recipe import Recipe
 from headscope.model.builtin.tasks import make_task
-from headscope.model.builtin.training import BATCH, _initialise
+from headscope.model.builtin.training import BATCH, initialise
 from headscope.model.builtin.transformer import Attention, Block, Transformer, Wiring
 from headscope.model.errors import UnsupportedError
 from headscope.model.lessons.anatomy import network_of, watch
@@ -82,7 +82,7 @@ def gradients(problem: DepthProblem) -> Gradients:
     task, random = make_task(recipe), Random(problem.seed)
     deep = recipe.model_copy(update={"layers": problem.layers})  # deeper than may be trained
     network = Transformer(deep, "encoder", task.vocabulary.size, task.longest)
-    _initialise(network, torch.Generator().manual_seed(problem.seed))
+    initialise(network, torch.Generator().manual_seed(problem.seed))
     network.double()  # the faintest gradients are too small for float32
 
     inputs: list[Tensor] = []

@@ -67,10 +67,10 @@ class Media:
             ) from None
 
     def samples(self, rate: int, most: int) -> np.ndarray:
-        """Mono, at `rate`. Decoding stops a little after `most` samples, however long the file is."""
+        """Mono and 16-bit, at `rate`. Decoding stops a little after `most` samples, however long the file is."""
         import av
 
-        resampler, parts, count = av.AudioResampler("flt", "mono", rate), [np.zeros(0, np.float32)], 0
+        resampler, parts, count = av.AudioResampler("s16", "mono", rate), [np.zeros(0, np.int16)], 0
         try:
             with av.open(io.BytesIO(self.data), "r", container_options=_CLIPS) as clip:
                 for frame in clip.decode(audio=0):
@@ -80,4 +80,4 @@ class Media:
                 parts += [each.to_ndarray()[0] for each in resampler.resample(None)]
         except (av.FFmpegError, IndexError, ValueError):
             raise InputError("The file is not a sound clip. Send a WAV, MP3, M4A or WebM file.") from None
-        return np.nan_to_num(np.concatenate(parts))
+        return np.concatenate(parts)

@@ -56,7 +56,7 @@ def hear(model: Model, media: Media, truncate: bool) -> Sensed:
         )
     notes = (f"The clip was cut to fit: its first {seconds} s are kept.",) * (len(samples) > most)
     samples, frame = samples[:most], most // model.limit
-    features = processor(samples, sampling_rate=rate, return_tensors="pt")["input_features"]
+    features = processor(samples / 32768, sampling_rate=rate, return_tensors="pt")["input_features"]
     frames = -(-len(samples) // frame)
     heard = features[0, :, : frames * features.shape[2] // model.limit]
     seen = SeenClip(

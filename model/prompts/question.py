@@ -100,7 +100,11 @@ def ask(model: Model, question: Question) -> Asked:
 
 
 def first_tokens(model: Model, text: str, count: int) -> str:
-    pieces = [piece for piece in model.tokenizer.encode(text)[0][0].pieces if piece.end > piece.start]
+    pieces = [
+        piece
+        for piece in model.tokenizer.encode(model.tokenizer.opening(text, count + 1))[0][0].pieces
+        if piece.end > piece.start
+    ]
     return text if count >= len(pieces) else text[: pieces[max(count, 0)].start].rstrip()
 
 

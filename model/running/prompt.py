@@ -52,7 +52,9 @@ def prepare(model: Model, input: Input) -> Prompt:
     if input.file:
         sensed = see(model, input.file) if model.reads == "image" else hear(model, input.file, input.truncate)
         return Prompt([sensed.strand], None, sensed.notes, sensed=sensed)
-    texts = [input.text, input.text_pair] if input.text_pair else [input.text]
+    given = [input.text, input.text_pair] if input.text_pair else [input.text]
+    texts = [model.tokenizer.opening(text, token_limit(model)) for text in given]
+    over = "" if texts == given else "over "
     prompt = _encode(model, texts, input.chat)
     if not any(piece.end > piece.start or not piece.special for piece in prompt.strands[0].pieces):
         raise InputError(f"The text holds nothing that {model.name} can read. Type a word or a sentence.")
@@ -70,17 +72,17 @@ def prepare(model: Model, input: Input) -> Prompt:
         beside = f" beside {reserved:,} new ones" if reserved else ""
         if not input.truncate:
             raise TooLongError(
-                f"The text has {count:,} tokens and {model.name} takes at most {max(room, 0):,}{beside}. "
+                f"The text has {over}{count:,} tokens and {model.name} takes at most {max(room, 0):,}{beside}. "
                 "Shorten it, or have it cut to fit (truncate)."
             )
         prompt = _cut(model, texts, input.chat, room)
-        notes.append(f"The text was cut to fit: {len(prompt.ids):,} of its {count:,} tokens are kept.")
+        notes.append(f"The text was cut to fit: {len(prompt.ids):,} of its {over}{count:,} tokens are kept.")
     notes += _beyond_training(model, prompt, input.target)
     return Prompt(prompt.strands, prompt.segment_ids, tuple(notes), cut=count > room)
 
 
 def prepare_target(model: Model, text: str) -> Strand:
-    strand = model.tokenizer.encode_target(text)
+    strand = model.tokenizer.encode_target(model.tokenizer.opening(text, output_limit(model)))
     if len(strand.pieces) > output_limit(model):
         raise InputError(
             f"The target has {len(strand.pieces):,} tokens and {model.name} takes at most "

@@ -41,6 +41,13 @@ class Tokenizer:
             given = {"text_target" if target else "text": text}
             return list(self._backend(**given, add_special_tokens=False, verbose=False)["input_ids"])
 
+    def opening(self, text: str, tokens: int) -> str:
+        """The text or, if it is far longer than `tokens`, a start that is longer too and quick to tokenize."""
+        length = 60_000
+        while length < len(text) and len(self.plain_ids(text[:length])) <= tokens:
+            length *= 2
+        return text[:length]
+
     def is_special(self, id: int) -> bool:
         return id in self._special and id != self._unknown
 

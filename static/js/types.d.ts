@@ -74,7 +74,7 @@ interface Run {
 
 interface Tensor {
   shape: number[];
-  data: Float32Array | Uint8Array | Float64Array;
+  data: Float32Array | Uint8Array | Int16Array | Float64Array;
 }
 
 interface AttentionMap {
@@ -228,6 +228,8 @@ interface Page<S> {
   note(changes: Partial<Passing>): void;
   use: import("headscope/core/requests.js").Requests["use"];
   retry(): void;
+  /** Keeps element ids apart where one page holds several views. */
+  id: string;
   /** A request whose answer is not drawn, such as a file to save. */
   send: typeof import("headscope/core/api.js").post;
   theme: Theme;

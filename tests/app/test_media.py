@@ -95,7 +95,7 @@ def test_whisper_transcribes_and_its_weights_are_its_own(api):
     run, seen = api("run", **input), api("seen", **input)
     assert run["prediction"]["text"] == "The trophy didn't fit in the suitcase because it was too big."
     extractor = transformers.AutoFeatureExtractor.from_pretrained(download.cached(WHISPER))
-    features = extractor(np.float32(seen["samples"]), sampling_rate=16000, return_tensors="pt")
+    features = extractor(np.float32(seen["samples"]) / 32768, sampling_rate=16000, return_tensors="pt")
     rows = torch.tensor([[row["id"] for row in run["output_tokens"]]])
     expected = stock(WHISPER)(**features, decoder_input_ids=rows, output_attentions=True)
     np.testing.assert_allclose(

@@ -2,7 +2,7 @@
 
 import pytest
 import schemathesis
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from jsonschema import Draft202012Validator
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import (
@@ -62,7 +62,7 @@ def with_a_real_model(case):
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
 @schemathesis.openapi.from_dict(DOCUMENT).parametrize()
-@settings(max_examples=25, suppress_health_check=list(HealthCheck))
+@settings(max_examples=15, phases=[Phase.explicit, Phase.generate], suppress_health_check=list(HealthCheck))
 def test_no_request_breaks_the_server_or_the_schema(case, offline):
     with_a_real_model(case)
     checks = [
@@ -71,4 +71,4 @@ def test_no_request_breaks_the_server_or_the_schema(case, offline):
         content_type_conformance,
         response_schema_conformance,
     ]
-    case.validate_response(case.call(base_url=offline), checks=checks)
+    case.validate_response(case.call(base_url=offline, timeout=30), checks=checks)

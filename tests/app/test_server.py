@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+import torch
 from fastapi.testclient import TestClient
 
 from headscope.app.server import create_app
@@ -112,7 +113,7 @@ def test_a_full_disk_is_named(monkeypatch):
     monkeypatch.setattr(download, "hf_hub_download", full)
     fetch = download.Download.__new__(download.Download)
     fetch.name, fetch._sizes = BERT, {"config.json": 1}
-    with pytest.raises(DownloadError, match="No space left on device. Make room"):
+    with pytest.raises(DownloadError, match="No space left on device"):
         fetch.config()
 
 
@@ -124,7 +125,7 @@ def test_long_jobs_make_way_for_short_ones(monkeypatch):
         deadline = time.monotonic() + 20
         while not over.is_set() and time.monotonic() < deadline:
             report("Working")
-            sum(range(20_000))
+            torch.ones(500, 500) @ torch.ones(500, 500)
 
     async def scenario():
         workers = FairWorkers(1, queue=100)
@@ -155,6 +156,7 @@ def test_a_busy_server_says_when_to_retry_drops_abandoned_work_and_stops_cleanly
             lines = stream.iter_lines()
             next(line for line in lines if "Generating" in line)
             server.process.terminate()
+            assert "The server is stopping" in list(lines)[-1]
             assert server.process.wait(20) in (0, -signal.SIGTERM)
     assert (tmp_path / "log").read_text() == ""
     assert not any(b"private sentence" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())

@@ -45,14 +45,13 @@ def serve(
         "models" if name == "model" else name: value for name, value in locals().items() if value is not None
     }
 
-    import uvicorn
-
     from headscope.app.settings import Settings
 
     with explained():
         settings = Settings(**flags)
 
     from headscope.app.classroom import welcome
+    from headscope.app.listening import listen
     from headscope.app.server import create_app
 
     with explained():
@@ -69,11 +68,4 @@ def serve(
     typer.echo(f"Headscope is at http://{shown}:{port}  (Ctrl+C stops it)")
     if settings.classroom:
         typer.echo(welcome(app, port))
-    config = uvicorn.Config(
-        app,
-        root_path=settings.root_path,
-        limit_concurrency=settings.connections,
-        log_level="warning",  # no access log
-        timeout_graceful_shutdown=3,
-    )
-    uvicorn.Server(config).run([listener])
+    listen(app, settings, listener)

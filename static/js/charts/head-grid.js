@@ -72,8 +72,9 @@ class HeadGrid extends HTMLElement {
   #tileAt(event) {
     const { columns, left, top, pitch, rowPitch } = this.#layout;
     const box = this.getBoundingClientRect();
-    const column = Math.floor((event.clientX - box.left - left) / pitch);
-    const row = Math.floor((event.clientY - box.top - top) / rowPitch);
+    const zoom = box.width / this.offsetWidth; // present mode enlarges the page
+    const column = Math.floor(((event.clientX - box.left) / zoom - left) / pitch);
+    const row = Math.floor(((event.clientY - box.top) / zoom - top) / rowPitch);
     return column >= 0 && column < columns && row >= 0
       ? this.#sheet?.tiles[row * columns + column]
       : undefined;

@@ -94,7 +94,7 @@ export function unpack(buffer) {
     const data =
       dtype === "I64"
         ? Float64Array.from(new BigInt64Array(bytes), Number)
-        : new (dtype === "F32" ? Float32Array : Uint8Array)(bytes);
+        : new (dtype === "F32" ? Float32Array : dtype === "I16" ? Int16Array : Uint8Array)(bytes);
     fields[name] = { shape, data };
   }
   return fields;

@@ -5,6 +5,8 @@ import { progressBar } from "headscope/ui/feedback.js";
 import { currentTheme, onThemeChange } from "headscope/ui/theme.js";
 import { html, render } from "lit-html";
 
+let mounts = 0;
+
 /**
  * Keeps an element drawn from a store, and marks it busy while its views wait for data.
  * @template {object} S
@@ -18,6 +20,7 @@ export function mount(element, store, view, send = post) {
   const nothingYet = { drafts: {}, hover: -1, pairing: false, opened: {}, stopped: [], copied: "" };
   const passing = new Store(nothingYet);
   const requests = new Requests(schedule, send);
+  const id = `view${mounts++}`;
   let scheduled = false;
 
   function schedule() {
@@ -35,6 +38,7 @@ export function mount(element, store, view, send = post) {
       use: requests.use,
       retry: requests.retry,
       send,
+      id,
       theme: currentTheme(),
     });
     const waiting = requests.settle();

@@ -7,14 +7,15 @@ import { shade } from "headscope/ui/theme.js";
 import { html, nothing, svg } from "lit-html";
 
 /** @param {LongScene} scene */
-export function documentView({ reading, state, set, theme, passing, note }) {
+export function documentView({ reading, state, set, theme, passing, note, id }) {
   const { passages, elsewhere } = reading;
   const top = largest(passages.map(({ share }) => share)) || 1;
   const cursor = clamp(passing.hover < 0 ? state.fact : passing.hover, passages.length - 1);
   /** @param {number} index */
   const mark = (index) => set({ fact: index === state.fact ? -1 : index, measuring: "", facts: "" });
   /** @param {number} index */
-  const reveal = (index) => document.getElementById(`passage-${index}`)?.scrollIntoView({ block: "nearest" });
+  const reveal = (index) =>
+    document.getElementById(`${id}-passage-${index}`)?.scrollIntoView({ block: "nearest" });
   /** @param {KeyboardEvent} event */
   const onKey = (event) => {
     const move = arrow(event);
@@ -41,10 +42,10 @@ export function documentView({ reading, state, set, theme, passing, note }) {
     </div>
     <div class="painted">
       <div class="document" role="listbox" aria-label="Passages; Enter marks the fact" tabindex="0" dir="auto"
-        aria-activedescendant="passage-${cursor}" @keydown=${onKey}>${passages.map(
+        aria-activedescendant="${id}-passage-${cursor}" @keydown=${onKey}>${passages.map(
           ({ text, gap, share }, index) => {
             const { fill, text: ink } = shade(theme.ramp, share / top);
-            return html`${gap}<span id="passage-${index}" role="option" aria-selected=${index === state.fact} title=${percent(share)}
+            return html`${gap}<span id="${id}-passage-${index}" role="option" aria-selected=${index === state.fact} title=${percent(share)}
             class=${index === cursor ? "cursor" : ""} style="background:${fill};color:${ink}" @click=${() => mark(index)}>${text}</span>`;
           },
         )}</div>

@@ -99,7 +99,7 @@ function play({ note }, { samples, rate }, from) {
   stop();
   const audio = new AudioContext();
   const buffer = audio.createBuffer(1, samples.data.length, rate);
-  buffer.getChannelData(0).set(samples.data);
+  buffer.getChannelData(0).set(Float32Array.from(samples.data, (sample) => sample / 32768));
   const source = new AudioBufferSourceNode(audio, { buffer });
   source.connect(audio.destination);
   source.start(0, from);

@@ -136,13 +136,13 @@ function text(scene, name, axis, shading, query, key) {
     const marks = `${twoTexts && predicts ? "" : `${origin} ${special ? "special" : ""}`} ${state} ${index === query ? "query" : ""} ${index === key ? "key" : ""}`;
     // The token that a step writes is the one that the next step reads, with that one's space before it.
     const [space, shown] = twoTexts && predicts ? [units[index + 1]?.gap ?? " ", predicts] : [gap, label];
-    return html`${index ? space : ""}<bdi id="${axis}-${index}" role="option" data-unit=${index} class=${marks}
+    return html`${index ? space : ""}<bdi id="${scene.id}-${axis}-${index}" role="option" data-unit=${index} class=${marks}
       aria-selected=${index === cursor} title=${typeof weight === "number" ? percent(weight) : state || nothing}
       style=${colours ? `background:${colours.fill};color:${colours.text}` : nothing}>${shown}</bdi>`;
   };
   return html`${twoTexts ? html`<span class="tag">${name}</span>` : nothing}<div
     class="sentence ${units.length > 40 ? "long" : ""}" role="listbox" aria-label=${name} aria-orientation="horizontal"
-    aria-activedescendant="${axis}-${cursor}" tabindex="0" dir="auto" @keydown=${onKey}
+    aria-activedescendant="${scene.id}-${axis}-${cursor}" tabindex="0" dir="auto" @keydown=${onKey}
     @click=${(/** @type {Event} */ event) => choose(unitAt(event))}
     @pointermove=${preview} @pointerleave=${() => note({ hover: -1 })}>${units.map(chip)}</div>`;
 }
