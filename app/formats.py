@@ -28,7 +28,7 @@ def respond(result: BaseModel, format: str) -> BaseModel | Response:
 
 def also(*media_types: str) -> dict[int | str, dict[str, Any]]:
     """Tells the API docs of a route's other formats."""
-    return {200: {"content": {media_type: {} for media_type in media_types}}}
+    return {200: {"content": {media_type: {"schema": {"type": "string"}} for media_type in media_types}}}
 
 
 def encode(result: BaseModel, format: str) -> bytes:
