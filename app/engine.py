@@ -6,6 +6,7 @@ from typing import Annotated, TypeVar
 
 from fastapi import Depends, Request
 
+from headscope.app.batching import Batcher
 from headscope.app.cache import SharedCache
 from headscope.app.offers import Offers
 from headscope.app.settings import Settings
@@ -19,6 +20,7 @@ from headscope.model.loading.devices import check_device
 from headscope.model.loading.model import Model
 from headscope.model.running.inputs import Input
 from headscope.model.running.run import run
+from headscope.model.running.together import can_share_a_batch
 
 T = TypeVar("T")
 
@@ -34,6 +36,7 @@ class Engine:
         self.models: SharedCache[Model] = SharedCache(settings.model_cache, finish_abandoned=True)
         self.traces: SharedCache[Trace] = SharedCache(settings.trace_cache)
         self.workers = FairWorkers(settings.workers, settings.queue)
+        self._batcher = Batcher(self.workers)
         self._loaders = Workers(2, settings.queue)  # a download must not hold up models that are ready
         self.trainers = Workers(TRAINERS, MAX_RUNS)  # nor must training
         self.shelf = Shelf()
@@ -53,8 +56,7 @@ class Engine:
     async def trace(self, input: Input) -> tuple[Model, Trace]:
         input = self.complete(input)
         model = await self.model(input.model)
-        key = input.model_dump_json()
-        return model, await self.traces.get(key, lambda: self.workers.run(lambda: run(model, input)))
+        return model, await self.traces.get(input.model_dump_json(), lambda: self._run(model, input))
 
     async def analyse(self, input: Input, analysis: Callable[[Model, Trace], T]) -> T:
         model, trace = await self.trace(input)
@@ -63,6 +65,11 @@ class Engine:
     def close(self) -> None:
         for workers in (self.workers, self._loaders, self.trainers):
             workers.close()
+
+    def _run(self, model: Model, input: Input) -> Awaitable[Trace]:
+        if can_share_a_batch(model, input):
+            return self._batcher.run(model, input)
+        return self.workers.run(lambda: run(model, input))
 
     def _load(self, name: str) -> Awaitable[Model]:
         if name in SHIPPED and name not in self.offers.own:

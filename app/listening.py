@@ -1,6 +1,8 @@
 """Runs the application on a socket until a signal stops it."""
 
 import asyncio
+import ctypes
+import platform
 import socket
 from types import FrameType
 
@@ -26,4 +28,13 @@ def listen(app: FastAPI, settings: Settings, listener: socket.socket) -> None:
         log_level="warning",  # no access log
         timeout_graceful_shutdown=10,
     )
+    _share_one_heap()
     Server(config).run([listener])
+
+
+def _share_one_heap() -> None:
+    """glibc gives each thread a heap of its own, which strands a sixth of the server's memory."""
+    if platform.libc_ver()[0] == "glibc":
+        arena_max, mmap_threshold, trim_threshold = -8, -3, -1
+        for option, value in ((arena_max, 1), (mmap_threshold, 32 << 20), (trim_threshold, 128 << 20)):
+            ctypes.CDLL(None).mallopt(option, value)

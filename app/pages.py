@@ -3,6 +3,7 @@
 import secrets
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from fastapi import Request, Response
 from fastapi.staticfiles import StaticFiles
@@ -12,6 +13,8 @@ from headscope import static, templates
 
 STATIC = Path(static.__file__).parent
 TEMPLATES = Jinja2Templates(Path(templates.__file__).parent)
+# Inline, since browsers ask for a linked icon again at every change of the address.
+TEMPLATES.env.globals["icon"] = "data:image/svg+xml," + quote((STATIC / "icon.svg").read_text("utf-8"))
 
 # Plotly styles its elements inline and draws heatmaps and exports through data and blob URLs.
 _POLICY = (

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi.middleware.gzip import GZipMiddleware
 
+from headscope.app import formats
 from headscope.app.classroom.chorus import Chorus
 from headscope.app.engine import Engine
 from headscope.app.errors import RESPONSES, handle_errors
@@ -81,6 +82,12 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.mount("/static", GZipMiddleware(Assets(directory=STATIC), compresslevel=5))
     if settings.classroom:
         app.add_middleware(Chorus)
+    else:  # only the pages' own channel: lists of tokens shrink tenfold, and floats are not worth the time
+        app.add_middleware(
+            GZipMiddleware,
+            compresslevel=1,
+            exclude_content_types=("application/json", formats.BINARY, formats.CSV),
+        )
     app.state.metrics = registry_of(engine)
     app.add_middleware(Timing, registry=app.state.metrics)
     if settings.is_private:

@@ -7,11 +7,7 @@ that hear the change and then repeat the calls which that browser made to draw i
 import asyncio
 import gzip
 import json
-import os
-import platform
 import shutil
-import subprocess
-import sys
 import time
 from statistics import quantiles
 from urllib.parse import urlencode, urlsplit
@@ -20,17 +16,10 @@ import httpx
 from playwright.sync_api import sync_playwright
 
 from headscope.app.classroom.course import lessons
+from tests.support import serving
 
 FOLLOWERS, CHANGES = 300, 10
 TEXT = "The trophy didn't fit in the suitcase because it was too big"
-# The real command, made to print a line for each run of a model.
-COUNTING_SERVER = """
-from headscope.app import engine
-from headscope.cli import cli
-run = engine.run
-engine.run = lambda *given: print("model run", flush=True) or run(*given)
-cli()
-"""
 
 
 class Connection:
@@ -135,37 +124,20 @@ def measure(url):
     return lambda: asyncio.run(lecture(urlsplit(url).port, key["room"], show, calls))
 
 
+def model_runs(url):
+    counter = 'headscope_cache_lookups_total{cache="traces",outcome="miss"} '
+    return int(float(httpx.get(f"{url}/metrics").text.split(counter)[1].split()[0]))
+
+
 def main():
-    print(
-        f"{platform.processor() or platform.machine()}, {os.cpu_count()} processors, load {os.getloadavg()[0]:.1f}"
-    )
-    command = [
-        sys.executable,
-        "-c",
-        COUNTING_SERVER,
-        "serve",
-        "--classroom",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        "0",
-    ]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
-        try:
-            follow = measure(server.stdout.readline().decode().split()[3])
-            os.set_blocking(server.stdout.fileno(), False)
-            server.stdout.read()
-            delays = follow()
-            runs = server.stdout.read().count(b"model run")
-        finally:
-            server.terminate()
+    with serving("--classroom", "--host", "127.0.0.1") as server:
+        follow = measure(server.url)
+        before = model_runs(server.url)
+        delays = follow()
+        runs = model_runs(server.url) - before
     print(f"{FOLLOWERS} followers, {CHANGES} new sentences on BERT, {runs} model runs")
     for name, seconds in zip(("heard", "all its data received"), zip(*delays, strict=True), strict=True):
         cuts = quantiles(seconds, n=100)
         print(
             f"Change {name}: median {cuts[49]:.3f} s, 95th percentile {cuts[94]:.3f} s, slowest {max(seconds):.3f} s"
         )
-
-
-if __name__ == "__main__":
-    main()

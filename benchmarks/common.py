@@ -109,10 +109,11 @@ def until_drawn(page, action):
     """Seconds in the browser from a script's action until the page is no longer busy and has painted."""
     return page.evaluate(f"""async () => {{
         const [began, main] = [performance.now(), document.querySelector("main")];
-        const idle = new Promise((done) => new MutationObserver(() => main.ariaBusy === "false" && done())
-            .observe(main, {{attributeFilter: ["aria-busy"]}}));
         {action};
-        await idle;
+        await new Promise((done) => setTimeout(done));
+        while (main.ariaBusy === "true")
+            await new Promise((done) => new MutationObserver((_, watch) => done(watch.disconnect()))
+                .observe(main, {{attributeFilter: ["aria-busy"]}}));
         await {PAINTED};
         if (document.querySelector("[role=alert]")) throw new Error(document.querySelector("[role=alert]").innerText);
         return (performance.now() - began) / 1000;

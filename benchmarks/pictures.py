@@ -19,12 +19,15 @@ from benchmarks.common import (
     seconds,
     server,
     table,
-    timed,
     until_drawn,
 )
 
 LENGTHS = (13, 64, 256, 512, 1024)
 DRAWN = {"Inspectus": "rect.cell", "BertViz": "svg line", "CircuitsVis": "canvas"}
+SHOW = """(src) => new Promise((done, fail) => {
+    Object.assign(document.querySelector("iframe"), {src, onload: () => done()});
+    setTimeout(fail, 60_000);
+})"""
 PATIENCE = 60  # seconds
 SCRIPTS = {
     "require": "requirejs/require.js",
@@ -70,32 +73,30 @@ def theirs(ask, viewer, file):
             )
 
         def draw():
-            page.goto(file.as_uri())
-            page.wait_for_function(f"document.querySelector('{DRAWN[viewer]}')")
-            page.evaluate(PAINTED)
+            """Into a frame of a page that is open already, as a notebook shows it."""
+            page.evaluate(SHOW, file.as_uri())
+            page.frames[1].wait_for_function(f"document.querySelector('{DRAWN[viewer]}')")
+            page.frames[1].evaluate(PAINTED)
 
-        def open_empty():
-            file.write_text("<svg><line/><rect class=cell /></svg><canvas>")
-            return timed(draw)
-
-        opening = median(open_empty() for _ in range(5))  # not counted: Headscope's page is open already
+        file.with_name("host.html").write_text("<iframe width=1400 height=860></iframe>")
+        page.goto(file.with_name("host.html").as_uri())
         ask("page", viewer, fresh_text(8), str(file))
         for tokens in LENGTHS:
             times = []
             try:
                 while len(times) < 5 and sum(times) < 8:
-                    page.goto("about:blank")
+                    page.evaluate(SHOW, "about:blank")
                     began = time.perf_counter()
                     size = ask("page", viewer, fresh_text(tokens), str(file))
                     draw()
-                    times.append(time.perf_counter() - began - opening)
+                    times.append(time.perf_counter() - began)
             except Error:
                 results[tokens] = None
                 break
             results[tokens] = (
                 median(times),
                 size,
-                change_head(page) if viewer == "Inspectus" and tokens == 256 else None,
+                change_head(page.frames[1]) if viewer == "Inspectus" and tokens == 256 else None,
             )
             if times[-1] > PATIENCE / 6:  # the next length would take minutes and gigabytes
                 break

@@ -33,19 +33,36 @@ def test_the_python_examples_run(name, tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", ["README.md", "docs/rest.md", "docs/command-line.md"])
 def test_the_shell_examples_run(name, server, tmp_path):
     examples = [block for block in blocks(name, "sh") if "./run" not in block]
-    script = "\n".join(examples).replace("curl ", "curl --silent --fail ").replace("localhost:8000", server.url)
+    script = (
+        "\n".join(examples).replace("curl ", "curl --silent --fail ").replace("localhost:8000", server.url)
+    )
     path = f"{Path(HEADSCOPE).parent}{os.pathsep}{os.environ['PATH']}"
-    result = subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, text=True)
-    assert (result.returncode, bool(result.stdout), '{"error"' in result.stdout) == (0, True, False), result.stderr
+    result = subprocess.run(
+        ["bash", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
+    assert (result.returncode, bool(result.stdout), '{"error"' in result.stdout) == (0, True, False), (
+        result.stderr
+    )
 
 
 def test_every_call_field_setting_and_method_is_documented(client):
     everything = "".join(page.read_text("utf-8") for page in PAGES)
-    paths = [re.sub(r"^/api/v1(/worked/)?|/\{\w+\}$", "", path) for path in client.get("/openapi.json").json()["paths"]]
+    paths = [
+        re.sub(r"^/api/v1(/worked/)?|/\{\w+\}$", "", path)
+        for path in client.get("/openapi.json").json()["paths"]
+    ]
     assert [path for path in paths if path not in everything] == []
     assert [name for name in Input.model_fields if f"`{name}`" not in text_of("docs/rest.md")] == []
-    assert [name for name in Settings.model_fields if f"`HEADSCOPE_{name.upper()}`" not in text_of("docs/deploying.md")] == []
-    assert [name for name in vars(headscope.Trace) if name[0] != "_" and f"`{name}" not in text_of("docs/python.md")] == []
+    assert [
+        name
+        for name in Settings.model_fields
+        if f"`HEADSCOPE_{name.upper()}`" not in text_of("docs/deploying.md")
+    ] == []
+    assert [
+        name
+        for name in vars(headscope.Trace)
+        if name[0] != "_" and f"`{name}" not in text_of("docs/python.md")
+    ] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -55,4 +72,6 @@ def test_links_lead_somewhere(page):
         assert target.exists(), file
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+            ]

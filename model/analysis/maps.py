@@ -67,7 +67,7 @@ class AttentionMap(Result):
     query_spans: Spans
     """The `[start, stop]` of the tokens or words in each row."""
     key_spans: Spans
-    pooled: tuple[int, int]
+    pooled: list[int]
     """Tokens or words to a row and to a column."""
     hidden: Vector
     """Each row's weight on what `hide` left out; where heads are combined, their mean."""
@@ -101,7 +101,7 @@ def attention_map(model: Model, trace: Trace, frame: Frame) -> AttentionMap:
         mask_shape=record.mask.shape,
         query_spans=grid.rows.spans,
         key_spans=grid.cols.spans,
-        pooled=(grid.rows.pooled, grid.cols.pooled),
+        pooled=[grid.rows.pooled, grid.cols.pooled],
         hidden=hidden[0],
         hidden_share=float(hidden.mean()),
     )

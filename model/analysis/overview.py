@@ -26,7 +26,7 @@ class Thumbnails(Layout):
 class Overview(Result):
     pictures: Pictures
     """`[layer][head][row][column]`: 254 × √weight, rounded, or 255 where blocked. Too coarse for analysis."""
-    pooled: tuple[int, int]
+    pooled: list[int]
     """Tokens or words to a row and to a column."""
     rows_used: int
     """Token rows that were computed, evenly spaced; all of them unless the text is long."""
@@ -52,6 +52,6 @@ def overview(trace: Trace, asked: Thumbnails) -> Overview:
         pictures.append(torch.where(masks[key], shades, BLOCKED).byte())
     return Overview(
         pictures=torch.stack(pictures),
-        pooled=(grid.rows.pooled, grid.cols.pooled),
+        pooled=[grid.rows.pooled, grid.cols.pooled],
         rows_used=len(grid.rows.tokens),
     )

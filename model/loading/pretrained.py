@@ -25,6 +25,7 @@ _head_input: ContextVar[Callable[[Tensor], Tensor]] = ContextVar("head_input", d
 class Pretrained(Model):
     network: Any
     projections: dict[Site, nn.Module] = field(default_factory=dict)
+    _head_is_plain: bool | None = None  # whether the model leaves its head's logits as they are
 
     def watch_head(self) -> None:
         if self.task in VOCABULARY_TASKS and (head := self.network.get_output_embeddings()) is not None:
@@ -56,7 +57,15 @@ class Pretrained(Model):
             logits = logits[:, : len(at)] if seen else logits[:, at]
         return Output(logits, seen[0] if seen else None)
 
+    @torch.inference_mode()
     def unembed(self, hidden: Tensor) -> Tensor:
+        head = self.network.get_output_embeddings()
+        plain: Tensor = head(hidden.to(self.network.device)).cpu()
+        if self._head_is_plain is None:
+            self._head_is_plain = torch.allclose(plain, self._unembed_in_full(hidden), rtol=1e-5, atol=1e-5)
+        return plain if self._head_is_plain else self._unembed_in_full(hidden)
+
+    def _unembed_in_full(self, hidden: Tensor) -> Tensor:
         # A pass over one token, with the head's input swapped, includes whatever the model does to its logits.
         ids = torch.tensor([[self.start_id]])
         memory = (

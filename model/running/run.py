@@ -68,7 +68,7 @@ def _run_stack(model: Model, input: Input, prompt: Prompt, editing: Editing) -> 
         model=model.name,
         source=source,
         target=None,
-        records=_by_kind(model, reader.records),
+        records=by_kind(model, reader.records),
         positions={next(iter(model.kinds)): reader.positions},
         hidden=reader.hidden,
         prediction=conclude(model, source, logits, input.text_pair),
@@ -117,7 +117,7 @@ def _run_seq2seq(model: Model, input: Input, prompt: Prompt, editing: Editing) -
         model=model.name,
         source=read(prompt.strands),
         target=target,
-        records=_by_kind(model, encoder.records | reader.records),
+        records=by_kind(model, encoder.records | reader.records),
         positions={"encoder": encoder.positions, "decoder": reader.positions},
         hidden=reader.hidden,
         prediction=Prediction(task=model.task, text=None if model.task == "none" else text),
@@ -132,7 +132,7 @@ def _chosen(generation: Generation) -> list[int]:
     return [step.chosen.id for step in generation.steps]
 
 
-def _by_kind(model: Model, records: Mapping[Site, Record]) -> dict[Kind, tuple[Record, ...]]:
+def by_kind(model: Model, records: Mapping[Site, Record]) -> dict[Kind, tuple[Record, ...]]:
     return {
         kind: tuple(records[Site(kind, layer)] for layer in range(size.layers))
         for kind, size in model.kinds.items()

@@ -257,6 +257,8 @@ interface Scene extends Context {
 type Theme = typeof import("headscope/ui/theme.js").LIGHT;
 
 interface Figure {
+  /** Left, top, width and height of an area to hatch behind the cells. */
+  hatch?: number[];
   data: Json[];
   layout: Json & { height: number };
 }

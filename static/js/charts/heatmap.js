@@ -57,8 +57,8 @@ export const heatmap = (spec) => (width, theme, title) => {
   const above = headroom(title) + (upright ? 16 : xWidth) + 34;
   const spare = (room - plotWidth) / 2;
 
-  /** @param {string[]} labels @param {number} pixels @param {number} pitch @param {string} text @param {string} color */
-  const axis = (labels, pixels, pitch, text, color) => ({
+  /** @param {string[]} labels @param {number} pixels @param {number} pitch */
+  const axis = (labels, pixels, pitch) => ({
     type: "linear",
     tick0: 0,
     dtick: Math.max(Math.ceil((labels.length * pitch) / pixels), Math.ceil(labels.length / 40)),
@@ -68,9 +68,22 @@ export const heatmap = (spec) => (width, theme, title) => {
     ticks: "outside",
     ticklen: 4,
     tickcolor: theme.paper,
-    title: { text: plain(text), font: { size: 12, color, weight: 600 }, standoff: 6 },
+    ticklabeloverflow: "allow",
     showgrid: false,
     zeroline: false,
+  });
+
+  /** An axis title would have Plotly measure every tick label, whose size is known here already.
+   * @param {string} text @param {string} color @param {Json} place */
+  const name = (text, color, place) => ({
+    ...{
+      text: plain(text),
+      font: { size: 12, color, weight: 600 },
+      showarrow: false,
+      xref: "paper",
+      yref: "paper",
+    },
+    ...place,
   });
 
   const gap = Math.min(plotWidth / x.length, plotHeight / y.length) >= 12 ? 1 : 0;
@@ -104,22 +117,40 @@ export const heatmap = (spec) => (width, theme, title) => {
         : { len: Math.max(110, Math.min(220, plotHeight)), x: 1, xpad: 12, y: 1, yanchor: "top", ypad: 0 }),
     },
   };
+  const gaps = z.some((row) => row.includes(null));
   const below = barBelow ? 66 : spec.scaleTitle ? Math.max(10, 120 - plotHeight) : 10;
   return {
-    data: [...hatching(z, theme), cells],
+    data: gaps && title ? [hatching(z, theme), cells] : [cells],
+    // On the page the hatching is a background, since a second trace nearly doubles Plotly's time.
+    hatch: gaps ? [left + spare, above, plotWidth, plotHeight] : undefined,
     layout: {
       ...frame(theme, title),
       height: above + plotHeight + below,
       margin: { l: left + spare, r: right + spare, t: above, b: below, autoexpand: false },
+      annotations: [
+        name(spec.xTitle, theme[xRole], {
+          x: 0.5,
+          y: 1,
+          yanchor: "bottom",
+          yshift: above - headroom(title) - 24,
+        }),
+        name(spec.yTitle, theme[yRole], {
+          x: 0,
+          y: 0.5,
+          xanchor: "right",
+          xshift: 22 - left,
+          textangle: -90,
+        }),
+      ],
       dragmode: spec.zoomable && matchMedia("(pointer: fine)").matches ? "zoom" : false,
       xaxis: {
-        ...axis(x, plotWidth, upright ? xWidth + 6 : LABEL_PITCH, spec.xTitle, theme[xRole]),
+        ...axis(x, plotWidth, upright ? xWidth + 6 : LABEL_PITCH),
         range: [-0.5, x.length - 0.5],
         side: "top",
         tickangle: upright ? 0 : -90,
       },
       yaxis: {
-        ...axis(y, plotHeight, LABEL_PITCH, spec.yTitle, theme[yRole]),
+        ...axis(y, plotHeight, LABEL_PITCH),
         range: [y.length - 0.5, -0.5],
       },
     },
@@ -128,9 +159,8 @@ export const heatmap = (spec) => (width, theme, title) => {
 
 /** One hatched sheet behind the cells, which shows wherever one is missing. @param {Heatmap["z"]} z @param {Theme} theme */
 function hatching(z, theme) {
-  if (!z.some((row) => row.includes(null))) return [];
   const [right, bottom] = [z[0].length - 0.5, z.length - 0.5];
-  const sheet = {
+  return {
     type: "scatter",
     x: [-0.5, right, right, -0.5],
     y: [-0.5, -0.5, bottom, bottom],
@@ -147,7 +177,6 @@ function hatching(z, theme) {
     hoverinfo: "skip",
     zorder: -1,
   };
-  return [sheet];
 }
 
 /** An outline around cells. @param {number[]} x First and last. @param {number[]} y @param {string} color */

@@ -1,5 +1,6 @@
 import { FONT, LIGHT } from "headscope/ui/theme.js";
 
+const CLEAR = "rgba(0,0,0,0)";
 const CONFIG = {
   displayModeBar: false,
   showSendToCloud: false,
@@ -16,8 +17,8 @@ export function frame(theme, title) {
   const [heading, ...notes] = title?.split("\n").map(plain) ?? [];
   const small = notes.map((note) => `<br><span style="font-size:11px;fill:${theme.muted}">${note}</span>`);
   return {
-    paper_bgcolor: theme.paper,
-    plot_bgcolor: theme.paper,
+    paper_bgcolor: title ? theme.paper : CLEAR,
+    plot_bgcolor: CLEAR,
     font: { family: FONT, size: 12, color: theme.ink },
     hoverlabel: { bgcolor: theme.ink, bordercolor: theme.ink, font: { family: FONT, color: theme.paper } },
     showlegend: false,
@@ -112,7 +113,9 @@ class PlotFigure extends HTMLElement {
     this.#width = this.clientWidth;
     if (!draw || !theme || !this.#width) return;
     this.#figure ??= draw(this.#width, theme);
-    const { data, layout } = this.#figure;
+    const { data, layout, hatch } = this.#figure;
+    const [left, top, across, down] = hatch?.map((size) => `${Math.round(size)}px`) ?? [];
+    this.style.background = hatch ? `var(--hatch) ${left} ${top} / ${across} ${down} no-repeat` : "";
     const marks = [.../** @type {Json[]} */ (layout.shapes ?? []), ...JSON.parse(shapes)];
     Plotly.react(
       this.#canvas,

@@ -3,8 +3,9 @@ import { Requests } from "headscope/core/requests.js";
 import { Store } from "headscope/core/store.js";
 import { progressBar } from "headscope/ui/feedback.js";
 import { currentTheme, onThemeChange } from "headscope/ui/theme.js";
-import { html, render } from "lit-html";
+import { html, nothing, render } from "lit-html";
 
+const SLOW_MS = 500;
 let mounts = 0;
 
 /**
@@ -22,6 +23,13 @@ export function mount(element, store, view, send = post) {
   const requests = new Requests(schedule, send);
   const id = `view${mounts++}`;
   let scheduled = false;
+  let slow = false;
+  let timer = 0;
+
+  function slowDown() {
+    slow = true;
+    schedule();
+  }
 
   function schedule() {
     if (!scheduled) queueMicrotask(draw);
@@ -42,8 +50,14 @@ export function mount(element, store, view, send = post) {
       theme: currentTheme(),
     });
     const waiting = requests.settle();
-    render(html`${body}${progressBar(waiting)}`, element);
+    // A short wait shows nothing: a flicker would only distract, and drawing it would slow the answer.
+    if (!waiting.length) {
+      clearTimeout(timer);
+      [timer, slow] = [0, false];
+    } else timer ||= setTimeout(slowDown, SLOW_MS);
+    render(html`${body}${slow ? progressBar(waiting) : nothing}`, element);
     element.setAttribute("aria-busy", String(waiting.length > 0));
+    element.toggleAttribute("data-brief", waiting.length > 0 && !slow);
   }
 
   store.subscribe(schedule);

@@ -1,7 +1,7 @@
 import { bytes, count } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
 
-/** Fades in only when the wait is long enough to notice. @param {Answer<unknown>[]} waiting */
+/** @param {Answer<unknown>[]} waiting */
 export function progressBar(waiting) {
   if (!waiting.length) return nothing;
   const { stage = "Working", done = 0, total = 0 } = waiting.find((each) => each.progress)?.progress ?? {};
