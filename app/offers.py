@@ -13,6 +13,8 @@ class Offers:
     def __init__(self, settings: Settings) -> None:
         self.own = {full_name(name): source for name, source in settings.sources.items()}
         self.allow = settings.allow or ("any" if settings.is_private else "downloaded")
+        for name in self.own:
+            self.is_ready(name)  # refuses at start what is neither a folder nor a model name
 
     def is_ready(self, name: str) -> bool:
         return name in SHIPPED or isinstance(self.own.get(name), Path) or download.cached(name) is not None

@@ -50,7 +50,7 @@ def _checked(lines: Iterable[str], name: str) -> Iterator[str]:
     for line in lines:
         if "\0" in line:
             raise _not_text(name)
-        yield line.lstrip("\ufeff")  # joined files have one at each seam
+        yield line.lstrip("\ufeff").replace("\xa0", " ")  # joined files have a byte order mark at each seam
 
 
 def _find(names: Iterable[str], column: str | None) -> str | None:
@@ -128,7 +128,7 @@ def _json_lines(lines: Iterator[str], name: str, column: str | None) -> Iterator
         started = True
         usable = isinstance(record, str) and record.strip()
         yield (
-            Row(number, record.encode(errors="replace").decode().strip())
+            Row(number, record.encode(errors="replace").decode().replace("\xa0", " ").strip())
             if usable
             else Row(number, "", "has no text")
         )

@@ -27,7 +27,9 @@ class Span(NamedTuple):
 
 def tidy(document: str) -> str:
     """However a file was saved, the model reads the same text."""
-    return document.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").strip()
+    return (
+        document.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").strip()
+    )
 
 
 def split(document: str, unit: Unit) -> list[Span]:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
@@ -26,6 +27,7 @@ class Hub(BaseHTTPRequestHandler):
                 for f in hub.folder.iterdir()
             ]
             return self.answer(200, json.dumps(files).encode(), {})
+        time.sleep(0.3 * (self.command == "GET"))  # long enough for progress to be worth a line
         hub.asked.add(name := path.split("/")[-1])
         body = (hub.folder / name).read_bytes()
         self.answer(200, body, {"X-Repo-Commit": COMMIT, "ETag": f'"{hashlib.sha256(body).hexdigest()}"'})

@@ -79,7 +79,6 @@ def test_a_picture_shows_where_a_patch_looks(visit, api):
     box = page.locator(".overlay .nsewdrag").bounding_box()
     page.mouse.click(box["x"] + box["width"] * 4.5 / 14, box["y"] + box["height"] * 2.5 / 14)
     expect(page.locator(".seeing h2")).to_have_text("Where r2c4 looks")
-    page.get_by_label("Head", exact=True).select_option("rollout mean")
     row = api(
         "attention",
         model=page.link["model"],

@@ -26,7 +26,7 @@ CLEAN = ["Birds sing.", 'Hi, "you"; é']
     ("name", "content", "column"),
     [
         ("a.txt", '\ufeffBirds sing. \r\n\r\nHi, "you"; é', None),
-        ("a.txt", 'Birds sing.\rHi, "you"; é\r', None),
+        ("a.txt", 'Birds\xa0sing.\rHi, "you"; é\r', None),
         ("a.csv", 'id,text\n1,Birds sing.\n2,"Hi, ""you""; é"\n', None),
         (
             "a.CSV",

@@ -53,7 +53,8 @@ def page(trace: Trace, state: Mapping[str, Any], **saved: Any) -> str:
     }
     font = "vendor/inter/inter-latin-wght-normal.woff2"
     styles = "".join(
-        (STATIC / f"css/{name}.css").read_text("utf-8") for name in ("base", "controls", "explorer")
+        (STATIC / f"css/{name}.css").read_text("utf-8")
+        for name in ("base", "controls", "numbers", "explorer", "panels")
     )
     return TEMPLATES.get_template("viewer.html").render(
         title=trace.model,

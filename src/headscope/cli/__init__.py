@@ -1,5 +1,8 @@
 """The `headscope` command. Heavy imports wait inside the subcommands, so that --help is instant."""
 
+import io
+import sys
+
 import typer
 
 from headscope.cli.experiments import scan, sweep
@@ -16,3 +19,5 @@ for command in (serve, show, sweep, scan, train, models):
 @cli.callback()
 def main() -> None:
     """See what a transformer's attention really does, and test what you see."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every terminal can show every token

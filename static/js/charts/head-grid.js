@@ -1,6 +1,7 @@
 // Every head on one canvas: 144 Plotly subplots would take fifty times as long.
 
 import { range } from "headscope/ui/format.js";
+import { scrollWithin } from "headscope/ui/scroll.js";
 import { FONT, mix, shade } from "headscope/ui/theme.js";
 
 /**
@@ -42,6 +43,7 @@ class HeadGrid extends HTMLElement {
 
   /** @param {{layer: number, head: number, className: string}[]} marks */
   set marks(marks) {
+    if (JSON.stringify(marks) === JSON.stringify(this.#marks)) return;
     this.#marks = marks;
     this.#mark();
   }
@@ -97,6 +99,8 @@ class HeadGrid extends HTMLElement {
       return box;
     });
     this.#overlay.replaceChildren(...boxes);
+    const [box, last] = [this.parentElement, boxes.at(-1)];
+    if (box && last && !this.#sheet?.sorted) requestAnimationFrame(() => scrollWithin(box, last));
   }
 
   #paint() {
@@ -105,7 +109,7 @@ class HeadGrid extends HTMLElement {
     const { tiles, sorted, theme } = sheet;
     const [layers, heads] = sheet.pictures.shape;
     const [left, top] = sorted ? [2, 2] : [22, 18];
-    const columns = sorted ? Math.floor(width / 58) : heads;
+    const columns = sorted ? Math.floor(width / 64) : heads;
     const pitch = Math.floor(
       Math.min(84, (width - left) / columns, sorted ? 84 : Math.max(40, 580 / layers)),
     );
@@ -128,7 +132,7 @@ class HeadGrid extends HTMLElement {
       pen.fillRect(x, y, size, size);
       pen.fillStyle = colours?.text ?? theme.muted;
       if (!colours) pen.drawImage(atlas, 0, (layer * heads + head) * down, across, down, x, y, size, size);
-      if (sorted) pen.fillText(`${layer}.${head} ${text}`, x + size / 2, y + size + 8, size);
+      if (sorted) pen.fillText(`${layer}.${head} · ${text}`, x + size / 2, y + size + 8, size);
       else if (size > 22) pen.fillText(text, x + size / 2, y + size / 2 + 1, size - 2);
     });
     if (!sorted) {

@@ -2,6 +2,7 @@ import { post } from "headscope/core/api.js";
 import { Requests } from "headscope/core/requests.js";
 import { Store } from "headscope/core/store.js";
 import { progressBar } from "headscope/ui/feedback.js";
+import { scrollWithin } from "headscope/ui/scroll.js";
 import { currentTheme, onThemeChange } from "headscope/ui/theme.js";
 import { html, nothing, render } from "lit-html";
 
@@ -56,6 +57,7 @@ export function mount(element, store, view, send = post) {
       [timer, slow] = [0, false];
     } else timer ||= setTimeout(slowDown, SLOW_MS);
     render(html`${body}${slow ? progressBar(waiting) : nothing}`, element);
+    element.querySelectorAll("[aria-activedescendant]").forEach(revealActive);
     element.setAttribute("aria-busy", String(waiting.length > 0));
     element.toggleAttribute("data-brief", waiting.length > 0 && !slow);
   }
@@ -66,4 +68,16 @@ export function mount(element, store, view, send = post) {
   element.replaceChildren();
   schedule();
   return { forgetDrafts: () => passing.set({ drafts: {}, pairing: false, hover: -1 }), redraw: schedule };
+}
+
+/** @type {WeakMap<Element, string | null>} */
+const revealed = new WeakMap();
+
+/** Scrolls a long list, and not the page, to its active item whenever that changes. @param {Element} list */
+function revealActive(list) {
+  const id = list.getAttribute("aria-activedescendant");
+  if (revealed.get(list) === id) return;
+  revealed.set(list, id);
+  const item = document.getElementById(id ?? "");
+  if (item) requestAnimationFrame(() => scrollWithin(list, item));
 }

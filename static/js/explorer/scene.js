@@ -48,7 +48,9 @@ export function loadScene(context) {
 
 /** A selection made on one model or text, moved to the nearest that exists in this one. @param {State} state @param {Run} run */
 function intoRange(state, run) {
-  const kind = /** @type {Kind} */ (state.kind in run.kinds ? state.kind : Object.keys(run.kinds)[0]);
+  const kind = /** @type {Kind} */ (
+    Object.hasOwn(run.kinds, state.kind) ? state.kind : Object.keys(run.kinds)[0]
+  );
   const { layers, heads } = run.kinds[kind];
   const [from, to] = [passage(run, kind, "queries"), passage(run, kind, "keys")];
   const units = state.level === "word" ? "words" : "tokens";
@@ -77,7 +79,7 @@ function firstQuery(run, tokens) {
   if (task === "class" || (task === "masked_word" && slots.length)) return slots[0].position;
   const words = tokens.filter((token) => !token.special);
   const chosen =
-    tokens.findLast((token) => token.predicts && !run.output_tokens) ??
+    tokens.findLast((token) => /^\p{L}/u.test(token.predicts ?? "")) ??
     words.find((token) => token.label === "it") ??
     words.findLast((token) => /\p{L}/u.test(token.label));
   return (chosen ?? tokens[tokens.length - 1]).index;

@@ -23,7 +23,6 @@ export function documentView({ reading, state, set, theme, passing, note, id }) 
     if (!move) return;
     const hover = clamp(cursor + move[0] + move[1], passages.length - 1);
     note({ hover });
-    reveal(hover);
   };
 
   let reached = 0;

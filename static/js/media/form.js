@@ -13,11 +13,20 @@ export const STARTS = {
     model: "google/vit-base-patch16-224",
     media: "cat",
     kind: "",
-    layer: 5,
+    layer: 11,
     head: 0,
     combine: "mean",
+    rollout: true,
   },
-  audio: { model: "openai/whisper-tiny", media: "speech", kind: "cross", layer: 3, head: 2, combine: "" },
+  audio: {
+    model: "openai/whisper-tiny",
+    media: "speech",
+    kind: "cross",
+    layer: 3,
+    head: 2,
+    combine: "",
+    rollout: false,
+  },
 };
 
 /** @type {MediaRecorder | undefined} */

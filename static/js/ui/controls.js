@@ -77,9 +77,14 @@ const keepTyping = (page, name) => (/** @type {Event} */ event) =>
  * @param {Drafting} page
  * @param {string} name
  * @param {string} label
- * @param {{placeholder?: string, fallback?: string, paragraphs?: boolean}} [options]
+ * @param {{placeholder?: string, fallback?: string, paragraphs?: boolean, required?: boolean}} [options]
  */
-export function textBox(page, name, label, { placeholder = "", fallback, paragraphs = false } = {}) {
+export function textBox(
+  page,
+  name,
+  label,
+  { placeholder = "", fallback, paragraphs = false, required = false } = {},
+) {
   /** @param {KeyboardEvent} event */
   const submitOnEnter = (event) => {
     if (paragraphs || event.key !== "Enter" || event.shiftKey || event.isComposing) return;
@@ -88,7 +93,7 @@ export function textBox(page, name, label, { placeholder = "", fallback, paragra
   };
   return html`<div class="field grow">
     <label for="field-${name}">${label}</label>
-    <textarea id="field-${name}" rows=${paragraphs ? 8 : 1} spellcheck="false" dir="auto" placeholder=${placeholder}
+    <textarea id="field-${name}" rows=${paragraphs ? 8 : 1} ?required=${required} spellcheck="false" dir="auto" placeholder=${placeholder}
       enterkeyhint=${paragraphs ? "enter" : "go"} class=${paragraphs ? "paragraphs" : ""}
       .value=${draft(page, name, fallback)} @input=${keepTyping(page, name)} @keydown=${submitOnEnter}></textarea>
   </div>`;

@@ -117,8 +117,6 @@ function text(scene, name, axis, shading, query, key) {
     else if (move) set({ [axis === "keys" ? "key" : "query"]: token(next) }, { replace: true });
     else if (event.key === "Enter") choose(cursor);
     else if (event.key === "Escape") passing.pairing ? note({ pairing: false }) : set({ key: -1 });
-    if (move)
-      /** @type {HTMLElement} */ (event.currentTarget).children[next].scrollIntoView({ block: "nearest" });
   };
   /** @param {PointerEvent} event */
   const preview = (event) => {

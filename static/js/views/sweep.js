@@ -124,7 +124,7 @@ export function sweepPanel(scene) {
         <div class="chips">${Object.entries(state.media ? {} : EXAMPLES).map(([title, example]) => html`<button type="button" @click=${() => show(example)}>${title}</button>`)}</div>
       </div>
       <div class="fields">
-        ${textBox(scene, "answer", "Answer", { fallback: fallbacks.answer ?? "" })}${textBox(scene, "rival", "Rival", { fallback: fallbacks.rival ?? "" })}
+        ${textBox(scene, "answer", "Answer", { fallback: fallbacks.answer ?? "", required: true })}${textBox(scene, "rival", "Rival", { fallback: fallbacks.rival ?? "", required: true })}
         <div class="actions">
           ${select("Method", method, methods, (method) => note({ drafts: { ...passing.drafts, method } }))}
           ${answer?.pending ? html`<button type="button" @click=${cancel}>Cancel</button>` : html`<button class="primary">Sweep</button>`}
