@@ -49,6 +49,7 @@ async def _lines(request: Request, work: Awaitable[object]) -> AsyncIterator[byt
     task.add_done_callback(lambda _: events.put_nowait(None))
     quiet_until = time.monotonic() + QUIET_SECONDS
     try:
+        yield b""  # compression holds back the headers until it is given something
         while progress := await events.get():
             # Each line makes a page redraw, which would take time from a short job and tell nobody anything.
             if progress.partial is not None or (events.empty() and time.monotonic() > quiet_until):

@@ -3,7 +3,9 @@
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from statistics import median
+from unittest.mock import patch
 
 import httpx
 import numpy as np
@@ -23,6 +25,10 @@ from benchmarks.common import (
     timed,
     tokenizer,
 )
+from headscope.model.loading import onednn
+from headscope.model.loading.load import load
+from headscope.model.running.inputs import Input
+from headscope.model.running.run import run
 from tests.support import BERT, HEADSCOPE, MARY, MARY_TWICE, serving
 
 
@@ -108,6 +114,22 @@ def jobs(api):
     yield "Patching all 144 heads, against TransformerLens (same values)", (own, theirs)
 
 
+def without_onednn():
+    """As on a processor where oneDNN does not help."""
+    with patch.object(onednn, "is_faster", lambda: False):
+        own = load(GPT2)
+    eager = AutoModel.from_pretrained(GPT2, attn_implementation="eager")
+    works = [
+        lambda text: run(own, Input(text=text)).attention(5, 1),
+        lambda text: eager(ids(text), output_attentions=True),
+    ]
+    for tokens in (13, 64, 256):
+        yield (
+            f"Python at {tokens} tokens without oneDNN, against stock eager",
+            side_by_side(works, partial(fresh_text, tokens), 11),
+        )
+
+
 def first_page():
     began = time.perf_counter()
     with serving() as running:
@@ -122,7 +144,10 @@ def main():
         table(
             ["Model", "Tokens", "Stock eager", "Stock fused, no weights", "REST `/attention`", "Python"], rows
         )
-        rows = ([job, seconds(own), seconds(other), f"{other / own:.1f}×"] for job, (own, other) in jobs(api))
+        rows = (
+            [job, seconds(own), seconds(other), f"{other / own:.2f}×"]
+            for job, (own, other) in (*jobs(api), *without_onednn())
+        )
         table(["Job", "Headscope", "Other", "Ratio"], rows)
     with server() as api:
         loading = timed(lambda: api("run", model=GPT2, text="Hello"))

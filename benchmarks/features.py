@@ -3,6 +3,7 @@
 import io
 import subprocess
 import tempfile
+import wave
 from pathlib import Path
 from statistics import median
 
@@ -10,6 +11,7 @@ from PIL import Image
 
 import headscope
 from benchmarks.common import PROSE, browser_page, fresh_text, go_to, seconds, server, table, timed
+from headscope.model.media.files import Media
 from tests.support import DISTILGPT2, HEADSCOPE, ROBERTA, ROOT
 
 SIZES = (50, 500)
@@ -111,6 +113,16 @@ def jobs(api):
             "media": api.client.post("media", content=file.getvalue()).json()["media"],
         }
 
+    def speech(times):
+        samples = Media.of((ROOT / "static/samples/speech.mp3").read_bytes()).samples(16_000, 10**6)
+        with wave.open(file := io.BytesIO(), "wb") as clip:
+            clip.setparams((1, 2, 16_000, 0, "NONE", ""))
+            clip.writeframes(samples[:46_000].tobytes() * times)
+        return {
+            "model": "whisper-tiny",
+            "media": api.client.post("media", content=file.getvalue()).json()["media"],
+        }
+
     contest = {"model": DISTILGPT2, "answer": "the", "rival": "a"}
     yield (
         "Sweep, 15 → 150 tokens",
@@ -136,6 +148,11 @@ def jobs(api):
         "Scan, 50 → 500 sentences",
         rest("scan", [{"model": DISTILGPT2, "text": corpus} for corpus in corpora]),
     )
+    yield "Training, 100 → 1,000 steps", rest("train", [{"steps": steps} for steps in (100, 1000)])
+    matrices = [dict.fromkeys("qkv", [[0.5] * size] * size) for size in (6, 60)]
+    yield "A lesson's worked example, 6 → 60 wide", rest("worked/dot-product", matrices)
+    api("run", model="whisper-tiny", media="speech")
+    yield "Clip, 3 → 29 s", pair([timed(lambda body: api("run", **body), speech(times)) for times in (1, 10)])
     api("run", **photo(300))
     yield (
         "Picture, 1.2 → 12 megapixels",
