@@ -12,6 +12,8 @@ from fastapi import FastAPI
 from headscope.app.classroom.rooms import rooms_of
 from headscope.app.settings import Settings
 
+M_ARENA_MAX = -8
+
 
 def listen(app: FastAPI, settings: Settings, listener: socket.socket) -> None:
     class Server(uvicorn.Server):
@@ -35,6 +37,4 @@ def listen(app: FastAPI, settings: Settings, listener: socket.socket) -> None:
 def _share_one_heap() -> None:
     """glibc gives each thread a heap of its own, which strands a sixth of the server's memory."""
     if platform.libc_ver()[0] == "glibc":
-        arena_max, mmap_threshold, trim_threshold = -8, -3, -1
-        for option, value in ((arena_max, 1), (mmap_threshold, 32 << 20), (trim_threshold, 128 << 20)):
-            ctypes.CDLL(None).mallopt(option, value)
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)

@@ -5,8 +5,8 @@ import contextvars
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import torch
 
@@ -27,7 +27,7 @@ class BusyError(HeadscopeError):
 
 class Workers:
     def __init__(self, threads: int, queue: int) -> None:
-        self._pool = ThreadPoolExecutor(threads, "headscope")
+        self._threads = asyncio.Semaphore(threads)
         self._queue = queue
         self._closed = False
         self.pending = 0  # running or waiting
@@ -52,15 +52,28 @@ class Workers:
         context.run(listener.set, relay)
         self.pending += 1
         try:
-            return await loop.run_in_executor(self._pool, context.run, start)
+            await self._threads.acquire()
+            job = self._submit(lambda: context.run(start))
+            job.add_done_callback(
+                lambda _: loop.is_closed() or loop.call_soon_threadsafe(self._threads.release)
+            )
+            return await asyncio.wrap_future(job)
         except Stopped:
             raise BusyError("The server is stopping. Try again in a moment.") from None
         finally:
             unwanted.set()
             self.pending -= 1
 
+    def _submit(self, work: Callable[[], T]) -> Future[T]:
+        """On a thread that ends with the job. An idle one would keep its team of OpenMP threads, and with more
+        of those than cores, OpenMP sleeps between operations in place of spinning."""
+        single = ThreadPoolExecutor(1, "headscope")
+        job = single.submit(work)
+        single.shutdown(wait=False)
+        return job
+
     def close(self) -> None:
-        """Work stops at its next report. The threads end once nothing refers to the pool."""
+        """Work stops at its next report."""
         self._closed = True
 
 
@@ -78,6 +91,8 @@ class FairWorkers(Workers):
         self._long = threading.Semaphore(self.LONG_AT_ONCE)
         self._long_room = threading.Semaphore(self.LONG_AT_ONCE + self.LONG_WAITING)
         self._running: set[int] = set()
+        self._warm = ThreadPoolExecutor(1, "headscope")
+        self._warm_job: Future[Any] | None = None
         self.waiting = 0
 
     async def run(self, work: Callable[[], T]) -> T:
@@ -99,6 +114,14 @@ class FairWorkers(Workers):
             return await super().run(lambda: self._paced(work, lambda: loop.call_soon_threadsafe(leave_slot)))
         finally:
             leave_slot()
+
+    def _submit(self, work: Callable[[], T]) -> Future[T]:
+        """One thread does stay, since oneDNN keeps its compiled kernels with the thread."""
+        if self._warm_job and not self._warm_job.done():
+            return super()._submit(work)
+        job = self._warm.submit(work)
+        self._warm_job = job
+        return job
 
     def _paced(self, work: Callable[[], T], leave_slot: Callable[[], object]) -> T:
         tell, began, me = listener.get(), time.thread_time(), threading.get_ident()

@@ -5,6 +5,8 @@ The heads of a layer are the rows of one batch, which resumes at that layer and 
 
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import takewhile
+from operator import eq
 from typing import Annotated, Any, Literal
 
 import torch
@@ -71,18 +73,27 @@ class _Subject:
     target: Tensor | None
     blocks: list[Any] = field(default_factory=list)
     memory: Tensor | None = None
+    skipped: int = 0  # leading tokens that are read once, into `cache`
+    cache: Any = None
+
+    def skip(self, tokens: int) -> None:
+        """In a causal model, a patch changes nothing before the first token where the two texts differ."""
+        cache, tokens = self.model.new_cache(), min(tokens, self.at)
+        if tokens and self.model.repeat_cache(cache, 1) is not None:
+            self.model.forward(self.source[:, :tokens], self._tap(self.kind), at=[], cache=cache)
+            self.skipped, self.cache = tokens, cache
 
     def start(self) -> Tensor:
         return self._run(1, self._tap(self.kind, block_outputs=self.blocks))
 
     def resume(self, layer: int, heads: range, outputs: Tensor) -> Tensor:
         """Row `i` of the batch has `heads[i]` put out `outputs[heads[i]]`."""
-        patch = partial(_patch, heads, outputs)
+        patch = partial(_patch, heads, outputs[:, self.skipped :])
         tap = self._tap(self.kind, replay=self.blocks[:layer], patches={Site(self.kind, layer): patch})
         return self._run(len(heads), tap)
 
     def _tap(self, kind: Kind, **options: Any) -> Tap:
-        return self.model.tap(kind, editing=self.editing, keep=False, **options)
+        return self.model.tap(kind, editing=self.editing, offset=self.skipped, keep=False, **options)
 
     def _run(self, batch: int, tap: Tap) -> Tensor:
         ids, memory = self.source.expand(batch, *self.source.shape[1:]), None
@@ -95,7 +106,12 @@ class _Subject:
                 memory = self.memory.expand(batch, -1, -1)
             ids = self.target.expand(batch, -1)
         segments = None if self.segments is None else self.segments.expand(batch, -1)
-        logits = self.model.forward(ids, tap, at=[self.at], segments=segments, memory=memory).logits
+        ids, cache = (
+            ids[:, self.skipped :],
+            self.model.repeat_cache(self.cache, batch) if self.skipped else None,
+        )
+        at = [self.at - self.skipped]
+        logits = self.model.forward(ids, tap, at=at, segments=segments, memory=memory, cache=cache).logits
         assert logits is not None
         return logits
 
@@ -127,6 +143,8 @@ def sweep(model: Model, input: Input, trace: Trace, asked: Sweep) -> Effects:
     origin = baseline = float(measure(logits))
     if corrupted:
         subject = _subject(model, input, trace, corrupted, kind, measure)
+        if model.task == "next_token":
+            subject.skip(len(list(takewhile(bool, map(eq, prompt.ids, corrupted.ids)))))
         origin = float(measure(subject.start()))
         if abs(baseline - origin) < 1e-3:
             raise InputError(

@@ -81,6 +81,10 @@ class Model(ABC):
     def new_cache(self) -> Any:
         """An empty KV cache for `forward`."""
 
+    def repeat_cache(self, cache: Any, batch: int) -> Any:
+        """A copy for each row of a batch; None where the model cannot do that."""
+        return None
+
     @abstractmethod
     def cache_bytes(self, cache: Any) -> int: ...
 

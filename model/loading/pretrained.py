@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -80,6 +81,11 @@ class Pretrained(Model):
         return (
             EncoderDecoderCache(DynamicCache(), DynamicCache()) if "cross" in self.kinds else DynamicCache()
         )
+
+    def repeat_cache(self, cache: Any, batch: int) -> Any:
+        copy = deepcopy(cache)
+        copy.batch_repeat_interleave(batch)
+        return copy
 
     def cache_bytes(self, cache: Any) -> int:
         parts = (

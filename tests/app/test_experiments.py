@@ -172,3 +172,28 @@ def test_edits_never_leak_between_requests_that_run_at_once(api):
         assert np.allclose(
             weights, stock(DISTILBERT)(ids, output_attentions=True).attentions[5][0, 0], atol=1e-4
         ) == (number % 2 == 0)
+
+
+@pytest.mark.parametrize(
+    ("model", "place"),
+    [(SMOL, "model.layers.17.self_attn.o_proj"), (DISTILGPT2, "transformer.h.3.attn.c_proj")],
+)
+def test_patching_after_a_shared_start_equals_a_hook_on_the_stock_model(api, model, place):
+    swept = api("sweep", **CONTEST | {"model": model}, method="patch", corrupted_text=MARY_TWICE)
+    layer = int(place.split(".")[2])
+    head = int(np.abs(swept["effects"][layer]).argmax())
+    own, clean = slice(64 * head, 64 * head + 64), []
+
+    def swap(_, args):
+        clean.append(args[0])
+        joined = args[0].clone()
+        joined[..., own] = clean[0][..., own]
+        return joined
+
+    with stock(model).get_submodule(place).register_forward_pre_hook(swap):
+        logits = [
+            stock(model)(ids_of(api, model=model, text=text)).logits[0, -1] for text in (MARY, MARY_TWICE)
+        ][1]
+    lead = float(logits[swept["answer"]["id"]] - logits[swept["rival"]["id"]])
+    restored = (lead - swept["corrupted_baseline"]) / (swept["baseline"] - swept["corrupted_baseline"])
+    assert swept["effects"][layer][head] == pytest.approx(restored, abs=2e-4)
