@@ -4,13 +4,14 @@ from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from headscope.app.classroom.course import Lesson, lessons
-from headscope.app.engine import UsesEngine
+from headscope.app.engine import Engine, UsesEngine
 from headscope.app.pages import page
 from headscope.app.routers import exercises, worked
-from headscope.app.routers.models import Listing, models
+from headscope.app.routers.models import Listing, listing
 from headscope.model.errors import InputError
 from headscope.model.lessons.exercise import show
 from headscope.model.lessons.kinds import KINDS, exercise
+from headscope.model.loading.catalogue import CATALOGUE
 
 MAX_STUDENTS = 300
 
@@ -22,8 +23,7 @@ pages = APIRouter(include_in_schema=False, prefix="/learn")
 
 @pages.get("")
 def course(request: Request, engine: UsesEngine) -> Response:
-    listings = models(engine).models
-    rows = [(lesson, _downloads(lesson, listings)) for lesson in lessons().values()]
+    rows = [(lesson, _downloads(lesson, engine)) for lesson in lessons().values()]
     return page(request, "learn/course.html", lessons=rows, kinds=KINDS, most=MAX_STUDENTS)
 
 
@@ -69,13 +69,13 @@ def lesson(name: str, request: Request, engine: UsesEngine) -> Response:
     if (found := lessons().get(name)) is None:
         return _refused(request, f"There is no lesson “{name}”. Choose one from the list.", 404)
     following = next((each for each in lessons().values() if each.number > found.number), None)
-    downloads = _downloads(found, models(engine).models)
+    downloads = _downloads(found, engine)
     return page(request, "learn/lesson.html", lesson=found, next=following, downloads=downloads, kinds=KINDS)
 
 
-def _downloads(lesson: Lesson, listings: list[Listing]) -> list[Listing]:
-    """The models that are not built in."""
-    return [each for each in listings if each.name in lesson.models and "/" in each.name]
+def _downloads(lesson: Lesson, engine: Engine) -> list[Listing]:
+    """The models that are not built in, whether or not this server offers them."""
+    return [listing(entry, engine) for entry in CATALOGUE if entry.name in lesson.models]
 
 
 def _refused(request: Request, detail: str, status: int = 422) -> Response:

@@ -85,7 +85,7 @@ export function decode(buffer, format) {
 }
 
 /** @param {ArrayBuffer} buffer A safetensors file: the header's length, the header, then the tensors. */
-export function unpack(buffer) {
+function unpack(buffer) {
   const start = 8 + new DataView(buffer).getUint32(0, true);
   const { __metadata__, ...tensors } = JSON.parse(new TextDecoder().decode(buffer.slice(8, start)));
   const fields = JSON.parse(__metadata__.json);

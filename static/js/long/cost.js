@@ -6,7 +6,7 @@ import { html, nothing } from "lit-html";
 
 /** @typedef {Record<"tokens" | "attention_seconds" | "other_seconds" | "trace_bytes" | "weights_bytes", number>} Cost */
 
-export const costCharts = memo((/** @type {Cost[]} */ lengths) => {
+const costCharts = memo((/** @type {Cost[]} */ lengths) => {
   /** @param {string} unit @param {number} scale @param {[keyof Cost, string][]} parts The linear one, then the quadratic. @returns {Draw} */
   const chart = (unit, scale, parts) => (_width, theme) => ({
     data: parts.map(([field, name], index) => ({

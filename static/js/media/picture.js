@@ -73,7 +73,7 @@ const patches = (seen, values, colours, most, over) => (width, theme, title) => 
   };
 };
 
-export const attentionOver = memo(
+const attentionOver = memo(
   (
     /** @type {AttentionMap} */ line,
     /** @type {SeenPicture} */ seen,
@@ -97,7 +97,7 @@ export const attentionOver = memo(
   },
 );
 
-export const similarityOver = memo((/** @type {number[]} */ similarity, /** @type {SeenPicture} */ seen) =>
+const similarityOver = memo((/** @type {number[]} */ similarity, /** @type {SeenPicture} */ seen) =>
   patches(
     seen,
     similarity,
