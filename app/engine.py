@@ -8,6 +8,7 @@ from fastapi import Depends, Request
 
 from headscope.app.batching import Batcher
 from headscope.app.cache import SharedCache
+from headscope.app.memory import freeze_imports
 from headscope.app.offers import Offers
 from headscope.app.settings import Settings
 from headscope.app.shelf import Shelf
@@ -83,6 +84,7 @@ class Engine:
             from headscope.model.loading.load import load
 
             gc.collect()  # a network is full of cycles, so an evicted one is freed only here
+            freeze_imports()
             return load(source, device=self.settings.device, max_bytes=self.settings.model_cache)
 
         return self._loaders.run(fetch)

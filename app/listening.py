@@ -1,8 +1,6 @@
 """Runs the application on a socket until a signal stops it."""
 
 import asyncio
-import ctypes
-import platform
 import socket
 from types import FrameType
 
@@ -11,8 +9,6 @@ from fastapi import FastAPI
 
 from headscope.app.classroom.rooms import rooms_of
 from headscope.app.settings import Settings
-
-M_ARENA_MAX = -8
 
 
 def listen(app: FastAPI, settings: Settings, listener: socket.socket) -> None:
@@ -30,11 +26,4 @@ def listen(app: FastAPI, settings: Settings, listener: socket.socket) -> None:
         log_level="warning",  # no access log
         timeout_graceful_shutdown=10,
     )
-    _share_one_heap()
     Server(config).run([listener])
-
-
-def _share_one_heap() -> None:
-    """glibc gives each thread a heap of its own, which strands a sixth of the server's memory."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)

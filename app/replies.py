@@ -1,7 +1,6 @@
 """Answer a request at once or as a stream of progress, and drop its work if the client leaves."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Awaitable
 from typing import TypeVar
 
@@ -14,7 +13,6 @@ from headscope.model.errors import HeadscopeError, InputError
 from headscope.model.progress import Progress, listening
 
 NDJSON = "application/x-ndjson"
-QUIET_SECONDS = 0.25
 T = TypeVar("T")
 
 
@@ -47,13 +45,10 @@ async def _lines(request: Request, work: Awaitable[object]) -> AsyncIterator[byt
     with listening(events.put_nowait):
         task = asyncio.create_task(_while_wanted(request, work))
     task.add_done_callback(lambda _: events.put_nowait(None))
-    quiet_until = time.monotonic() + QUIET_SECONDS
     try:
         yield b""  # compression holds back the headers until it is given something
         while progress := await events.get():
-            # Each line makes a page redraw, which would take time from a short job and tell nobody anything.
-            if progress.partial is not None or (events.empty() and time.monotonic() > quiet_until):
-                quiet_until = time.monotonic() + QUIET_SECONDS
+            if progress.partial is not None or events.empty():
                 yield to_json({"progress": progress}) + b"\n"
         if isinstance(result := task.result(), Response):
             raise InputError(f"Progress is streamed only with JSON results. Leave out Accept: {NDJSON}.")

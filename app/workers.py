@@ -13,6 +13,7 @@ import torch
 from headscope.model.errors import HeadscopeError
 from headscope.model.progress import Progress, Stopped, listener, listening
 
+QUIET_SECONDS = 0.25
 T = TypeVar("T")
 
 
@@ -38,10 +39,16 @@ class Workers:
             raise BusyError
         loop, tell, unwanted = asyncio.get_running_loop(), listener.get(), threading.Event()
 
+        quiet_until = time.monotonic() + QUIET_SECONDS
+
         def relay(progress: Progress) -> None:
+            nonlocal quiet_until
             if unwanted.is_set() or self._closed:
                 raise Stopped
-            loop.call_soon_threadsafe(tell, progress)
+            # Each report wakes the event loop and redraws a page, which would only slow a short job.
+            if progress.partial is not None or time.monotonic() > quiet_until:
+                quiet_until = time.monotonic() + QUIET_SECONDS
+                loop.call_soon_threadsafe(tell, progress)
 
         def start() -> T:
             if self._closed:

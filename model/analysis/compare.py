@@ -14,6 +14,7 @@ from headscope.model.core.outcome import Prediction
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError, check_index
 from headscope.model.loading.model import Model
+from headscope.model.running.predict import prediction_of
 from headscope.model.schema import FlagMatrix, Index, Level, Matrix, MatrixWithGaps, Query, Result
 from headscope.model.text.tokens import Token
 
@@ -75,7 +76,7 @@ def compare(first: Run, second: Run, contest: Contest) -> Comparison:
             )
     a, b = (attention_map(run.model, run.trace, Frame(**run.view.model_dump())) for run in (first, second))
     rows, cols = align(a.queries, b.queries), align(a.keys, b.keys)
-    left, right = _side(a, rows, cols, 0, first.trace), _side(b, rows, cols, 1, second.trace)
+    left, right = _side(a, rows, cols, 0, first), _side(b, rows, cols, 1, second)
 
     notes, identical = [], _identical_rows(first, second, a, b)
     if identical:
@@ -116,16 +117,16 @@ def _picks(pairs: Pairs, side: int) -> Tensor:
     return torch.tensor([-1 if (at := pair[side]) is None else at for pair in pairs], dtype=torch.long)
 
 
-def _side(map: AttentionMap, rows: Pairs, cols: Pairs, side: int, trace: Trace) -> Side:
+def _side(map: AttentionMap, rows: Pairs, cols: Pairs, side: int, run: Run) -> Side:
     row, col = _picks(rows, side), _picks(cols, side)
     pad = partial(torch.nn.functional.pad, pad=(0, 1, 0, 1))
     return Side(
-        queries=[[*map.queries, None][at] for at in row.tolist()],
-        keys=[[*map.keys, None][at] for at in col.tolist()],
+        queries=[None if at < 0 else map.queries[at] for at in row.tolist()],
+        keys=[None if at < 0 else map.keys[at] for at in col.tolist()],
         weights=pad(map.weights, value=torch.nan)[row][:, col],
         mask=pad(map.mask, value=True)[row][:, col],
         hidden_share=map.hidden_share,
-        prediction=trace.prediction,
+        prediction=prediction_of(run.model, run.trace),
     )
 
 

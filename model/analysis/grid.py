@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from headscope.model.core.records import Record
@@ -18,7 +19,7 @@ from headscope.model.text.tokens import Passage
 
 Hidden = Literal["special", "first", "diagonal"]
 Window = tuple[int, int]
-Rows = Callable[[Tensor], Tensor]  # token rows -> [head, row, key]
+Rows = Callable[[Tensor], Tensor]  # token rows -> [head, row, key], without any last keys that are all 0
 
 
 @dataclass(frozen=True)
@@ -102,13 +103,15 @@ class Grid:
         for block in record.blocks(torch.arange(len(self.rows.tokens)), heads):
             rows, row_cells = self.rows.tokens[block], self.rows.cell_of[block]
             weights = source(rows).float().expand(heads, -1, -1)
-            lost = weights @ self.hidden_keys.float()
+            given = weights.shape[-1]
             if self.hide_diagonal:
-                own = (self.rows.unit_of[rows, None] == self.cols.unit_of) & ~self.hidden_keys
-                lost, weights = lost + (weights * own).sum(-1), weights * ~own
+                own = ((self.rows.unit_of[rows, None] == self.cols.unit_of) & ~self.hidden_keys)[:, :given]
+                hidden.index_add_(1, row_cells, (weights * own).sum(-1))
+                weights = weights * ~own
             first, count = int(row_cells[0]), int(row_cells[-1] - row_cells[0]) + 1
-            hidden.index_add_(1, row_cells, lost)
-            cells[:, first : first + count] += self._columns(_sum_rows(weights, row_cells - first, count))
+            summed = F.pad(_sum_rows(weights, row_cells - first, count), (0, len(self.hidden_keys) - given))
+            hidden[:, first : first + count] += summed @ self.hidden_keys.float()
+            cells[:, first : first + count] += self._columns(summed)
         tokens_in_row = self.rows.cell_of.bincount()
         return cells / tokens_in_row[:, None], hidden / tokens_in_row
 

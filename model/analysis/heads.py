@@ -81,12 +81,12 @@ def score_heads(trace: Trace, ranking: Ranking) -> HeadScores:
     blocks = layers[0].blocks(used)
     for done, block in enumerate(blocks):
         report("Scoring heads", done, len(blocks))
-        counts = pattern(block[:, None]).float().flatten()
+        counts = pattern(block[:, None]).float()
         for layer, record in enumerate(layers):
-            weights = record.weights(None, block).flatten(1)
+            weights = record.reached(None, block)
             if ranking.metric == "entropy":
                 weights = -weights * weights.clamp(min=1e-30).log()
-            scores[layer] += weights @ counts
+            scores[layer] += weights.flatten(1) @ counts[:, : weights.shape[-1]].flatten()
     return HeadScores(scores=scores / len(used), rows=len(rows), rows_used=len(used))
 
 

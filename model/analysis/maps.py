@@ -4,6 +4,7 @@ from functools import cache, partial
 from typing import Literal
 
 import torch
+import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
 
@@ -121,7 +122,7 @@ def _combine(model: Model, trace: Trace, kind: Kind, view: View, grid: Grid) -> 
     for done, (layer, head) in enumerate(heads):
         report("Combining heads", done, len(heads))
         record = trace.record(kind, layer, head)
-        cells, lost = grid.merge(record, _weighted(partial(record.weights, head), sizes(layer), head))
+        cells, lost = grid.merge(record, _weighted(partial(record.reached, head), sizes(layer), head))
         weights = torch.maximum(weights, cells) if view.combine == "max" else weights + cells / len(heads)
         hidden = hidden + lost / len(heads)
         if (key := record.mask_key(head)) not in masks:
@@ -170,6 +171,9 @@ def _value_sizes(model: Model, trace: Trace, kind: Kind, view: View, layer: int)
 def _weighted(source: Rows, sizes: Tensor | None, head: int | None) -> Rows:
     if sizes is None:
         return source
-    return lambda rows: torch.nn.functional.normalize(
-        source(rows) * sizes[one_or_all(head), None], p=1, dim=-1
-    )
+
+    def scaled(rows: Tensor) -> Tensor:
+        weights = source(rows)
+        return F.normalize(weights * sizes[one_or_all(head), None, : weights.shape[-1]], p=1, dim=-1)
+
+    return scaled

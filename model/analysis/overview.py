@@ -44,7 +44,7 @@ def overview(trace: Trace, asked: Thumbnails) -> Overview:
     masks: dict[Hashable, Tensor] = {}
     for record in layers:
         report("Drawing every head", len(pictures), len(layers))
-        weights, _ = grid.merge(record, partial(record.weights, None), record.heads)
+        weights, _ = grid.merge(record, partial(record.reached, None), record.heads)
         if (key := record.mask_key(None)) not in masks:
             heads = len(record.allowed(None, grid.rows.tokens[:1]))
             masks[key] = grid.allowed(record, partial(record.allowed, None), heads)

@@ -4,6 +4,7 @@ from headscope.model.core.outcome import Generation, Prediction
 from headscope.model.core.trace import Trace
 from headscope.model.loading.catalogue import Architecture, Entry, Reads
 from headscope.model.loading.model import Model, Size
+from headscope.model.running.predict import prediction_of
 from headscope.model.running.prompt import token_limit
 from headscope.model.schema import Kind, Result
 from headscope.model.text.tokens import Token
@@ -43,7 +44,7 @@ def summarise(model: Model, trace: Trace) -> Summary:
         words=list(trace.source.words),
         output_tokens=trace.target and list(trace.target.tokens),
         output_words=trace.target and list(trace.target.words),
-        prediction=trace.prediction,
+        prediction=prediction_of(model, trace),
         generation=trace.generation,
         notes=list(trace.notes),
         max_tokens=token_limit(model),

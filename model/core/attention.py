@@ -1,9 +1,13 @@
 """The one attention function. Every weight that Headscope computes comes from here."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
+
+BAND = 64  # rows
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,21 @@ def attend(
     if mask is not None and not (sees := mask.any(-1, keepdim=True)).all():
         weights = torch.where(sees, weights, 0.0)
     return Steps(dot, scores, weights, v)
+
+
+def fused(q: Tensor, k: Tensor, v: Tensor, *, scale: float, causal: bool) -> Tensor:
+    """The context alone, by torch's kernel, which never holds the weights. There is a batch axis first."""
+    kernel, count = partial(F.scaled_dot_product_attention, scale=scale, enable_gqa=True), q.shape[2]
+    if not (causal and q.is_cpu and 2 * BAND < count <= 1024):
+        return kernel(q, k, v, is_causal=causal)
+    # The CPU's kernel skips blocked keys only 512 at a time. Bands of rows save a third of its time.
+    bands = []
+    for first in range(0, count, BAND):
+        rows = q[:, :, first : first + BAND]
+        stop = first + rows.shape[2]
+        blocked = q.new_full((stop - first, stop), -torch.inf).triu_(first + 1)
+        bands.append(kernel(rows, k[:, :, :stop], v[:, :, :stop], attn_mask=blocked))
+    return torch.cat(bands, 2)
 
 
 def _grouped_matmul(per_head: Tensor, per_key_head: Tensor) -> Tensor:

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from headscope.model.core.attention import Steps, attend
+from headscope.model.core.attention import Steps, attend, fused
 from headscope.model.core.edits import Block, ForceMask, one_or_all
 from headscope.model.core.rules import Bias, Mask
 
@@ -31,8 +30,12 @@ class Record(ABC):
     def tensors(self) -> list[Tensor | None]: ...
 
     @abstractmethod
-    def weights(self, head: int | None, rows: Tensor) -> Tensor:
-        """`[head, row, key]`."""
+    def weights(self, head: int | None, rows: Tensor, cols: slice = ALL) -> Tensor:
+        """`[head, row, key]`. `cols` must cover all that these rows may see."""
+
+    def reached(self, head: int | None, rows: Tensor) -> Tensor:
+        """The weights, cut off after the last key that these rows may see: half the work in a decoder."""
+        return self.weights(head, rows, slice(self.mask.reach(rows).stop))
 
     def allowed(self, head: int | None, rows: Tensor, cols: slice = ALL) -> Tensor:
         """`[head, row, key]`, with a single head where all share one mask."""
@@ -68,8 +71,8 @@ class Finished(Record):
     def tensors(self) -> list[Tensor | None]:
         return [self.values, *self.mask.tensors]
 
-    def weights(self, head: int | None, rows: Tensor) -> Tensor:
-        return self.values[one_or_all(head), rows]
+    def weights(self, head: int | None, rows: Tensor, cols: slice = ALL) -> Tensor:
+        return self.values[one_or_all(head), rows, cols]
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,8 +132,8 @@ class DotProduct(Record):
             sinks=None if self.sinks is None else self.sinks[heads].to(device),
         )
 
-    def weights(self, head: int | None, rows: Tensor) -> Tensor:
-        return self.steps(head, rows).weights
+    def weights(self, head: int | None, rows: Tensor, cols: slice = ALL) -> Tensor:
+        return self.steps(head, rows, cols).weights
 
     def output(self, rows: Tensor | None = None, *, exact: bool = False) -> Tensor:
         """What the heads hand to the next layer, `[..., head, query, dim]`.
@@ -138,9 +141,8 @@ class DotProduct(Record):
         `exact` takes no shortcut that would round differently from eager attention.
         """
         if not exact and rows is None and self._fusable:
-            causal, scale = self.mask.shape == "causal", float(self.scale[0])
             q, k, v = (x if x.ndim == 4 else x[None] for x in (self.q, self.k, self.v))
-            output = F.scaled_dot_product_attention(q, k, v, is_causal=causal, scale=scale, enable_gqa=True)
+            output = fused(q, k, v, scale=float(self.scale[0]), causal=self.mask.shape == "causal")
             output = output if self.q.ndim == 4 else output[0]
         else:
             rows = torch.arange(self.q.shape[-2]) if rows is None else rows

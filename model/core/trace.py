@@ -24,7 +24,7 @@ class Trace:
     records: Mapping[Kind, tuple[Record, ...]]
     positions: Mapping[Kind, Mapping[str, Tensor]]  # what each stack's position modules put out
     hidden: Tensor | None  # [token, width], the input of the model's vocabulary head
-    prediction: Prediction
+    prediction: Prediction | None  # None until `prediction_of` reads it from `hidden`
     generation: Generation | None = None
     last_output: int | None = None  # a seq2seq output's final token, which is written but never read
     notes: tuple[str, ...] = ()

@@ -90,7 +90,7 @@ def agrees(model: Pretrained, expected: Reference) -> bool:
             ids, memory = expected.target, model.encode(ids, tap)
             records |= tap.records
         tap = model.tap()
-        model.forward(ids, tap, at=[0], memory=memory)
+        model.forward(ids, tap, at=[], memory=memory)
         records |= tap.records
 
     sites = {

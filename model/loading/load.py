@@ -6,11 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import torch
 import transformers
 
 from headscope.model.errors import HeadscopeError, UnsupportedError
 from headscope.model.loading import check, checkpoint, download, hooks, onednn
 from headscope.model.loading.catalogue import full_name
+from headscope.model.loading.mapped import releaser
 from headscope.model.loading.model import Model
 from headscope.model.loading.pretrained import Pretrained
 from headscope.model.progress import report
@@ -33,10 +35,14 @@ def load(source: str | Path, *, device: str = "cpu", max_bytes: int | None = Non
         report("Loading the model")
         checkpoint.admit(name, folder, max_bytes)
         model = _tapped(lambda: checkpoint.from_folder(name, folder, device), accelerate=device == "cpu")
-    for parameter in model.network.parameters():
-        # While one tensor points into the checkpoint's memory map, all of the file stays resident.
+        if model.task in ("next_token", "masked_word"):
+            one_token = model.forward(torch.tensor([[model.start_id]]), model.tap(keep=False), at=[])
+            model.predicts_late = one_token.hidden is not None
+    release = releaser()
+    for parameter in model.network.parameters():  # the map closes when no tensor points into it
         if not parameter.is_mkldnn:
-            parameter.data = parameter.data.clone()
+            mapped, parameter.data = parameter.data, parameter.data.clone()
+            release(mapped)
     return model
 
 

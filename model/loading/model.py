@@ -33,6 +33,7 @@ class Model(ABC):
     kinds: dict[Kind, Size] = field(default_factory=dict)
     tapped: bool = True  # false when only its finished weights can be trusted
     sensitive: bool = False  # true when faster kernels' rounding would show in its weights
+    predicts_late: bool = False  # whether its vocabulary head, large and never changing, waits to be asked
     reads: Reads = "text"
     processor: Any = None  # turns a picture or a clip into what the model reads
     patch: int = 0  # pixels on a side

@@ -14,6 +14,8 @@ from torch import Tensor, nn
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
+from headscope.model.loading.mapped import releaser
+
 
 class PackedLinear(nn.Module):
     """Holds its weight only in oneDNN's layout, so memory is not paid twice."""
@@ -40,15 +42,18 @@ def is_faster() -> bool:
 
 
 def accelerate(network: nn.Module) -> None:
+    release = releaser()
     embeddings = {
         module.weight.data_ptr() for module in network.modules() if isinstance(module, nn.Embedding)
     }
-    for parent in list(network.modules()):
+    # Leaves are not listed, so that each stock layer is freed as soon as it is replaced.
+    for parent in [module for module in network.modules() if any(True for _ in module.children())]:
         for name, child in list(parent.named_children()):
             if type(child) in (nn.Linear, Conv1D):
                 weight = matrix(child)
                 tied = weight.data_ptr() in embeddings  # packing it would make a second copy
                 setattr(parent, name, PackedLinear(weight, child.bias, pack=not tied))  # type: ignore[arg-type]
+                release(weight)
             elif type(child) is NewGELUActivation:  # the same formula, in one pass over memory, not eight
                 setattr(parent, name, nn.GELU("tanh"))
 

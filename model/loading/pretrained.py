@@ -51,11 +51,11 @@ class Pretrained(Model):
 
         def select(hidden: Tensor) -> Tensor:
             seen.append(hidden)
-            return hidden[:, at or [0]]
+            return hidden[:, at]
 
         logits = self._logits(ids, tap, select, segments, memory, cache)
-        if self.task in VOCABULARY_TASKS and logits is not None:
-            logits = logits[:, : len(at)] if seen else logits[:, at]
+        if self.task in VOCABULARY_TASKS and logits is not None and not seen:
+            logits = logits[:, at]
         return Output(logits, seen[0] if seen else None)
 
     @torch.inference_mode()

@@ -43,7 +43,7 @@ class Reader:
             memory=self.memory,
             cache=self.cache,
         )
-        if logits is not None and logits.isnan().any():
+        if any(each is not None and each.sum().isnan() for each in (logits, hidden)):
             raise InputError(
                 f"{self.model.name} gives NaN for this input. Undo the edits or change the text."
             )

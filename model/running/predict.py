@@ -54,6 +54,14 @@ def conclude(model: Model, passage: Passage, logits: Tensor | None, text_pair: s
     )
 
 
+def prediction_of(model: Model, trace: Trace) -> Prediction:
+    if trace.prediction is not None:
+        return trace.prediction
+    assert trace.hidden is not None
+    at = positions_read(model, trace.source.ids)
+    return conclude(model, trace.source, model.unembed(trace.hidden[at]) if at else None, None)
+
+
 def predict_at(model: Model, trace: Trace, position: int) -> Slot:
     """What the model predicts from any one position, computed only when asked for."""
     if trace.hidden is None:

@@ -56,7 +56,8 @@ def _run_stack(model: Model, input: Input, prompt: Prompt, editing: Editing) -> 
         writer = Reader(model, editing, cache=cache, keep=input.kv_cache and model.tapped)
         generation = generate(writer, ids, input.max_new_tokens, input.sampling, began)
         new, reader = _chosen(generation), writer if writer.keep else reader
-    logits = reader.read(ids + new, positions_read(model, ids + new))
+    late = model.predicts_late  # in a short run, the vocabulary head would take a quarter of the time
+    logits = reader.read(ids + new, [] if late else positions_read(model, ids + new))
 
     strands, predicts = prompt.strands, []
     if new:
@@ -71,7 +72,7 @@ def _run_stack(model: Model, input: Input, prompt: Prompt, editing: Editing) -> 
         records=by_kind(model, reader.records),
         positions={next(iter(model.kinds)): reader.positions},
         hidden=reader.hidden,
-        prediction=conclude(model, source, logits, input.text_pair),
+        prediction=None if late else conclude(model, source, logits, input.text_pair),
         generation=generation,
         notes=_notes(model, prompt),
         seen=prompt.sensed.seen if prompt.sensed else None,

@@ -4,6 +4,7 @@ from references import all_weights
 
 from headscope.model.errors import InputError
 from headscope.model.running.inputs import Input
+from headscope.model.running.predict import prediction_of
 from headscope.model.running.run import run
 from headscope.model.running.together import can_share_a_batch, run_together
 from support import BERT, DISTILGPT2, PYTHIA, SENTIMENT, SMOL
@@ -27,9 +28,9 @@ def test_texts_run_together_are_as_if_alone_and_a_bad_one_fails_alone(name, load
     for text, trace in zip(TEXTS, traces, strict=False):
         alone = run(model, Input(text=text))
         torch.testing.assert_close(all_weights(trace), all_weights(alone), atol=2e-5, rtol=0)
-        assert (trace.source, trace.prediction.text, trace.nbytes, trace.notes) == (
+        assert (trace.source, prediction_of(model, trace).text, trace.nbytes, trace.notes) == (
             alone.source,
-            alone.prediction.text,
+            prediction_of(model, alone).text,
             alone.nbytes,
             alone.notes,
         )

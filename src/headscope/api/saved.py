@@ -40,7 +40,7 @@ def saved_page(model: Model, trace: Trace, state: Mapping[str, Any]) -> str:
     opening = {"kind": kind, "layer": 0, "head": 0} | opening
     size = keep("attention", opening)
     keep("run", {})
-    for path, body in _summaries(trace):
+    for path, body in _summaries(model, trace):
         with suppress(InputError):  # a role that this text does not show
             keep(path, body)
 
@@ -73,10 +73,10 @@ def saved_page(model: Model, trace: Trace, state: Mapping[str, Any]) -> str:
     )
 
 
-def _summaries(trace: Trace) -> Iterator[Question]:
+def _summaries(model: Model, trace: Trace) -> Iterator[Question]:
     for kind in trace.records:
         yield "overview", {"kind": kind}
         yield "overview", {"kind": kind, "level": "word"}
         yield from (("heads", {"kind": kind, "metric": metric}) for metric in get_args(Metric))
-    if trace.hidden is not None and trace.prediction.task != "masked_word":
+    if trace.hidden is not None and model.task != "masked_word":
         yield from (("predict", {"position": row}) for row in range(len(trace.hidden))[-PREDICTED_ROWS:])

@@ -15,7 +15,7 @@ from headscope.model.errors import InputError
 from headscope.model.experiments import sweep
 from headscope.model.loading.model import Model, Size
 from headscope.model.running.inputs import Input
-from headscope.model.running.predict import predict_at
+from headscope.model.running.predict import predict_at, prediction_of
 from headscope.model.running.run import run
 from headscope.model.schema import Kind, Level
 from headscope.model.text.tokens import Passage, Token
@@ -83,7 +83,7 @@ class Trace:
 
     @property
     def prediction(self) -> Prediction:
-        return self._run.trace.prediction
+        return prediction_of(self._run.model, self._run.trace)
 
     @property
     def generation(self) -> Generation | None:
