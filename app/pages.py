@@ -16,9 +16,11 @@ TEMPLATES = Jinja2Templates(Path(templates.__file__).parent)
 # Inline, since browsers ask for a linked icon again at every change of the address.
 TEMPLATES.env.globals["icon"] = "data:image/svg+xml," + quote((STATIC / "icon.svg").read_text("utf-8"))
 
-# Plotly styles its elements inline and draws heatmaps and exports through data and blob URLs.
+# Plotly fills an empty <style> from script, sets style attributes, and draws through data and blob URLs.
+_EMPTY = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"
 _POLICY = (
-    "default-src 'self'; script-src 'self' 'nonce-{nonce}'; style-src 'self' 'unsafe-inline'; "
+    "default-src 'self'; script-src 'self' 'nonce-{nonce}'; "
+    f"style-src 'self' {_EMPTY}; style-src-attr 'unsafe-inline'; "
     "img-src 'self' data: blob:; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'self'"
 )
 

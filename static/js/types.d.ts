@@ -232,6 +232,8 @@ interface Page<S> {
   id: string;
   /** A request whose answer is not drawn, such as a file to save. */
   send: typeof import("headscope/core/api.js").post;
+  /** Whether the wait for an answer has become long enough to show. */
+  slow: boolean;
   theme: Theme;
 }
 
@@ -257,8 +259,8 @@ interface Scene extends Context {
 type Theme = typeof import("headscope/ui/theme.js").LIGHT;
 
 interface Figure {
-  /** Left, top, width and height of an area to hatch behind the cells. */
-  hatch?: number[];
+  /** SVG to draw behind it, in its pixels. */
+  backdrop?: Template;
   data: Json[];
   layout: Json & { height: number };
 }

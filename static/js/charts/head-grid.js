@@ -32,13 +32,15 @@ class HeadGrid extends HTMLElement {
   #canvas = document.createElement("canvas");
   #overlay = document.createElement("div");
   #layout = { columns: 1, left: 0, top: 0, pitch: 1, rowPitch: 1, width: 0 };
-  #resizing = new ResizeObserver(() => this.clientWidth !== this.#layout.width && this.#paint());
+  #resizing = new ResizeObserver(
+    () => this.clientWidth !== this.#layout.width && this.#paint(this.clientWidth),
+  );
 
   /** @param {Sheet} sheet */
   set sheet(sheet) {
     if (sheet === this.#sheet) return;
     this.#sheet = sheet;
-    queueMicrotask(() => this.#paint());
+    queueMicrotask(() => this.#paint(this.#layout.width || this.clientWidth)); // asking would force a layout
   }
 
   /** @param {{layer: number, head: number, className: string}[]} marks */
@@ -103,8 +105,9 @@ class HeadGrid extends HTMLElement {
     if (box && last && !this.#sheet?.sorted) requestAnimationFrame(() => scrollWithin(box, last));
   }
 
-  #paint() {
-    const [sheet, width, pen] = [this.#sheet, this.clientWidth, this.#canvas.getContext("2d")];
+  /** @param {number} width */
+  #paint(width) {
+    const [sheet, pen] = [this.#sheet, this.#canvas.getContext("2d")];
     if (!sheet || !width || !pen) return;
     const { tiles, sorted, theme } = sheet;
     const [layers, heads] = sheet.pictures.shape;

@@ -1,9 +1,11 @@
 // Every grid of numbers is drawn here. Axes are integers with labels as aliases, since a category axis
 // would merge repeated tokens.
 
+import { axisTitle, colourBar, hatching } from "headscope/charts/backdrop.js";
 import { frame, headroom, plain } from "headscope/charts/plot.js";
 import { shorten } from "headscope/ui/format.js";
 import { colorscale, FONT } from "headscope/ui/theme.js";
+import { svg } from "lit-html";
 
 /**
  * @typedef {object} Heatmap
@@ -16,7 +18,7 @@ import { colorscale, FONT } from "headscope/ui/theme.js";
  * @property {string} [scaleTitle] No colour bar without it.
  * @property {boolean} [diverging]
  * @property {string} [hover] A Plotly hover template.
- * @property {string} [format] For the colour bar's numbers.
+ * @property {boolean} [numbers] The colour bar shows plain numbers, not percentages.
  * @property {"q" | "k" | "muted"} [xRole]
  * @property {"q" | "k" | "muted"} [yRole]
  * @property {boolean} [wide] Fill the width, in place of keeping the cells square.
@@ -73,75 +75,40 @@ export const heatmap = (spec) => (width, theme, title) => {
     zeroline: false,
   });
 
-  /** An axis title would have Plotly measure every tick label, whose size is known here already.
-   * @param {string} text @param {string} color @param {Json} place */
-  const name = (text, color, place) => ({
-    ...{
-      text: plain(text),
-      font: { size: 12, color, weight: 600 },
-      showarrow: false,
-      xref: "paper",
-      yref: "paper",
-    },
-    ...place,
-  });
-
+  const stops = diverging ? theme.diverging : theme.ramp;
   const gap = Math.min(plotWidth / x.length, plotHeight / y.length) >= 12 ? 1 : 0;
   const cells = {
     type: "heatmap",
     z,
     zmin: diverging ? -top : 0,
     zmax: top,
-    colorscale: colorscale(diverging ? theme.diverging : theme.ramp),
+    colorscale: colorscale(stops),
     xgap: gap,
     ygap: gap,
     hoverongaps: false,
     hovertemplate: `${spec.hover ?? "%{y} → %{x}: <b>%{z:.4f}</b>"}<extra></extra>`,
     texttemplate: spec.cellText && plotWidth / x.length > 34 ? "%{z:.2f}" : undefined,
     textfont: { size: 11 },
-    showscale: Boolean(spec.scaleTitle),
-    colorbar: {
-      title: {
-        text: plain(spec.scaleTitle ?? ""),
-        side: barBelow ? "bottom" : "right",
-        font: { size: 11, color: theme.muted },
-      },
-      thickness: 8,
-      outlinewidth: 0,
-      tickformat: spec.format ?? ".2~%",
-      tickfont: { size: 11, color: theme.muted },
-      nticks: 5,
-      lenmode: "pixels",
-      ...(barBelow
-        ? { orientation: "h", len: Math.min(220, room), y: 0, yanchor: "top", ypad: 12, tickangle: 0 }
-        : { len: Math.max(110, Math.min(220, plotHeight)), x: 1, xpad: 12, y: 1, yanchor: "top", ypad: 0 }),
-    },
+    showscale: false,
   };
-  const gaps = z.some((row) => row.includes(null));
+
+  const box = { left: left + spare, top: above, width: plotWidth, height: plotHeight };
+  const scale = { title: spec.scaleTitle ?? "", stops, low: cells.zmin, high: top, shares: !spec.numbers };
+  const length = barBelow ? Math.min(220, room) : Math.max(110, Math.min(220, plotHeight));
+  const place = barBelow
+    ? { x: box.left + (plotWidth - length) / 2, y: above + plotHeight + 16, length, flat: true }
+    : { x: box.left + plotWidth + 14, y: above, length, flat: false };
   const below = barBelow ? 66 : spec.scaleTitle ? Math.max(10, 120 - plotHeight) : 10;
   return {
-    data: gaps && title ? [hatching(z, theme), cells] : [cells],
-    // On the page the hatching is a background, since a second trace nearly doubles Plotly's time.
-    hatch: gaps ? [left + spare, above, plotWidth, plotHeight] : undefined,
+    data: [cells],
+    backdrop: svg`${z.some((row) => row.includes(null)) ? hatching(box, theme) : ""}
+      ${axisTitle(spec.xTitle, box.left + plotWidth / 2, headroom(title) + 18, theme[xRole])}
+      ${axisTitle(spec.yTitle, spare + 16, above + plotHeight / 2, theme[yRole], -90)}
+      ${spec.scaleTitle ? colourBar(scale, place, theme) : ""}`,
     layout: {
       ...frame(theme, title),
       height: above + plotHeight + below,
-      margin: { l: left + spare, r: right + spare, t: above, b: below, autoexpand: false },
-      annotations: [
-        name(spec.xTitle, theme[xRole], {
-          x: 0.5,
-          y: 1,
-          yanchor: "bottom",
-          yshift: above - headroom(title) - 24,
-        }),
-        name(spec.yTitle, theme[yRole], {
-          x: 0,
-          y: 0.5,
-          xanchor: "right",
-          xshift: 22 - left,
-          textangle: -90,
-        }),
-      ],
+      margin: { l: box.left, r: right + spare, t: above, b: below, autoexpand: false },
       dragmode: spec.zoomable && matchMedia("(pointer: fine)").matches ? "zoom" : false,
       xaxis: {
         ...axis(x, plotWidth, upright ? xWidth + 6 : LABEL_PITCH),
@@ -156,28 +123,6 @@ export const heatmap = (spec) => (width, theme, title) => {
     },
   };
 };
-
-/** One hatched sheet behind the cells, which shows wherever one is missing. @param {Heatmap["z"]} z @param {Theme} theme */
-function hatching(z, theme) {
-  const [right, bottom] = [z[0].length - 0.5, z.length - 0.5];
-  return {
-    type: "scatter",
-    x: [-0.5, right, right, -0.5],
-    y: [-0.5, -0.5, bottom, bottom],
-    mode: "none",
-    fill: "toself",
-    fillpattern: {
-      shape: "/",
-      size: 6,
-      solidity: 0.14,
-      fgcolor: theme.hatch,
-      bgcolor: theme.paper,
-      fgopacity: 1,
-    },
-    hoverinfo: "skip",
-    zorder: -1,
-  };
-}
 
 /** An outline around cells. @param {number[]} x First and last. @param {number[]} y @param {string} color */
 export const outline = (x, y, color, margin = 0.5) => ({

@@ -1,5 +1,7 @@
 import { FONT, LIGHT } from "headscope/ui/theme.js";
+import { render, svg } from "lit-html";
 
+const SVG = "http://www.w3.org/2000/svg";
 const CLEAR = "rgba(0,0,0,0)";
 const CONFIG = {
   displayModeBar: false,
@@ -47,14 +49,22 @@ export const axis = (theme, text, more) => ({
   ...more,
 });
 
+/** @param {Template} [backdrop] */
+const lettered = (backdrop) => svg`<g font-family=${FONT}>${backdrop}</g>`;
+
 /** A figure as the text of an SVG file, always on white. @param {Draw} draw @param {string} title */
 export async function toSvg(draw, title, width = 720) {
-  const { data, layout } = draw(width, LIGHT, title);
+  const { data, layout, backdrop } = draw(width, LIGHT, title);
   const url = await Plotly.toImage(
     { data, layout, config: CONFIG },
     { format: "svg", width, height: layout.height },
   );
-  return decodeURIComponent(url.slice(url.indexOf(",") + 1));
+  const text = decodeURIComponent(url.slice(url.indexOf(",") + 1));
+  const picture = new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
+  const behind = document.createElementNS(SVG, "g");
+  render(lettered(backdrop), behind);
+  picture.firstElementChild?.after(behind); // the first is the paper
+  return new XMLSerializer().serializeToString(picture).replaceAll(/<!--.*?-->/g, "");
 }
 
 /**
@@ -68,8 +78,13 @@ class PlotFigure extends HTMLElement {
   #figure;
   #width = 0;
   #scheduled = false;
+  #backdrop = document.createElementNS(SVG, "svg");
   #canvas = document.createElement("div");
-  #resizing = new ResizeObserver(() => this.clientWidth !== this.#width && this.#update({}));
+  #resizing = new ResizeObserver(() => {
+    if (this.clientWidth === this.#width) return;
+    this.#width = this.clientWidth;
+    this.#update({});
+  });
 
   /** @param {Draw} draw */
   set draw(draw) {
@@ -88,7 +103,7 @@ class PlotFigure extends HTMLElement {
   }
 
   connectedCallback() {
-    this.append(this.#canvas);
+    this.append(this.#backdrop, this.#canvas);
     this.#resizing.observe(this);
   }
 
@@ -110,12 +125,11 @@ class PlotFigure extends HTMLElement {
     this.#scheduled = false;
     const { draw, theme, shapes } = this.#inputs;
     const fresh = !("on" in this.#canvas);
-    this.#width = this.clientWidth;
+    this.#width ||= this.clientWidth; // asking again would force a layout of the page
     if (!draw || !theme || !this.#width) return;
     this.#figure ??= draw(this.#width, theme);
-    const { data, layout, hatch } = this.#figure;
-    const [left, top, across, down] = hatch?.map((size) => `${Math.round(size)}px`) ?? [];
-    this.style.background = hatch ? `var(--hatch) ${left} ${top} / ${across} ${down} no-repeat` : "";
+    const { data, layout, backdrop } = this.#figure;
+    render(lettered(backdrop), this.#backdrop);
     const marks = [.../** @type {Json[]} */ (layout.shapes ?? []), ...JSON.parse(shapes)];
     Plotly.react(
       this.#canvas,

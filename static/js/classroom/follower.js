@@ -84,7 +84,7 @@ async function stayConnected() {
 // Changing anything detaches, so that the lecturer's next move never wipes out a student's work.
 for (const name of ["pointerdown", "keydown"])
   addEventListener(name, (event) => (touched = !bar.contains(/** @type {Node} */ (event.target))), true);
-addEventListener("headscope:link", () => touched && detach(true));
+addEventListener("headscope:change", () => touched && detach(true));
 addEventListener("input", ({ target }) => {
   if (/** @type {Element} */ (target).matches(":not([type=radio])")) detach(true);
 });

@@ -50,17 +50,28 @@ function parse(text, fallback) {
  * @param {Store<S>} store
  * @param {S} defaults
  * @param {string[]} always
- * @param {() => void} [onNavigate] Called on Back, Forward and a pasted link.
+ * @param {{onNavigate?: () => void, whenSettled?: (then: () => void) => void}} [page] `onNavigate` is called on
+ *   Back, Forward and a pasted link.
  */
-export function mirrorInUrl(store, defaults, always, onNavigate) {
+export function mirrorInUrl(store, defaults, always, { onNavigate, whenSettled = (then) => then() } = {}) {
   const read = () => store.set(fromFragment(location.hash, defaults), { replace: true });
-  store.subscribe((state, replace) => {
-    const fragment = toFragment(state, defaults, always);
-    if (fragment === location.hash) return;
-    history[replace ? "replaceState" : "pushState"](null, "", fragment);
+  const fragment = () => toFragment(store.state, defaults, always);
+  let push = false;
+  function write() {
+    const method = push ? "pushState" : "replaceState";
+    push = false;
+    if (fragment() === location.hash) return;
+    history[method](null, "", fragment());
     dispatchEvent(new Event("headscope:link")); // the browser tells no one of a pushed state
+  }
+  store.subscribe((_, replace) => {
+    if (fragment() === location.hash) return;
+    dispatchEvent(new Event("headscope:change"));
+    push ||= !replace;
+    whenSettled(write); // a new address keeps the browser busy for as long as a short run takes
   });
   addEventListener("popstate", () => {
+    push = false;
     onNavigate?.();
     read();
   });

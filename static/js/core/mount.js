@@ -23,6 +23,8 @@ export function mount(element, store, view, send = post) {
   const passing = new Store(nothingYet);
   const requests = new Requests(schedule, send);
   const id = `view${mounts++}`;
+  /** @type {Set<() => void>} */
+  const deferred = new Set();
   let scheduled = false;
   let slow = false;
   let timer = 0;
@@ -48,6 +50,7 @@ export function mount(element, store, view, send = post) {
       retry: requests.retry,
       send,
       id,
+      slow,
       theme: currentTheme(),
     });
     const waiting = requests.settle();
@@ -59,7 +62,9 @@ export function mount(element, store, view, send = post) {
     render(html`${body}${slow ? progressBar(waiting) : nothing}`, element);
     element.querySelectorAll("[aria-activedescendant]").forEach(revealActive);
     element.setAttribute("aria-busy", String(waiting.length > 0));
-    element.toggleAttribute("data-brief", waiting.length > 0 && !slow);
+    if (element.toggleAttribute("data-brief", waiting.length > 0 && !slow)) return;
+    for (const then of deferred) then();
+    deferred.clear();
   }
 
   store.subscribe(schedule);
@@ -67,7 +72,12 @@ export function mount(element, store, view, send = post) {
   onThemeChange(schedule);
   element.replaceChildren();
   schedule();
-  return { forgetDrafts: () => passing.set({ drafts: {}, pairing: false, hover: -1 }), redraw: schedule };
+  return {
+    redraw: schedule,
+    onNavigate: () => passing.set({ drafts: {}, pairing: false, hover: -1 }),
+    /** Once the coming change is drawn, or has turned out to be slow. @param {() => void} then */
+    whenSettled: (then) => void deferred.add(then),
+  };
 }
 
 /** @type {WeakMap<Element, string | null>} */

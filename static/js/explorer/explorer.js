@@ -12,7 +12,7 @@ import { heatmapTab, maskTab } from "headscope/views/heatmap.js";
 import { inputForm, switchModel } from "headscope/views/input.js";
 import { linesTab } from "headscope/views/lines.js";
 import { headPicker, viewMenu } from "headscope/views/options.js";
-import { overview } from "headscope/views/overview.js";
+import { askThumbnails, overview } from "headscope/views/overview.js";
 import { positionsTab } from "headscope/views/positions.js";
 import { prediction } from "headscope/views/prediction.js";
 import { sentence } from "headscope/views/sentence.js";
@@ -50,7 +50,8 @@ export function explorer({ form = inputForm, tabs = () => TABS, reading = true }
   /** @type {Scene | undefined} The last good picture stays up through errors and waits. */
   let shown;
   return (context) => {
-    const { run, error, scene } = loadScene(context);
+    const { run, error, scene, state } = loadScene(context);
+    if (state) askThumbnails(context, state); // beside the map, not after it
     shown = scene ?? (shown && { ...shown, ...context, state: shown.state, wanted: context.state });
     const otherRun = shown?.run !== run.value;
     return html`
@@ -59,7 +60,7 @@ export function explorer({ form = inputForm, tabs = () => TABS, reading = true }
       ${run.value?.notes.map((note) => html`<p class="note" role="status">${note}</p>`)}
       ${editList(context)}
       ${liveOutput(context, run)}
-      <div class="results ${otherRun ? "stale" : ""}" ?inert=${otherRun}>
+      <div class="results ${otherRun ? "stale" : ""}" ?inert=${otherRun && Boolean(error || context.slow)}>
         ${shown ? results(shown, tabs(shown), reading) : error ? nothing : html`<div class="card placeholder"></div>`}
       </div>`;
   };

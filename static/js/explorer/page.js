@@ -18,5 +18,5 @@ const page = mount(/** @type {HTMLElement} */ (document.querySelector("main")), 
   const context = { ...page, catalogue };
   return html`${notice?.(context)}${view(context)}`;
 });
-mirrorInUrl(store, defaults, ALWAYS_IN_LINK, page.forgetDrafts);
+mirrorInUrl(store, defaults, ALWAYS_IN_LINK, page);
 if (missing) store.set({ model: catalogue.fallback }, { replace: true });

@@ -17,7 +17,7 @@ export function passage(run, kind, axis) {
 /**
  * Asks for the run and its map. A scene exists only once both have come, so tokens never meet another text's weights.
  * @param {Context} context
- * @returns {{run: Answer<Run>, error?: Answer<never>["error"], scene?: Scene}}
+ * @returns {{run: Answer<Run>, error?: Answer<never>["error"], state?: State, scene?: Scene}}
  */
 export function loadScene(context) {
   /** @type {Answer<Run>} */
@@ -26,7 +26,7 @@ export function loadScene(context) {
   const state = intoRange(context.state, run.value);
   /** @type {Answer<AttentionMap>} */
   const map = context.use("attention", { ...frameOf(state), size: MAP_SIZE, format: "safetensors" });
-  if (!map.value) return { run, error: map.error };
+  if (!map.value) return { run, state, error: map.error };
 
   const kind = /** @type {Kind} */ (state.kind);
   const [from, to] = [passage(run.value, kind, "queries"), passage(run.value, kind, "keys")];
@@ -43,7 +43,7 @@ export function loadScene(context) {
     query: byWord ? from.tokens[state.query].word : state.query,
     key: byWord && state.key >= 0 ? to.tokens[state.key].word : state.key,
   };
-  return { run, scene };
+  return { run, state, scene };
 }
 
 /** A selection made on one model or text, moved to the nearest that exists in this one. @param {State} state @param {Run} run */

@@ -52,11 +52,13 @@ const mounted = await Promise.all(
     ),
   ),
 );
-mirrorInUrl(lesson, defaults, ["step"], () => {
-  for (const figure of mounted) figure.forgetDrafts();
-  if (fromFragment(location.hash, defaults).step === lesson.state.step) return;
-  anchored = true;
-  queueMicrotask(reveal);
+mirrorInUrl(lesson, defaults, ["step"], {
+  onNavigate() {
+    for (const figure of mounted) figure.onNavigate();
+    if (fromFragment(location.hash, defaults).step === lesson.state.step) return;
+    anchored = true;
+    queueMicrotask(reveal);
+  },
 });
 
 const reportBusy = () => (main.ariaBusy = String(figures.some((figure) => figure.ariaBusy === "true")));

@@ -19,5 +19,5 @@ const page = mount(
   longPrompts(catalogue, examples),
 );
 const blank = !location.hash;
-mirrorInUrl(store, DEFAULTS, ["model"], page.forgetDrafts);
+mirrorInUrl(store, DEFAULTS, ["model"], page);
 if (blank) store.set(first, { replace: true });

@@ -20,4 +20,4 @@ const view = explorer({
 });
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 const page = mount(main, store, (page) => view({ ...page, catalogue }), postWithUploads);
-mirrorInUrl(store, defaults, ["model", "media", "layer", "head", "combine", "rollout"], page.forgetDrafts);
+mirrorInUrl(store, defaults, ["model", "media", "layer", "head", "combine", "rollout"], page);

@@ -40,10 +40,10 @@ export const range = (length) => Array.from({ length }, (_, index) => index);
 /** @param {number} value @param {number} last */
 export const clamp = (value, last) => Math.max(0, Math.min(Math.trunc(value), last));
 
-/** Spreading a long list into Math.max overflows the stack. @param {Iterable<number | null>} values */
+/** Spreading a long list into Math.max overflows the stack. @param {ArrayLike<number | null>} values */
 export function largest(values) {
   let most = 0;
-  for (const value of values) most = Math.max(most, Math.abs(value ?? 0));
+  for (let at = 0; at < values.length; at++) most = Math.max(most, Math.abs(values[at] ?? 0));
   return most;
 }
 

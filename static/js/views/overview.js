@@ -35,11 +35,14 @@ const sheetOf = memo(
   },
 );
 
+/** @param {Context} context @param {State} state @returns {Answer<Overview>} */
+export const askThumbnails = ({ use }, state) =>
+  use("overview", { ...layoutOf(state), format: "safetensors" });
+
 /** @param {Scene} scene */
 export function overview(scene) {
   const { state, set, kind } = scene;
-  /** @type {Answer<Overview>} */
-  const thumbnails = scene.use("overview", { ...layoutOf(state), format: "safetensors" });
+  const thumbnails = askThumbnails(scene, state);
   const linked = scene.key >= 0;
   const link = linked && {
     query: tokensIn(scene, "queries", scene.query),

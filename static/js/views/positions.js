@@ -32,7 +32,7 @@ const figure = memo(
       diverging: true,
       wide: true,
       most: 420,
-      format: ".2~f",
+      numbers: true,
       xRole: "muted",
       yRole: "muted",
     };

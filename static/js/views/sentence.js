@@ -168,10 +168,12 @@ function readAndWrote(scene) {
   if (scene.kind === "encoder" || !["next_token", "output_text"].includes(scene.run.prediction.task))
     return "";
   const position = tokensIn(scene, "queries", scene.query).at(-1);
-  /** @type {Answer<Slot>} */
-  const { value } = scene.use("predict", { ...inputOf(scene.state), position });
-  if (!value || (scene.passing.hover >= 0 && !scene.passing.pairing)) return "";
   const { label, predicts } = scene.queries[scene.query];
+  /** @type {Slot | undefined} */
+  const value =
+    scene.run.prediction.slots.find((slot) => slot.position === position) ??
+    /** @type {Answer<Slot>} */ (scene.use("predict", { ...inputOf(scene.state), position })).value;
+  if (!value || (scene.passing.hover >= 0 && !scene.passing.pairing)) return "";
   const written = (predicts && value.actual) || value.candidates[0];
   const verb = written.id === value.candidates[0].id ? "predicts" : "writes";
   return `. This row reads “${label}” and ${verb} “${written.label}” (${percent(written.probability)}).`;

@@ -45,7 +45,7 @@ const effectMap = memo((/** @type {Effects} */ result) =>
       top: largest(result.effects.flat()) || 1,
       diverging: true,
       most: 420,
-      format: ".2~f",
+      numbers: true,
     },
     ...{ x: range(result.effects[0].length).map(String), y: range(result.effects.length).map(String) },
     ...{ xTitle: "Head", yTitle: "Layer", xRole: "muted", yRole: "muted", scaleTitle: meaningOf(result) },

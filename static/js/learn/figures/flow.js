@@ -48,7 +48,7 @@ export function view(page) {
           diverging: true,
           wide: true,
         },
-        ...{ most: 260, scaleTitle: "Value", format: ".2~f", hover: "%{y}, dimension %{x}: <b>%{z:.3f}</b>" },
+        ...{ most: 260, scaleTitle: "Value", numbers: true, hover: "%{y}, dimension %{x}: <b>%{z:.3f}</b>" },
       })}`;
     },
   )}`;

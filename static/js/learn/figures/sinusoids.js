@@ -39,7 +39,7 @@ function table(page) {
             wide: true,
             most: 250,
           },
-          ...{ scaleTitle: "Value", format: ".2~f", hover: "Position %{y}, dimension %{x}: <b>%{z:.3f}</b>" },
+          ...{ scaleTitle: "Value", numbers: true, hover: "Position %{y}, dimension %{x}: <b>%{z:.3f}</b>" },
         })}
         ${lineChart(theme, [{ x: POSITIONS, y: similarity }], { x: "Distance between two positions", y: "Cosine similarity", height: 310 })}
       </div>`,
