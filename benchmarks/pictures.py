@@ -3,6 +3,7 @@
 import json
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
@@ -14,7 +15,6 @@ from benchmarks.common import (
     PAINTED,
     browser_page,
     fresh_text,
-    go_to,
     peers,
     seconds,
     server,
@@ -22,137 +22,150 @@ from benchmarks.common import (
     until_drawn,
 )
 
-LENGTHS = (13, 64, 256, 512, 1024)
+ROUNDS = {13: 15, 64: 11, 256: 7, 512: 5, 1024: 5}
 DRAWN = {"Inspectus": "rect.cell", "BertViz": "svg line", "CircuitsVis": "canvas"}
-SHOW = """(src) => new Promise((done, fail) => {
-    Object.assign(document.querySelector("iframe"), {src, onload: () => done()});
-    setTimeout(fail, 60_000);
-})"""
-PATIENCE = 60  # seconds
 SCRIPTS = {
     "require": "requirejs/require.js",
     "d3": "d3/dist/d3.min.js",
     "jquery": "jquery/dist/jquery.min.js",
 }
+PATIENCE = 60  # seconds
 
 
-def ours():
-    """For each length: seconds to the picture, its bytes, and seconds to change head."""
-    results = {}
-    with server() as api, browser_page() as page:
-        page.goto(f"{api.url}/#model={GPT2}&text=Hello")
+class Headscope:
+    def __init__(self, page, url):
+        self.page, self._requests = page, []
+        page.goto(f"{url}/#model={GPT2}&text=Hello")
         page.wait_for_selector("main[aria-busy=false]", timeout=600_000)
-        type_in = """const box = document.querySelector("textarea"); box.value = {};
-                     box.dispatchEvent(new Event("input")); await 0; box.form.requestSubmit()"""
-        sizes = []
-        page.on("requestfinished", sizes.append)
-        for tokens in LENGTHS:
-            times = []
-            for _ in range(6 if tokens < 1024 else 4):
-                sizes.clear()
-                times.append(until_drawn(page, type_in.format(json.dumps(fresh_text(tokens)))))
-            page.wait_for_timeout(100)
-            sent = sum(request.sizes()["responseBodySize"] for request in sizes)
-            results[tokens] = (
-                median(times[1:]),
-                sent,
-                median(go_to(page, layer=5, head=head) for head in range(7)),
-            )
-            go_to(page, layer=8, head=10)
-    return results
+        page.on("requestfinished", lambda request: self._requests.append(request))
+
+    def draw(self, text):
+        self._requests.clear()
+        self.page.fill("textarea", text)
+        rest(self.page)
+        return until_drawn(self.page, 'document.querySelector("textarea").form.requestSubmit()')
+
+    def bytes_sent(self):
+        return sum(request.sizes()["responseBodySize"] for request in self._requests)
+
+    def change_head(self, head):
+        rest(self.page)
+        menu = 'document.querySelectorAll(".stage select")[1]'
+        return until_drawn(
+            self.page, f"Object.assign({menu}, {{selectedIndex: {head}}}).dispatchEvent(new Event('change'))"
+        )
+
+    def put_away(self):
+        rest(self.page)
 
 
-def theirs(ask, viewer, file):
-    results = {}
-    with browser_page() as page:
+class Peer:
+    """Its output goes into a frame of a page that is open already, as a notebook shows it."""
+
+    def __init__(self, page, ask, name, folder):
+        self.page, self._ask, self._name, self._file = page, ask, name, folder / f"{name}.html"
         page.set_default_timeout(PATIENCE * 1000)
-        for name, path in SCRIPTS.items():
+        for script, path in SCRIPTS.items():
             page.route(
-                f"https://*/**/{name}.min.js",
+                f"https://*/**/{script}.min.js",
                 lambda route, _, path=path: route.fulfill(path=HERE / ".peers/node_modules" / path),
             )
+        (folder / "host.html").write_text("<iframe width=1400 height=860></iframe>")
+        page.goto((folder / "host.html").as_uri())
 
-        def draw():
-            """Into a frame of a page that is open already, as a notebook shows it."""
-            page.evaluate(SHOW, file.as_uri())
-            page.frames[1].wait_for_function(f"document.querySelector('{DRAWN[viewer]}')")
-            page.frames[1].evaluate(PAINTED)
+    def draw(self, text):
+        rest(self.page)
+        began = time.perf_counter()
+        self._ask("page", self._name, text, str(self._file))
+        self._show(self._file.as_uri())
+        self.page.frames[1].wait_for_function(f"document.querySelector('{DRAWN[self._name]}')")
+        self.page.frames[1].evaluate(PAINTED)
+        return time.perf_counter() - began
 
-        file.with_name("host.html").write_text("<iframe width=1400 height=860></iframe>")
-        page.goto(file.with_name("host.html").as_uri())
-        ask("page", viewer, fresh_text(8), str(file))
-        for tokens in LENGTHS:
-            times = []
-            try:
-                while len(times) < 5 and sum(times) < 8:
-                    page.evaluate(SHOW, "about:blank")
-                    began = time.perf_counter()
-                    size = ask("page", viewer, fresh_text(tokens), str(file))
-                    draw()
-                    times.append(time.perf_counter() - began)
-            except Error:
-                results[tokens] = None
-                break
-            results[tokens] = (
-                median(times),
-                size,
-                change_head(page.frames[1]) if viewer == "Inspectus" and tokens == 256 else None,
-            )
-            if times[-1] > PATIENCE / 6:  # the next length would take minutes and gigabytes
-                break
-    return results
+    def bytes_sent(self):
+        return self._file.stat().st_size
+
+    def change_head(self, head):
+        """Inspectus's."""
+        rest(self.page)
+        return self.page.frames[1].evaluate(f"""async () => {{
+            const began = performance.now();
+            document.querySelectorAll(".dimension-values")[1].querySelectorAll(".value")[{head}].click();
+            await {PAINTED};
+            return (performance.now() - began) / 1000;
+        }}""")
+
+    def put_away(self):
+        """Its garbage is collected now, and not during another's turn."""
+        self._show("about:blank")
+        self.page.request_gc()
+        rest(self.page)
+
+    def _show(self, address):
+        self.page.evaluate(f"""() => new Promise((done, fail) => {{
+            Object.assign(document.querySelector("iframe"), {{src: {json.dumps(address)}, onload: () => done()}});
+            setTimeout(fail, {PATIENCE * 1000});
+        }})""")
 
 
-def change_head(page):
-    click = """async (head) => {
-        const began = performance.now();
-        document.querySelectorAll(".dimension-values")[1].querySelectorAll(".value")[head].click();
-        await %s;
-        return (performance.now() - began) / 1000;
-    }"""
-    return median(page.evaluate(click % PAINTED, head) for head in range(3))
+def rest(page):
+    page.wait_for_timeout(300)
+
+
+def race(viewers):
+    """The viewers take turns on the same texts. Returns times to draw, times to change head, and bytes."""
+    draws, changes, sizes = defaultdict(list), {}, {}
+    for viewer in viewers.values():
+        viewer.draw(fresh_text(8))
+        viewer.put_away()
+    for tokens, rounds in ROUNDS.items():
+        for turn in range(rounds):
+            text = fresh_text(tokens)
+            for name, viewer in list(viewers.items()):
+                if sum(draws[name, tokens]) > (35 if name == "Inspectus" else 8) and name != "Headscope":
+                    continue
+                try:
+                    draws[name, tokens].append(viewer.draw(text))
+                except Error:
+                    draws[name, tokens].append(float("inf"))
+                    viewers.pop(name).page.close()
+                    continue
+                if turn == 1 and (name == "Headscope" or (name, tokens) == ("Inspectus", 256)):
+                    sizes[name, tokens] = viewer.bytes_sent()
+                    changes[name, tokens] = median(viewer.change_head(head) for head in range(9))
+                viewer.put_away()
+        for name in list(viewers):
+            if median(draws[name, tokens]) > 6:  # the next length would take minutes and gigabytes
+                viewers.pop(name).page.close()
+    return {key: median(times) for key, times in draws.items()}, changes, sizes
 
 
 def main():
-    own = ours()
-    with peers() as ask, tempfile.TemporaryDirectory() as folder:
-        others = {viewer: theirs(ask, viewer, Path(folder) / "page.html") for viewer in DRAWN}
+    with server() as api, browser_page() as page, peers() as ask, tempfile.TemporaryDirectory() as folder:
+        new_page = lambda: page.context.browser.new_page(viewport=page.viewport_size)  # noqa: E731
+        others = {name: Peer(new_page(), ask, name, Path(folder)) for name in DRAWN}
+        draws, changes, sizes = race({"Headscope": Headscope(page, api.url), **others})
 
-    def cell(results, tokens):
-        return (
-            "not run"
-            if tokens not in results
-            else seconds(results[tokens][0])
-            if results[tokens]
-            else "failed or over 60 s"
-        )
+    def cell(name, tokens):
+        taken = draws.get((name, tokens))
+        return "not run" if taken is None else seconds(taken) if taken < PATIENCE else f"over {PATIENCE} s"
 
     def lead(tokens):
-        times = [results[tokens][0] for results in others.values() if results.get(tokens)]
-        return f"{min(times) / own[tokens][0]:.1f}×" if times else "–"
+        times = [draws[name, tokens] for name in DRAWN if draws.get((name, tokens), PATIENCE) < PATIENCE]
+        return f"{min(times) / draws['Headscope', tokens]:.1f}×" if times else "–"
 
-    rows = [
-        [name, *(cell(results, tokens) for tokens in LENGTHS)]
-        for name, results in ({"Headscope": own} | others).items()
-    ]
-    rows.append(["Lead over the fastest", *map(lead, LENGTHS)])
-    rows.append(["Headscope, changing head", *(seconds(own[tokens][2]) for tokens in LENGTHS)])
-    table(["Tokens", *LENGTHS], rows)
-    (_, our_bytes, our_change), (_, their_bytes, their_change) = own[256], others["Inspectus"][256]
+    rows = [[name, *(cell(name, tokens) for tokens in ROUNDS)] for name in ("Headscope", *DRAWN)]
+    rows.append(["Lead over the fastest", *map(lead, ROUNDS)])
+    rows.append(["Headscope, changing head", *(seconds(changes["Headscope", tokens]) for tokens in ROUNDS)])
+    table(["Tokens", *ROUNDS], rows)
+    (our_bytes, their_bytes), (ours, theirs) = (
+        (each["Headscope", 256], each["Inspectus", 256]) for each in (sizes, changes)
+    )
+    megabytes = (f"{size / 1e6:.3g} MB" for size in (our_bytes, their_bytes))
     table(
         ["At 256 tokens", "Headscope", "Inspectus", "Ratio"],
         [
-            [
-                "Bytes to the picture",
-                f"{our_bytes / 1e3:.0f} kB",
-                f"{their_bytes / 1e6:.1f} MB",
-                f"{their_bytes / our_bytes:.0f}×",
-            ],
-            [
-                "Changing head",
-                seconds(our_change),
-                seconds(their_change),
-                f"{their_change / our_change:.1f}×",
-            ],
+            ["Bytes to the picture", *megabytes, f"{their_bytes / our_bytes:.0f}×"],
+            ["Changing head", seconds(ours), seconds(theirs), f"{theirs / ours:.1f}×"],
         ],
     )

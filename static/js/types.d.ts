@@ -283,7 +283,7 @@ interface PlotPoint {
 }
 
 declare const Plotly: {
-  react(element: HTMLElement, data: Json[], layout: Json, config: Json): Promise<unknown>;
+  react(element: HTMLElement, data: Json[], layout: Json, config?: Json): Promise<unknown>;
   purge(element: HTMLElement): void;
   toImage(figure: Json, options: Json): Promise<string>;
 };

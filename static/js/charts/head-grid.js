@@ -120,7 +120,12 @@ class HeadGrid extends HTMLElement {
     this.#layout = { columns, left, top, pitch, rowPitch, width };
 
     const height = top + Math.ceil(tiles.length / columns) * rowPitch;
-    Object.assign(this.#canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
+    const pixels = {
+      width: Math.round(width * devicePixelRatio),
+      height: Math.round(height * devicePixelRatio),
+    };
+    if (this.#canvas.width === pixels.width && this.#canvas.height === pixels.height) pen.reset();
+    else Object.assign(this.#canvas, pixels);
     Object.assign(this.#canvas.style, { width: `${width}px`, height: `${height}px` });
     pen.scale(devicePixelRatio, devicePixelRatio);
     Object.assign(pen, { imageSmoothingEnabled: false, textAlign: "center", textBaseline: "middle" });

@@ -3,7 +3,7 @@
 
 import { axisTitle, colourBar, hatching } from "headscope/charts/backdrop.js";
 import { frame, headroom, plain } from "headscope/charts/plot.js";
-import { shorten } from "headscope/ui/format.js";
+import { range, shorten } from "headscope/ui/format.js";
 import { colorscale, FONT } from "headscope/ui/theme.js";
 import { svg } from "lit-html";
 
@@ -75,16 +75,15 @@ export const heatmap = (spec) => (width, theme, title) => {
     zeroline: false,
   });
 
+  const roomy = Math.min(plotWidth / x.length, plotHeight / y.length) >= 12;
   const stops = diverging ? theme.diverging : theme.ramp;
-  const gap = Math.min(plotWidth / x.length, plotHeight / y.length) >= 12 ? 1 : 0;
   const cells = {
     type: "heatmap",
     z,
     zmin: diverging ? -top : 0,
     zmax: top,
     colorscale: colorscale(stops),
-    xgap: gap,
-    ygap: gap,
+    xgap: title && roomy ? 0.001 : 0, // in a file, every pixel: other programs blur a picture of one pixel a cell
     hoverongaps: false,
     hovertemplate: `${spec.hover ?? "%{y} → %{x}: <b>%{z:.4f}</b>"}<extra></extra>`,
     texttemplate: spec.cellText && plotWidth / x.length > 34 ? "%{z:.2f}" : undefined,
@@ -109,6 +108,7 @@ export const heatmap = (spec) => (width, theme, title) => {
       ...frame(theme, title),
       height: above + plotHeight + below,
       margin: { l: box.left, r: right + spare, t: above, b: below, autoexpand: false },
+      shapes: roomy ? [gaps(x.length, y.length, theme)] : [],
       dragmode: spec.zoomable && matchMedia("(pointer: fine)").matches ? "zoom" : false,
       xaxis: {
         ...axis(x, plotWidth, upright ? xWidth + 6 : LABEL_PITCH),
@@ -123,6 +123,18 @@ export const heatmap = (spec) => (width, theme, title) => {
     },
   };
 };
+
+/** Lines between the cells. With gaps of its own, Plotly would paint and encode every pixel, not every cell.
+ * @param {number} across @param {number} down @param {Theme} theme */
+const gaps = (across, down, theme) => ({
+  type: "path",
+  path:
+    [
+      ...range(across - 1).map((column) => `M${column + 0.5},-0.5L${column + 0.5},${down - 0.5}`),
+      ...range(down - 1).map((row) => `M-0.5,${row + 0.5}L${across - 0.5},${row + 0.5}`),
+    ].join("") || "M0,0",
+  line: { color: theme.paper, width: 1 },
+});
 
 /** An outline around cells. @param {number[]} x First and last. @param {number[]} y @param {string} color */
 export const outline = (x, y, color, margin = 0.5) => ({

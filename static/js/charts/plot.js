@@ -135,7 +135,7 @@ class PlotFigure extends HTMLElement {
       this.#canvas,
       data,
       { ...structuredClone(layout), width: this.#width, shapes: marks },
-      CONFIG,
+      fresh ? CONFIG : undefined,
     );
     if (fresh) this.#listen();
   }

@@ -50,7 +50,7 @@ export function explorer({ form = inputForm, tabs = () => TABS, reading = true }
   /** @type {Scene | undefined} The last good picture stays up through errors and waits. */
   let shown;
   return (context) => {
-    const { run, error, scene, state } = loadScene(context);
+    const { run, error, scene, state } = loadScene(context, shown?.run);
     if (state) askThumbnails(context, state); // beside the map, not after it
     shown = scene ?? (shown && { ...shown, ...context, state: shown.state, wanted: context.state });
     const otherRun = shown?.run !== run.value;

@@ -17,15 +17,18 @@ export function passage(run, kind, axis) {
 /**
  * Asks for the run and its map. A scene exists only once both have come, so tokens never meet another text's weights.
  * @param {Context} context
+ * @param {Run} [earlier] With the same model, the map is asked for beside the run, not after it.
  * @returns {{run: Answer<Run>, error?: Answer<never>["error"], state?: State, scene?: Scene}}
  */
-export function loadScene(context) {
+export function loadScene(context, earlier) {
   /** @type {Answer<Run>} */
   const run = context.use("run", inputOf(context.state));
-  if (!run.value) return { run, error: run.error };
-  const state = intoRange(context.state, run.value);
+  const known = run.value ?? (run.pending && earlier?.model === context.state.model && earlier);
+  if (!known) return { run, error: run.error };
+  const state = intoRange(context.state, known);
   /** @type {Answer<AttentionMap>} */
   const map = context.use("attention", { ...frameOf(state), size: MAP_SIZE, format: "safetensors" });
+  if (!run.value) return { run, state };
   if (!map.value) return { run, state, error: map.error };
 
   const kind = /** @type {Kind} */ (state.kind);
