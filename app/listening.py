@@ -8,6 +8,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from headscope.app.classroom.rooms import rooms_of
+from headscope.app.memory import tune_allocator
 from headscope.app.settings import Settings
 
 
@@ -26,4 +27,5 @@ def listen(app: FastAPI, settings: Settings, listener: socket.socket) -> None:
         log_level="warning",  # no access log
         timeout_graceful_shutdown=10,
     )
+    tune_allocator()
     Server(config).run([listener])

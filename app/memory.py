@@ -2,7 +2,6 @@
 
 import ctypes
 import gc
-import os
 import platform
 from functools import cache
 
@@ -10,10 +9,8 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 
 
 def tune_allocator() -> None:
-    """Call it before torch is imported, which reads its setting once."""
     if platform.libc_ver()[0] != "glibc":
         return
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # a new Trace then costs few page faults
     mallopt = ctypes.CDLL(None).mallopt
     mallopt(M_ARENA_MAX, 1)  # a heap for each thread strands a sixth of the memory
     # By default each block of weights is handed back to the system and faulted in again for the next.

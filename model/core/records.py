@@ -12,7 +12,7 @@ from headscope.model.core.attention import Steps, attend, fused
 from headscope.model.core.edits import Block, ForceMask, one_or_all
 from headscope.model.core.rules import Bias, Mask
 
-BLOCK_CELLS = 1 << 20  # weights computed at a time: few enough to stay in the processor's cache
+BLOCK_CELLS = 1 << 19  # weights computed at a time: few enough to stay in the processor's cache
 ALL = slice(None)
 
 

@@ -45,12 +45,10 @@ def serve(
         "models" if name == "model" else name: value for name, value in locals().items() if value is not None
     }
 
-    from headscope.app.memory import tune_allocator
     from headscope.app.settings import Settings
 
     with explained():
         settings = Settings(**flags)
-    tune_allocator()
 
     from headscope.app.classroom import welcome
     from headscope.app.listening import listen
