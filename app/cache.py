@@ -43,6 +43,10 @@ class SharedCache(Generic[V]):
     def __contains__(self, key: str) -> bool:
         return key in self._values
 
+    def expects(self, key: str) -> bool:
+        """Whether the value is here or on its way."""
+        return key in self._values or key in self._flights
+
     @property
     def nbytes(self) -> int:
         return int(self._values.currsize)

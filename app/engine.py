@@ -8,23 +8,27 @@ from fastapi import Depends, Request
 
 from headscope.app.batching import Batcher
 from headscope.app.cache import SharedCache
+from headscope.app.lanes import FairWorkers
 from headscope.app.memory import freeze_imports
 from headscope.app.offers import Offers
 from headscope.app.settings import Settings
 from headscope.app.shelf import Shelf
 from headscope.app.uploads import Uploads
-from headscope.app.workers import FairWorkers, Workers
+from headscope.app.workers import Workers
 from headscope.model.builtin import files
 from headscope.model.builtin.shipped import SHIPPED, shipped
 from headscope.model.core.trace import Trace
+from headscope.model.errors import InputError, TooMuchError
 from headscope.model.loading.devices import check_device
 from headscope.model.loading.model import Model
 from headscope.model.running.inputs import Input
-from headscope.model.running.run import run
+from headscope.model.running.run import outline, run
 from headscope.model.running.together import can_share_a_batch
 
 T = TypeVar("T")
+Admit = Callable[[Model, Trace], object]
 
+QUICK_CHARACTERS = 2000
 TRAINERS = 2  # runs at once, each on one core
 MAX_RUNS = 64  # running and waiting: one for everyone in a class
 
@@ -54,13 +58,19 @@ class Engine:
         model = await self.model(name)
         return await self.workers.run(lambda: job(model))
 
-    async def trace(self, input: Input) -> tuple[Model, Trace]:
+    async def trace(self, input: Input, admit: Admit | None = None) -> tuple[Model, Trace]:
+        """`admit` may refuse a long text from its tokens alone, before the run takes its time and memory."""
         input = self.complete(input)
-        model = await self.model(input.model)
-        return model, await self.traces.get(input.model_dump_json(), lambda: self._run(model, input))
+        model, key = await self.model(input.model), input.model_dump_json()
+        long = len(input.text) + len(input.text_pair or "") > QUICK_CHARACTERS
+        if admit and long and model.architecture != "seq2seq" and not self.traces.expects(key):
+            await self.workers.run(lambda: _foresee(model, input, admit))
+        return model, await self.traces.get(key, lambda: self._run(model, input))
 
-    async def analyse(self, input: Input, analysis: Callable[[Model, Trace], T]) -> T:
-        model, trace = await self.trace(input)
+    async def analyse(
+        self, input: Input, analysis: Callable[[Model, Trace], T], admit: Admit | None = None
+    ) -> T:
+        model, trace = await self.trace(input, admit)
         return await self.workers.run(lambda: analysis(model, trace))
 
     def close(self) -> None:
@@ -88,6 +98,15 @@ class Engine:
             return load(source, device=self.settings.device, max_bytes=self.settings.model_cache)
 
         return self._loaders.run(fetch)
+
+
+def _foresee(model: Model, input: Input, admit: Admit) -> None:
+    try:
+        admit(model, outline(model, input))
+    except TooMuchError:
+        raise
+    except InputError:
+        pass  # the run will say so too, unless the tokens that it generates mend it
 
 
 async def _engine(request: Request) -> Engine:

@@ -8,17 +8,27 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from headscope.model.errors import HeadscopeError
+from headscope.model.errors import HeadscopeError, InputError
 from headscope.model.schema import Result
 
-_STATUS = {"unknown_model": 404, "unknown_media": 404, "download_failed": 503, "busy": 503}
 
-_UNREAD = {
-    400: (422, "The body could not be read. Send JSON encoded as UTF-8."),
-    413: (
-        413,
-        "The body is too large: 8 MB is the most for JSON, and 32 MB for a picture or a clip. Send less.",
-    ),
+class BusyError(HeadscopeError):
+    code = "busy"
+
+    def __init__(
+        self, message: str = "The server is busy with other requests. Try again in a moment."
+    ) -> None:
+        super().__init__(message)
+
+
+class BodyTooLargeError(InputError):
+    pass
+
+
+_STATUS = {
+    **dict.fromkeys(("foreign_request", "not_presenter"), 403),
+    **dict.fromkeys(("unknown_model", "unknown_media", "no_room"), 404),
+    **dict.fromkeys(("download_failed", "busy"), 503),
 }
 
 
@@ -38,26 +48,33 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
 
 
 def describe(error: HeadscopeError) -> tuple[int, Problem]:
-    return _STATUS.get(error.code, 422), Problem(detail=str(error), code=error.code)
+    status = 413 if isinstance(error, BodyTooLargeError) else _STATUS.get(error.code, 422)
+    return status, Problem(detail=str(error), code=error.code)
+
+
+def refusal(error: HeadscopeError) -> JSONResponse:
+    status, problem = describe(error)
+    return JSONResponse(problem.model_dump(), status, {"Retry-After": "1"} if status == 503 else None)
 
 
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(HeadscopeError)
     async def _known(_request: Request, error: HeadscopeError) -> JSONResponse:
-        status, problem = describe(error)
-        return JSONResponse(problem.model_dump(), status, {"Retry-After": "1"} if status == 503 else None)
+        return refusal(error)
 
     @app.exception_handler(HTTPException)
     async def _unread(_request: Request, error: HTTPException) -> JSONResponse:
-        status, detail = _UNREAD.get(error.status_code, (error.status_code, error.detail))
-        return JSONResponse(Problem(detail=detail, code="bad_input").model_dump(), status, error.headers)
+        if error.status_code == 400:
+            return refusal(InputError("The body could not be read. Send JSON encoded as UTF-8."))
+        problem = Problem(detail=error.detail, code="bad_input")
+        return JSONResponse(problem.model_dump(), error.status_code, error.headers)
 
     @app.exception_handler(RequestValidationError)
     async def _invalid(request: Request, error: RequestValidationError) -> JSONResponse:
         detail = " ".join(_sentence(each) for each in error.errors()[:5])
         if "json" not in request.headers.get("content-type", ""):
             detail = "The body must be JSON, sent with the header Content-Type: application/json."
-        return JSONResponse(Problem(detail=detail, code="bad_input").model_dump(), 422)
+        return refusal(InputError(detail))
 
 
 def _sentence(error: Mapping[str, Any]) -> str:

@@ -2,9 +2,15 @@
 
 from urllib.parse import urlsplit
 
-from fastapi.responses import JSONResponse
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
+
+from headscope.app.errors import refusal
+from headscope.model.errors import HeadscopeError
+
+
+class ForeignRequestError(HeadscopeError):
+    code = "foreign_request"
 
 
 class LoopbackGuard:
@@ -16,11 +22,11 @@ class LoopbackGuard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and not self._is_own(Headers(scope=scope)):
-            detail = (
+            error = ForeignRequestError(
                 "This server answers only its own pages at localhost. To reach it under another name, "
                 "start it with --host."
             )
-            await JSONResponse({"detail": detail, "code": "foreign_request"}, 403)(scope, receive, send)
+            await refusal(error)(scope, receive, send)
         else:
             await self._app(scope, receive, send)
 

@@ -8,6 +8,7 @@ from fastapi import FastAPI
 from fastapi.middleware.gzip import GZipMiddleware
 
 from headscope.app import formats
+from headscope.app.admission import Admission
 from headscope.app.classroom.chorus import Chorus
 from headscope.app.engine import Engine
 from headscope.app.errors import RESPONSES, handle_errors
@@ -30,8 +31,6 @@ from headscope.app.routers import (
     train,
 )
 from headscope.app.settings import Settings
-
-MAX_BODY_BYTES = 8 << 20
 
 DESCRIPTION = """
 Every POST carries its whole input, so any call can come first. Layers, heads and tokens count from 0,
@@ -58,7 +57,6 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         lifespan=lifespan,
         docs_url=None,  # the stock pages load scripts from other hosts
         redoc_url=None,
-        max_body_size=MAX_BODY_BYTES,
     )
     app.state.engine = engine
     handle_errors(app)
@@ -88,6 +86,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
             compresslevel=1,
             exclude_content_types=("application/json", formats.BINARY, formats.CSV),
         )
+    app.add_middleware(Admission, connections=settings.connections)
     app.state.metrics = registry_of(engine)
     app.add_middleware(Timing, registry=app.state.metrics)
     if settings.is_private:

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import httpx
@@ -78,6 +78,12 @@ class Api:
         response = self.client.post(path, json=body)
         assert response.is_success, response.text
         return response
+
+    def fill_cache(self):
+        """As on a server in use, whose new Traces take the memory of old ones. Returns a run's time until then."""
+        self("run", model=GPT2, text="Hello")
+        texts = [fresh_text(256) for _ in range(40)]
+        return statistics.median(timed(partial(self, "attention", model=GPT2, text=text)) for text in texts)
 
     def peak_gib(self):
         """Linux keeps the peak; elsewhere this is the present size."""

@@ -29,7 +29,7 @@ from headscope.model.loading import onednn
 from headscope.model.loading.load import load
 from headscope.model.running.inputs import Input
 from headscope.model.running.run import run
-from tests.support import BERT, HEADSCOPE, MARY, MARY_TWICE, serving
+from tests.support import BERT, HEADSCOPE, MARY, MARY_TWICE, MODERNBERT, serving
 
 
 def ids(text, model=GPT2):
@@ -48,7 +48,7 @@ def new_text(api, model, lengths):
                 lambda text: headscope.run(text, model).attention(5, 1),
             ],
             lambda tokens=tokens: fresh_text(tokens, model),
-            11 if tokens < 512 else 5,
+            21 if tokens < 256 else 9 if tokens < 512 else 5,
         )
         ours = (f"{seconds(each)} ({stock / each:.1f}×)" for each in (rest, python))
         yield model.split("/")[1], tokens, seconds(stock), seconds(plain), *ours
@@ -140,7 +140,12 @@ def first_page():
 @torch.inference_mode()
 def main():
     with server() as api:
-        rows = [*new_text(api, GPT2, (13, 64, 256, 512, 1024)), *new_text(api, BERT, (13, 64, 256, 512))]
+        filling = api.fill_cache()
+        rows = [
+            *new_text(api, GPT2, (13, 64, 256, 512, 1024)),
+            *new_text(api, BERT, (13, 64, 256, 512)),
+            *new_text(api, MODERNBERT, (13, 256)),
+        ]
         table(
             ["Model", "Tokens", "Stock eager", "Stock fused, no weights", "REST `/attention`", "Python"], rows
         )
@@ -159,6 +164,7 @@ def main():
         [
             ["`headscope serve` to the page shell", seconds(median(first_page() for _ in range(5)))],
             ["First answer from GPT-2, on disk", seconds(loading)],
+            ["REST at 256 tokens while the Trace cache is first filling", seconds(filling)],
             ["Server's peak with GPT-2 at 1,024 tokens", f"{peak:.2f} GiB"],
             ["`headscope --help`", seconds(helping)],
         ],

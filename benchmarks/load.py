@@ -11,7 +11,8 @@ import httpx
 import numpy as np
 
 from benchmarks.common import fresh_text, seconds, server, table, timed
-from tests.support import DISTILBERT, DISTILGPT2, PYTHIA, SMOL, T5
+from tests.overload import CONNECTIONS, attempts
+from tests.support import DISTILBERT, DISTILGPT2, PYTHIA, SMOL, T5, serving
 
 REQUESTS = 10_000
 CLIENTS = 60
@@ -91,7 +92,15 @@ def beside_long_jobs(api):
         time.sleep(2)  # the abandoned job stops at its next layer
 
 
+def refusals():
+    with serving("--connections", str(CONNECTIONS)) as running:
+        for limit, request, _ in attempts(running):
+            began, response = time.perf_counter(), request()
+            yield limit, response.status_code, seconds(time.perf_counter() - began)
+
+
 def main():
+    table(["Past the limit on", "Status", "Refused in"], refusals())
     with server("--model-cache", f"{MODEL_CACHE}GiB", "--trace-cache", f"{TRACE_CACHE}GiB") as api:
         table([f"With {MODEL_CACHE} GiB for models and {TRACE_CACHE} GiB for Traces", ""], mixed(api))
     with server() as api:

@@ -4,6 +4,7 @@ import json
 import tempfile
 import time
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -142,7 +143,8 @@ def race(viewers):
 
 def main():
     with server() as api, browser_page() as page, peers() as ask, tempfile.TemporaryDirectory() as folder:
-        new_page = lambda: page.context.browser.new_page(viewport=page.viewport_size)  # noqa: E731
+        api.fill_cache()
+        new_page = partial(page.context.browser.new_page, viewport=page.viewport_size)
         others = {name: Peer(new_page(), ask, name, Path(folder)) for name in DRAWN}
         draws, changes, sizes = race({"Headscope": Headscope(page, api.url), **others})
 

@@ -15,6 +15,10 @@ class TooLongError(InputError):
     code = "too_long"
 
 
+class TooMuchError(InputError):
+    """The work or the answer would pass a limit, as it would for any longer text."""
+
+
 class UnknownModelError(HeadscopeError):
     code = "unknown_model"
 

@@ -36,11 +36,11 @@ class Server(NamedTuple):
 
 
 @contextmanager
-def serving(*options, env=None, command=HEADSCOPE, cwd=None, log=None):
+def serving(*options, env=None, command=HEADSCOPE, wrapper=(), cwd=None, log=None):
     """A real `headscope serve` on a free loopback port. Its stderr goes to `log`, if given."""
     with Path(log or os.devnull).open("w") as errors:
         process = subprocess.Popen(
-            [command, "serve", "--port", "0", *options],
+            [*wrapper, command, "serve", "--port", "0", *options],
             stdout=subprocess.PIPE,
             stderr=errors if log else None,
             text=True,

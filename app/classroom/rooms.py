@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 
 from fastapi import FastAPI
 
-from headscope.app.workers import BusyError
+from headscope.app.errors import BusyError
 from headscope.model.errors import HeadscopeError
 from headscope.model.schema import Result
 
 MAX_ROOMS = 100
-MAX_FOLLOWERS = 900  # in all rooms together; a process may often open only 1,024 files
+MAX_FOLLOWERS = 900  # in all rooms together
 MAX_VIEW_CHARACTERS = 65_536
 HEARTBEAT = 10.0  # seconds; silence for longer tells a follower that its connection has died
 ID_LENGTH = 10

@@ -7,7 +7,7 @@ from headscope.app.engine import UsesEngine
 from headscope.app.replies import reply
 from headscope.app.routers.examples import example
 from headscope.model.analysis.explain import Explanation, Row, explain
-from headscope.model.analysis.maps import AttentionMap, Frame, attention_map
+from headscope.model.analysis.maps import AttentionMap, Frame, admit_map, attention_map
 from headscope.model.analysis.overview import Overview, Thumbnails, overview
 from headscope.model.core.trace import Trace
 from headscope.model.loading.model import Model
@@ -38,7 +38,9 @@ async def attention(body: AttentionRequest, request: Request, engine: UsesEngine
     def analysis(model: Model, trace: Trace) -> object:
         return formats.respond(attention_map(model, trace, body), body.format)
 
-    return await reply(request, engine.analyse(body, analysis))
+    return await reply(
+        request, engine.analyse(body, analysis, lambda model, text: admit_map(model, text, body))
+    )
 
 
 @router.post("/overview", response_model=Overview, responses=formats.also(formats.BINARY))

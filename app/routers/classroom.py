@@ -1,7 +1,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Path, Request, Response
-from fastapi.responses import JSONResponse, StreamingResponse
+from fastapi.responses import StreamingResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import ConfigDict, Field
 
@@ -10,17 +10,14 @@ from headscope.app.classroom.rooms import (
     ID_LENGTH,
     MAX_VIEW_CHARACTERS,
     Key,
-    NoRoomError,
-    NotPresenterError,
     new_key,
     rooms_of,
 )
 from headscope.app.engine import UsesEngine
-from headscope.app.errors import Problem, describe
+from headscope.app.errors import Problem
 from headscope.app.formats import to_json
 from headscope.app.pages import page
 from headscope.app.replies import NDJSON
-from headscope.model.errors import HeadscopeError
 from headscope.model.schema import Query, Result
 
 router = APIRouter(tags=["classroom"])
@@ -57,25 +54,18 @@ async def room_key(response: Response) -> Key:
 
 @router.put(
     "/rooms/{room}",
-    response_model=Attendance,
     responses={403: {"model": Problem, "description": "Not the presenter's secret."}},
 )
-async def steer(room: RoomId, body: Steering, bearer: Bearer, request: Request) -> Attendance | Response:
+async def steer(room: RoomId, body: Steering, bearer: Bearer, request: Request) -> Attendance:
     """Open the room if need be, and take its followers to a view."""
-    try:
-        steered = rooms_of(request.app).steer(room, bearer.credentials if bearer else "", body.view)
-    except NotPresenterError as error:
-        return _refusal(error, 403)
+    steered = rooms_of(request.app).steer(room, bearer.credentials if bearer else "", body.view)
     return Attendance(followers=len(steered.followers))
 
 
 @router.get("/rooms/{room}/views", response_class=Response, responses={200: {"content": {NDJSON: {}}}})
 async def follow(room: RoomId, request: Request) -> Response:
     """An endless stream of lines: `{"view": …}` now and at each change, and `{}` every ten quiet seconds."""
-    try:
-        messages = rooms_of(request.app).follow(room)
-    except NoRoomError as error:
-        return _refusal(error, 404)
+    messages = rooms_of(request.app).follow(room)
     lines = (to_json(message) + b"\n" async for message in messages)
     return StreamingResponse(
         lines, media_type=NDJSON, headers={"X-Accel-Buffering": "no", "Cache-Control": "no-store"}
@@ -99,7 +89,3 @@ async def join(room: str, request: Request) -> Response:
 @pages.get("/teach")
 async def teach(request: Request) -> Response:
     return page(request, "learn/teach.html")
-
-
-def _refusal(error: HeadscopeError, status: int) -> Response:
-    return JSONResponse(describe(error)[1].model_dump(), status)

@@ -4,7 +4,7 @@ from pydantic import Field
 from headscope.app.engine import UsesEngine
 from headscope.app.replies import reply
 from headscope.app.routers.examples import example
-from headscope.model.analysis.compare import Comparison, Contest, Run, compare
+from headscope.model.analysis.compare import Comparison, Contest, Run, admit_side, compare
 from headscope.model.analysis.maps import View
 from headscope.model.core.edits import MAX_EDITS, Edit
 from headscope.model.loading.catalogue import TROPHY
@@ -39,9 +39,8 @@ async def side_by_side(body: CompareRequest, request: Request, engine: UsesEngin
     """Two runs with their tokens aligned, their difference, and the heads that change most."""
 
     async def run_of(side: CompareRequest) -> Run:
-        return Run(
-            *await engine.trace(side), View(**{name: getattr(side, name) for name in View.model_fields})
-        )
+        view = View(**{name: getattr(side, name) for name in View.model_fields})
+        return Run(*await engine.trace(side, lambda _, text: admit_side(text, view)), view)
 
     async def work() -> Comparison:
         changes = {name: value for name, value in body.other if value is not None}

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
@@ -10,7 +11,7 @@ from headscope.model.core.trace import Trace
 from headscope.model.prompts.assembly import Assembly, Parts, assemble
 from headscope.model.prompts.cost import Costs, measure_cost
 from headscope.model.prompts.examples import EXAMPLES, Document
-from headscope.model.prompts.moving import Curve, Moves, move_fact
+from headscope.model.prompts.moving import Curve, Moves, admit_moves, move_fact
 from headscope.model.prompts.question import DEFAULT_READER, Asked, Question, ask
 from headscope.model.prompts.reading import Focus, Reading, Removal, read_answer, remove_fact
 from headscope.model.prompts.retrieval import RETRIEVER
@@ -49,9 +50,16 @@ class CostRequest(Input):
     model_config = example(model=DEFAULT_READER)
 
 
-async def _answered(engine: Engine, question: Question, analysis: Callable[[Asked, Trace], object]) -> object:
+Study = Callable[[Asked, Trace], object]
+
+
+async def _answered(
+    engine: Engine, question: Question, analysis: Study, admit: Study | None = None
+) -> object:
     asked = await engine.work(question.model, lambda model: ask(model, question))
-    return await engine.analyse(asked.input(), lambda _, trace: analysis(asked, trace))
+    return await engine.analyse(
+        asked.input(), lambda _, trace: analysis(asked, trace), admit and (lambda _, text: admit(asked, text))
+    )
 
 
 @pages.get("/long")
@@ -82,7 +90,8 @@ async def without(body: WithoutRequest, request: Request, engine: UsesEngine) ->
 @router.post("/move", response_model=Curve)
 async def move(body: MoveRequest, request: Request, engine: UsesEngine) -> Response:
     """The answer's probability and the attention on a fact as it moves through the document."""
-    return await reply(request, _answered(engine, body, lambda asked, trace: move_fact(asked, trace, body)))
+    work = _answered(engine, body, partial(move_fact, moves=body), partial(admit_moves, moves=body))
+    return await reply(request, work)
 
 
 @router.post("/assemble", response_model=Assembly)
@@ -99,5 +108,4 @@ async def assembled(body: AssembleRequest, request: Request, engine: UsesEngine)
 @router.post("/cost", response_model=Costs)
 async def cost(body: CostRequest, request: Request, engine: UsesEngine) -> Response:
     """Time and memory for growing parts of the text, measured on this server now."""
-
     return await reply(request, engine.work(body.model, lambda model: measure_cost(model, body)))

@@ -11,7 +11,7 @@ from headscope.model.core.seen import SeenClip, SeenPicture
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError
 from headscope.model.loading.model import Model
-from headscope.model.media.files import MAX_BYTES, Media
+from headscope.model.media.files import Media
 from headscope.model.running.inputs import Input
 from headscope.model.schema import Result
 
@@ -41,7 +41,7 @@ async def media_page(request: Request) -> Response:
     return page(request, "media.html")
 
 
-@router.post("/media", openapi_extra=_FILE, max_body_size=MAX_BYTES)
+@router.post("/media", openapi_extra=_FILE)
 async def upload(request: Request, engine: UsesEngine) -> Upload:
     """Hand the server a picture or a clip as the request's body. It is kept in memory, for a while."""
     data = await request.body()

@@ -3,7 +3,7 @@ from fastapi import APIRouter, Request, Response
 from headscope.app.engine import UsesEngine
 from headscope.app.replies import reply
 from headscope.app.routers.examples import example
-from headscope.model.experiments.sweep import Effects, Sweep, sweep
+from headscope.model.experiments.sweep import Effects, Sweep, admit_sweep, sweep
 from headscope.model.running.inputs import Input
 
 router = APIRouter(tags=["experiments"])
@@ -24,4 +24,9 @@ class SweepRequest(Sweep, Input):
 async def sweep_heads(body: SweepRequest, request: Request, engine: UsesEngine) -> Response:
     """Every head's effect on logit(answer) - logit(rival)."""
     input = engine.complete(body)
-    return await reply(request, engine.analyse(input, lambda model, trace: sweep(model, input, trace, body)))
+    work = engine.analyse(
+        input,
+        lambda model, trace: sweep(model, input, trace, body),
+        lambda model, text: admit_sweep(model, text, body),
+    )
+    return await reply(request, work)

@@ -12,7 +12,7 @@ from headscope.model.analysis.grid import Grid
 from headscope.model.analysis.maps import AttentionMap, Frame, View, attention_map
 from headscope.model.core.outcome import Prediction
 from headscope.model.core.trace import Trace
-from headscope.model.errors import InputError, check_index
+from headscope.model.errors import TooMuchError, check_index
 from headscope.model.loading.model import Model
 from headscope.model.running.predict import prediction_of
 from headscope.model.schema import FlagMatrix, Index, Level, Matrix, MatrixWithGaps, Query, Result
@@ -63,17 +63,18 @@ class Comparison(Result):
 Pairs = list[tuple[int | None, int | None]]
 
 
+def admit_side(trace: Trace, view: View) -> None:
+    count = max(len(passage.at(view.level)) for passage in (trace.queries(view.kind), trace.keys(view.kind)))
+    if count > MAX_UNITS:
+        raise TooMuchError(
+            f"A comparison takes at most {MAX_UNITS:,} {view.level}s, not {count:,}. Shorten the text."
+        )
+
+
 @torch.inference_mode()
 def compare(first: Run, second: Run, contest: Contest) -> Comparison:
-    level = first.view.level
     for run in (first, second):
-        count = max(
-            len(run.trace.queries(run.view.kind).at(level)), len(run.trace.keys(run.view.kind).at(level))
-        )
-        if count > MAX_UNITS:
-            raise InputError(
-                f"A comparison takes at most {MAX_UNITS:,} {level}s, not {count:,}. Shorten the text."
-            )
+        admit_side(run.trace, run.view)
     a, b = (attention_map(run.model, run.trace, Frame(**run.view.model_dump())) for run in (first, second))
     rows, cols = align(a.queries, b.queries), align(a.keys, b.keys)
     left, right = _side(a, rows, cols, 0, first), _side(b, rows, cols, 1, second)

@@ -13,7 +13,7 @@ from headscope.model.core.edits import one_or_all
 from headscope.model.core.rules import Shape
 from headscope.model.core.tap import Site
 from headscope.model.core.trace import Trace
-from headscope.model.errors import InputError, UnsupportedError
+from headscope.model.errors import InputError, TooMuchError, UnsupportedError
 from headscope.model.loading.model import Model
 from headscope.model.progress import report
 from headscope.model.schema import FlagMatrix, Index, Kind, Level, Matrix, Query, Result, Spans, Vector
@@ -76,16 +76,29 @@ class AttentionMap(Result):
     """The mean of `hidden`."""
 
 
-@torch.inference_mode()
-def attention_map(model: Model, trace: Trace, frame: Frame) -> AttentionMap:
-    kind = trace.kind(frame.kind)
-    record = trace.record(kind, frame.layer, frame.head)
+def admit_map(model: Model, trace: Trace, frame: Frame) -> Grid:
+    """The map's grid, unless it is past a limit."""
+    kind, count = trace.kind(frame.kind), len(trace.queries(frame.kind).tokens)
     grid = Grid.of(trace, kind, frame.level, frame.hide, frame.rows, frame.cols, frame.size)
     if len(grid.rows) * len(grid.cols) > MAX_CELLS:
-        raise InputError(
+        raise TooMuchError(
             f"That is {len(grid.rows):,} × {len(grid.cols):,} cells, and one answer holds at most "
             f"{MAX_CELLS:,}. Ask for a window with rows and cols, or pool with size."
         )
+    if frame.rollout and count > MAX_ROLLOUT_TOKENS:
+        raise TooMuchError(
+            f"Rollout takes at most {MAX_ROLLOUT_TOKENS:,} tokens, not {count:,}. Shorten the text."
+        )
+    heads = len(_heads(model, kind, frame))
+    if not frame.rollout and heads * len(grid.rows.tokens) * len(grid.hidden_keys) > MAX_WORK:
+        raise TooMuchError(f"{heads} heads are too many at this length. Choose fewer heads or fewer rows.")
+    return grid
+
+
+@torch.inference_mode()
+def attention_map(model: Model, trace: Trace, frame: Frame) -> AttentionMap:
+    kind = trace.kind(frame.kind)
+    record, grid = trace.record(kind, frame.layer, frame.head), admit_map(model, trace, frame)
     if frame.rollout:
         rolled, reached = _rollout(model, trace, kind, frame)
         weights, hidden = grid.merge(record, lambda rows: rolled[None, rows])
@@ -108,14 +121,15 @@ def attention_map(model: Model, trace: Trace, frame: Frame) -> AttentionMap:
     )
 
 
+def _heads(model: Model, kind: Kind, view: View) -> list[tuple[int, int]]:
+    whole_layer = [(view.layer, head) for head in range(model.kinds[kind].heads)]
+    return (sorted(set(view.heads)) or whole_layer) if view.combine else [(view.layer, view.head)]
+
+
 def _combine(model: Model, trace: Trace, kind: Kind, view: View, grid: Grid) -> tuple[Tensor, Tensor, Tensor]:
     if view.heads and not view.combine:
         raise InputError("Several heads need a way to be combined. Set combine to mean or max.")
-    whole_layer = [(view.layer, head) for head in range(trace.record(kind, view.layer).heads)]
-    heads = (sorted(set(view.heads)) or whole_layer) if view.combine else [(view.layer, view.head)]
-    if len(heads) * len(grid.rows.tokens) * len(grid.hidden_keys) > MAX_WORK:
-        raise InputError(f"{len(heads)} heads are too many at this length. Choose fewer heads or fewer rows.")
-
+    heads = _heads(model, kind, view)
     sizes = cache(partial(_value_sizes, model, trace, kind, view))
     weights, hidden = torch.zeros(()), torch.zeros(())
     masks: dict[object, Tensor] = {}
@@ -136,10 +150,6 @@ def _rollout(model: Model, trace: Trace, kind: Kind, view: View) -> tuple[Tensor
     if kind == "cross":
         raise InputError(
             "Rollout follows one sequence through its layers. Choose encoder or decoder attention."
-        )
-    if count > MAX_ROLLOUT_TOKENS:
-        raise InputError(
-            f"Rollout takes at most {MAX_ROLLOUT_TOKENS:,} tokens, not {count:,}. Shorten the text."
         )
     residual = torch.eye(count)
     rolled, reached = residual, residual > 0

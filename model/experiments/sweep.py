@@ -17,7 +17,7 @@ from headscope.model.core.edits import Silence
 from headscope.model.core.outcome import Candidate
 from headscope.model.core.tap import Editing, Site, Tap
 from headscope.model.core.trace import Trace
-from headscope.model.errors import InputError
+from headscope.model.errors import InputError, TooMuchError
 from headscope.model.experiments.answers import Measure, measure_of
 from headscope.model.loading.model import Model
 from headscope.model.progress import step
@@ -121,28 +121,35 @@ def _patch(heads: range, outputs: Tensor, output: Tensor) -> None:
         output[row, head] = outputs[head, : output.shape[2]].to(output.device)
 
 
+def admit_sweep(model: Model, trace: Trace, asked: Sweep) -> None:
+    size = model.kinds[trace.kind(asked.kind)]
+    heads, tokens = size.layers * size.heads, _length(trace)
+    if heads * tokens > MAX_WORK:
+        raise TooMuchError(
+            f"A sweep of {heads} heads takes at most {MAX_WORK // heads:,} tokens, not {tokens:,}. "
+            "Shorten the text."
+        )
+
+
+def _length(trace: Trace) -> int:
+    return len(trace.source.tokens) + len(trace.target.tokens if trace.target else ())
+
+
 @torch.inference_mode()
 def sweep(model: Model, input: Input, trace: Trace, asked: Sweep) -> Effects:
     require_tap(model)
+    admit_sweep(model, trace, asked)
     kind = trace.kind(asked.kind)
-    size, tokens = (
-        model.kinds[kind],
-        len(trace.source.tokens) + len(trace.target.tokens if trace.target else ()),
-    )
-    if size.layers * size.heads * tokens > MAX_WORK:
-        raise InputError(
-            f"A sweep of {size.layers * size.heads} heads takes at most {MAX_WORK // (size.layers * size.heads):,} "
-            f"tokens, not {tokens:,}. Shorten the text."
-        )
     measure = measure_of(model, trace, asked.answer, asked.rival, asked.position)
     prompt = prepare(model, input)
     corrupted = _corrupted(model, input, prompt, asked) if asked.method == "patch" else None
 
-    subject = _subject(model, input, trace, prompt, kind, measure)
+    editing = prepare_edits(model, input)
+    subject = _subject(model, editing, trace, prompt, kind, measure)
     logits = subject.start()
     origin = baseline = float(measure(logits))
     if corrupted:
-        subject = _subject(model, input, trace, corrupted, kind, measure)
+        subject = _subject(model, editing, trace, corrupted, kind, measure)
         if model.task == "next_token":
             subject.skip(len(list(takewhile(bool, map(eq, prompt.ids, corrupted.ids)))))
         origin = float(measure(subject.start()))
@@ -157,8 +164,9 @@ def sweep(model: Model, input: Input, trace: Trace, asked: Sweep) -> Effects:
         else {}
     )
 
+    size = model.kinds[kind]
     effects = torch.zeros(size.layers, size.heads)
-    batch = max(1, BATCH_TOKENS // tokens)
+    batch = max(1, BATCH_TOKENS // _length(trace))
     for layer in range(size.layers):
         outputs = trace.dot_product(kind, layer).output() if corrupted else means.get(Site(kind, layer))
         for first in range(0, size.heads, batch):
@@ -181,12 +189,12 @@ def sweep(model: Model, input: Input, trace: Trace, asked: Sweep) -> Effects:
 
 
 def _subject(
-    model: Model, input: Input, trace: Trace, prompt: Prompt, kind: Kind, measure: Measure
+    model: Model, editing: Editing, trace: Trace, prompt: Prompt, kind: Kind, measure: Measure
 ) -> _Subject:
     ids, read = prompt.ids + trace.source.ids[len(prompt.ids) :], slice(measure.position + 1)
     return _Subject(
         model,
-        prepare_edits(model, input),
+        editing,
         kind,
         measure.position,
         source=torch.tensor([ids[read]]) if model.task == "next_token" else prompt.source,

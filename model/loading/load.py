@@ -80,13 +80,14 @@ def _tapped(stock: Callable[[], Pretrained], *, accelerate: bool) -> Pretrained:
     for accelerated in (accelerate, False):
         model = stock()
         accelerated = accelerated and not model.sensitive and onednn.is_faster()
-        expected = check.reference(model)
+        with onednn.finding_gelus(model.network) as gelus:
+            expected = check.reference(model)
         try:
             model.network.set_attn_implementation(hooks.IMPLEMENTATION)
             if model.network.config._attn_implementation != hooks.IMPLEMENTATION:
                 break
             if accelerated:
-                onednn.accelerate(model.network)
+                onednn.accelerate(model.network, gelus)
             _instrument(model, expected)
             if check.agrees(model, expected):
                 return model

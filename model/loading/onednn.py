@@ -5,30 +5,40 @@ and the check at load compares the result with the stock model.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from transformers.activations import NewGELUActivation
+from transformers.activations import GELUActivation, NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
 from headscope.model.loading.mapped import releaser
 
+_STOCK = (nn.Linear, Conv1D)
+_GELUS: dict[type, str] = {
+    GELUActivation: "none",
+    NewGELUActivation: "tanh",
+}  # to oneDNN's name for the formula
+
 
 class PackedLinear(nn.Module):
-    """Holds its weight only in oneDNN's layout, so memory is not paid twice."""
+    """Holds its weight only in oneDNN's layout, so memory is not paid twice. It may apply a GELU as well."""
 
-    def __init__(self, weight: Tensor, bias: Tensor | None, *, pack: bool = True) -> None:
+    def __init__(
+        self, weight: Tensor, bias: Tensor | None, *, pack: bool = True, gelu: str | None = None
+    ) -> None:
         super().__init__()
         self.weight = (
             torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous()) if pack else weight
         )
         self.bias = bias
+        self._then: tuple[str, list[float], str] = ("none", [], "") if gelu is None else ("gelu", [], gelu)
 
     def forward(self, x: Tensor) -> Tensor:
-        output: Tensor = torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
+        output: Tensor = torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, *self._then)
         return output
 
 
@@ -41,24 +51,45 @@ def is_faster() -> bool:
     return _best_time(lambda: packed(x)) < 0.9 * _best_time(lambda: F.linear(x, weight))
 
 
-def accelerate(network: nn.Module) -> None:
-    release = releaser()
+@contextmanager
+def finding_gelus(network: nn.Module) -> Iterator[dict[nn.Module, nn.Module]]:
+    """Notes, during a pass, each linear layer whose output goes straight into a GELU."""
+    gelus: dict[nn.Module, nn.Module] = {}
+    latest: dict[int, tuple[nn.Module, Tensor]] = {}
+
+    def note(module: nn.Module, args: tuple[Tensor, ...], output: Tensor) -> None:
+        if type(module) in _GELUS and id(args[0]) in latest:
+            gelus[latest[id(args[0])][0]] = module
+        latest.clear()
+        if type(module) in _STOCK:
+            latest[id(output)] = module, output
+
+    watched = [module for module in network.modules() if type(module) in (*_STOCK, *_GELUS)]
+    with ExitStack() as hooks:
+        for module in watched:
+            hooks.enter_context(module.register_forward_hook(note))
+        yield gelus
+
+
+def accelerate(network: nn.Module, gelus: dict[nn.Module, nn.Module]) -> None:
+    release, fused = releaser(), set(gelus.values())
     embeddings = {
         module.weight.data_ptr() for module in network.modules() if isinstance(module, nn.Embedding)
     }
     # Leaves are not listed, so that each stock layer is freed as soon as it is replaced.
     for parent in [module for module in network.modules() if any(True for _ in module.children())]:
         for name, child in list(parent.named_children()):
-            if type(child) in (nn.Linear, Conv1D):
-                weight = matrix(child)
+            if type(child) in _STOCK:
+                weight, gelu = matrix(child), _GELUS.get(type(gelus.pop(child, None)))
                 tied = weight.data_ptr() in embeddings  # packing it would make a second copy
-                setattr(parent, name, PackedLinear(weight, child.bias, pack=not tied))  # type: ignore[arg-type]
-                release(weight)
-            elif type(child) is NewGELUActivation:  # the same formula, in one pass over memory, not eight
-                setattr(parent, name, nn.GELU("tanh"))
+                setattr(parent, name, PackedLinear(weight, child.bias, pack=not tied, gelu=gelu))  # type: ignore[arg-type]
+                if not tied:
+                    release(weight)
+            elif child in fused:
+                setattr(parent, name, nn.Identity())
 
 
-LINEAR = (nn.Linear, Conv1D, PackedLinear)
+LINEAR = (*_STOCK, PackedLinear)
 
 
 def matrix(linear: nn.Module) -> Tensor:

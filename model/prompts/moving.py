@@ -7,7 +7,7 @@ import torch
 from pydantic import Field
 
 from headscope.model.core.trace import Trace
-from headscope.model.errors import InputError
+from headscope.model.errors import InputError, TooMuchError
 from headscope.model.progress import report, step
 from headscope.model.prompts.passages import Span, separator
 from headscope.model.prompts.question import Asked, answer_attention, answer_of, answer_probability, tokens_in
@@ -47,20 +47,27 @@ class Curve(Result):
     passages: int
 
 
+def admit_moves(asked: Asked, trace: Trace, moves: Moves) -> list[int]:
+    """The places to try, unless they are too many."""
+    if not (others := len(asked.spans) - 1):
+        raise InputError("The document is a single passage, so the fact has nowhere to move. Add more text.")
+    positions = sorted({round(i * others / (moves.places - 1)) for i in range(moves.places)})
+    runs, tokens = len(positions) * moves.shuffles, len(trace.source.tokens)
+    if runs * tokens > MAX_WORK:
+        raise TooMuchError(
+            f"At {tokens:,} tokens the limit is {MAX_WORK // tokens} runs, and these are {runs}. "
+            "Ask for fewer places or shuffles."
+        )
+    return positions
+
+
 @torch.inference_mode()
 def move_fact(asked: Asked, trace: Trace, moves: Moves) -> Curve:
     spans, fact_span, answer = asked.spans, asked.span(moves.fact), answer_of(trace)
     fact, between = asked.document[slice(*fact_span)], separator(asked.document, spans)
     others = [asked.document[slice(*span)] for span in spans if span != fact_span]
-    if not others:
-        raise InputError("The document is a single passage, so the fact has nowhere to move. Add more text.")
-    positions = sorted({round(i * len(others) / (moves.places - 1)) for i in range(moves.places)})
-    runs, tokens = len(positions) * moves.shuffles, len(trace.source.tokens)
-    if runs * tokens > MAX_WORK:
-        raise InputError(
-            f"At {tokens:,} tokens the limit is {MAX_WORK // tokens} runs, and these are {runs}. "
-            "Ask for fewer places or shuffles."
-        )
+    positions = admit_moves(asked, trace, moves)
+    runs = len(positions) * moves.shuffles
     # Every place meets the same orders, so the curve's shape is not the luck of the draw.
     draw = random.Random(moves.seed)
     orders = [others, *(sorted(others, key=lambda _: draw.random()) for _ in range(moves.shuffles - 1))]

@@ -36,6 +36,19 @@ def run(model: Model, input: Input) -> Trace:
     return trace
 
 
+def outline(model: Model, input: Input) -> Trace:
+    """The tokens of the text, without a run: enough to tell that an analysis would be too much."""
+    return Trace(
+        model=model.name,
+        source=read(prepare(model, input).strands),
+        target=None,
+        records=dict.fromkeys(model.kinds, ()),
+        positions={},
+        hidden=None,
+        prediction=None,
+    )
+
+
 def prepare_edits(model: Model, input: Input) -> Editing:
     edits = resolve(model, input.edits)
     if not needs_means(edits):

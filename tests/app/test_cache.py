@@ -5,7 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from headscope.app.cache import SharedCache
-from headscope.app.workers import BusyError, Workers
+from headscope.app.errors import BusyError
+from headscope.app.workers import Workers
 from headscope.model.progress import Stopped, listening, report
 from support import TROPHY
 

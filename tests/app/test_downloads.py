@@ -2,9 +2,13 @@
 
 import hashlib
 import json
+import shutil
+import subprocess
 import threading
 import time
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import httpx
 import pytest
@@ -59,13 +63,32 @@ def hub(tmp_path):
         hub.shutdown()
 
 
-def test_a_mistyped_name_a_lost_hub_and_a_broken_download_each_say_so_and_the_next_try_works(hub, tmp_path):
-    env = {
+def using(hub, folder):
+    return {
         "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
-        "HF_HOME": str(tmp_path / "home"),
-        "HF_HUB_CACHE": str(tmp_path / "cache"),
+        "HF_HOME": str(folder / "home"),
+        "HF_HUB_CACHE": str(folder / "cache"),
     }
-    with serving(env=env, log=tmp_path / "log") as server:
+
+
+def test_a_full_disk_is_named_and_the_next_try_works_once_there_is_room(hub, tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    # A real file system of 256 kB, seen only by the server.
+    script = 'mount -t tmpfs -o size=256k none "$0" && head -c 200k /dev/zero > "$0/ballast" && exec "$@"'
+    wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, str(disk)]
+    if not shutil.which("unshare") or subprocess.run([*wrapper, "true"], check=False).returncode:
+        pytest.skip("this system does not let a user mount a file system of their own")
+    with serving(env=using(hub, disk), wrapper=wrapper, log=tmp_path / "log") as server:
+        run = partial(httpx.post, f"{server.url}/api/v1/run", timeout=120)
+        full = run(json={"model": "owner/tiny", "text": "it"})
+        assert (full.status_code, "No space left on device" in full.json()["detail"]) == (503, True)
+        assert run(json={"model": "tiny-encoder", "text": "it"}).status_code == 200
+        Path(f"/proc/{server.process.pid}/root{disk}/ballast").unlink()
+        assert run(json={"model": "owner/tiny", "text": "it"}).status_code == 200
+
+
+def test_a_mistyped_name_a_lost_hub_and_a_broken_download_each_say_so_and_the_next_try_works(hub, tmp_path):
+    with serving(env=using(hub, tmp_path), log=tmp_path / "log") as server:
 
         def run(model, **headers):
             return httpx.post(

@@ -1,8 +1,6 @@
 """A server left running: its guards, its limits, and its faults."""
 
 import asyncio
-import errno
-import resource
 import signal
 import sys
 import threading
@@ -13,14 +11,14 @@ import httpx
 import pytest
 import torch
 from fastapi.testclient import TestClient
+from overload import CONNECTIONS, attempts
 
+from headscope.app.lanes import FairWorkers
 from headscope.app.server import create_app
 from headscope.app.settings import Settings
-from headscope.app.workers import FairWorkers
-from headscope.model.errors import DownloadError
 from headscope.model.loading import download
 from headscope.model.progress import report
-from support import BERT, DISTILGPT2, GPT2, ROOT, TROPHY, serving, tiny_checkpoint
+from support import BERT, DISTILGPT2, GPT2, TROPHY, serving, tiny_checkpoint
 
 NDJSON = {"Accept": "application/x-ndjson"}
 ENDLESS = {"model": DISTILGPT2, "text": "cat " * 500, "max_new_tokens": 500, "kv_cache": False}
@@ -106,17 +104,6 @@ def test_models_that_evict_each_other_while_in_use_still_answer(tmp_path):
     assert answers == answers[:2] * 9
 
 
-def test_a_full_disk_is_named(monkeypatch):
-    def full(*_, **__):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(download, "hf_hub_download", full)
-    fetch = download.Download.__new__(download.Download)
-    fetch.name, fetch._sizes = BERT, {"config.json": 1}
-    with pytest.raises(DownloadError, match="No space left on device"):
-        fetch.config()
-
-
 def test_long_jobs_make_way_for_short_ones(monkeypatch):
     monkeypatch.setattr(FairWorkers, "LONG_SECONDS", 0.01)
     over = threading.Event()
@@ -163,30 +150,13 @@ def test_a_busy_server_says_when_to_retry_drops_abandoned_work_and_stops_cleanly
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="caps the memory of another process")
-def test_past_each_limit_the_refusal_comes_before_the_memory_is_taken():
-    with serving() as server, httpx.Client(base_url=f"{server.url}/api/v1/", timeout=60) as client:
-        long = {"model": "EleutherAI/pythia-70m", "text": "cat " * 2040}
-        client.post("run", json=long).raise_for_status()
-        status = (ROOT / f"/proc/{server.process.pid}/status").read_text()
-        cap = int(status.split("VmData:")[1].split()[0]) * 1024 + (512 << 20)
-        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap, cap))
-        for path, body, cause in (
-            ("run", long | {"text": "a" * 9_000_000}, "large"),
-            ("run", long | {"text": "猫" * 499_000}, "at most 2,048"),
-            ("run", long | {"max_new_tokens": 10**9}, "512"),
-            ("run", long | {"text": "cat " * 1500, "max_new_tokens": 512, "kv_cache": False}, "KV cache"),
-            ("run", long | {"edits": [{"type": "silence"}] * 513}, "512"),
-            ("compare", long | {"other": {"layer": 1}}, "at most 1,024"),
-            (
-                "long/move",
-                long | {"text": "A cat. " * 600, "question": "Who?", "fact": 0, "places": 32, "shuffles": 32},
-                "the limit is",
-            ),
-            ("scan", {"model": long["model"], "text": "a\n" * 10_001}, "at most 10,000"),
-            ("train", {"steps": 10**9}, "steps"),
-        ):
-            response = client.post(path, json=body)
-            assert (
-                response.status_code // 100,
-                cause in response.text.lower() or cause in response.text,
-            ) == (4, True), response.text
+def test_past_each_limit_the_refusal_comes_before_the_memory_is_taken(tmp_path):
+    usual_shell = ["sh", "-c", 'ulimit -S -n 1024 && exec "$@"', "sh"]
+    with serving("--connections", str(CONNECTIONS), wrapper=usual_shell, log=tmp_path / "log") as server:
+        for limit, request, words in attempts(server):
+            response = request()
+            assert response.status_code in (413, 422, 503), limit
+            assert words in response.json()["detail"], limit
+            assert ("Retry-After" in response.headers) == (response.status_code == 503), limit
+        assert any(httpx.get(f"{server.url}/healthz").is_success or time.sleep(0.1) for _ in range(100))
+    assert (tmp_path / "log").read_text() == ""

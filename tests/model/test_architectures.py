@@ -151,11 +151,22 @@ def test_packed_layers_hold_the_stock_weights():
     if not torch.backends.mkldnn.is_available():
         pytest.skip("this build of torch has no oneDNN")
     network = torch.nn.Sequential(
-        torch.nn.Linear(40, 24), transformers.pytorch_utils.Conv1D(8, 24)
+        torch.nn.Linear(40, 24),
+        transformers.activations.GELUActivation(),
+        transformers.pytorch_utils.Conv1D(8, 24),
+        transformers.activations.NewGELUActivation(),
+        torch.nn.Linear(8, 8),
+        torch.nn.Tanh(),
+        transformers.activations.GELUActivation(),
     ).requires_grad_(False)
+    network[2].weight.mul_(100)  # so that the two formulas of GELU differ by more than rounding
     x, weight = torch.randn(2, 5, 40, generator=torch.Generator().manual_seed(0)), network[0].weight
-    expected = network(x)
-    onednn.accelerate(network)
+    with onednn.finding_gelus(network) as gelus:
+        expected = network(x)
+    onednn.accelerate(network, gelus)
     torch.testing.assert_close(network(x), expected)
-    assert isinstance(network[1], onednn.PackedLinear)
+    assert [type(each).__name__ for each in network] == [
+        *["PackedLinear", "Identity"] * 2,
+        *["PackedLinear", "Tanh", "GELUActivation"],
+    ]
     assert torch.equal(onednn.matrix(network[0]), weight)

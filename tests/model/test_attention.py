@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headscope.model.core.attention import attend
+from headscope.model.core.attention import attend, fused
 from headscope.model.core.rules import Bias, Mask
 
 sizes = st.integers(1, 7)
@@ -69,3 +69,11 @@ def test_a_bias_rule_gives_back_the_bias(queries, keys, relative):
     bias = Bias.from_dense(dense)
     assert torch.equal(bias.cells(slice(None), torch.arange(queries), slice(None)), dense)
     assert bias.relative or not relative
+
+
+@pytest.mark.parametrize("tokens", [128, 129, 200, 1025])
+def test_the_fused_kernel_gives_the_same_context_in_bands_or_whole(tokens):
+    q, k, v = torch.randn(3, 2, 4, tokens, 8, generator=torch.Generator().manual_seed(0))
+    k, v, causal = k[:, :2], v[:, :2], torch.ones(tokens, tokens, dtype=torch.bool).tril()
+    expected = attend(q, k, v, scale=0.3, mask=causal).context
+    torch.testing.assert_close(fused(q, k, v, scale=0.3, causal=True), expected)

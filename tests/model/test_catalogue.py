@@ -1,5 +1,8 @@
 """Every downloadable model of the catalogue against its own eager float32 attention."""
 
+import subprocess
+import sys
+
 import pytest
 import torch
 from references import all_weights, eager_weights, largest_error, stock
@@ -57,3 +60,16 @@ def test_changing_the_last_word_leaves_a_decoders_earlier_rows(load):
     )
     assert torch.equal(big[..., :-1, :], small[..., :-1, :])
     assert not torch.equal(big[..., -1, :], small[..., -1, :])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+def test_loading_never_holds_the_weights_twice(load):
+    script = f"""
+from headscope.model.loading.load import load
+import transformers.models.bert.modeling_bert
+size = lambda name: int(open("/proc/self/status").read().split(name)[1].split()[0]) * 1024
+before = size("VmRSS:")
+load({BERT!r})
+print(size("VmHWM:") - before)"""
+    weights = load(BERT).nbytes
+    assert weights < int(subprocess.check_output([sys.executable, "-c", script])) < 1.6 * weights

@@ -1,9 +1,10 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from headscope.model.text.tokens import read
-from support import BERT, GPT2, MARKUP, MODERNBERT, ROBERTA, SMOL, T5, UNICODE
+from support import BERT, DISTILBERT, DISTILGPT2, GPT2, MARKUP, MODERNBERT, ROBERTA, SMOL, T5, UNICODE
 
 
 @pytest.fixture(scope="module")
@@ -81,3 +82,14 @@ def test_any_text_gives_labels_offsets_and_words_that_hold_together(name, passag
         if (typed := text[token.start : token.end]).isalnum():
             assert all(character in token.label for character in typed)
     assert sorted({token.word for token in split.tokens}) == [word.index for word in split.words]
+
+
+@pytest.mark.parametrize("model", [DISTILBERT, DISTILGPT2])
+@given(text=awkward, level=st.sampled_from(["token", "word"]), head=st.integers(0, 11))
+def test_any_text_gives_rows_that_sum_to_one_and_blocked_cells_that_are_zero(model, api, text, level, head):
+    map = api("attention", model=model, text=f"{text} x", level=level, layer=2, head=head)
+    weights, allowed = np.array(map["weights"]), np.array(map["mask"])
+    np.testing.assert_allclose(weights.sum(1), 1, atol=1e-5)
+    assert not weights[~allowed].any()
+    assert (allowed == (np.tri(len(weights)) if model == DISTILGPT2 else 1)).all()
+    assert all(key["label"].strip() and key["end"] <= len(text) + 2 for key in map["keys"])
