@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Path, Request, Response
 from fastapi.responses import StreamingResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from headscope.app.classroom.invitation import addresses, is_local, qr_picture
 from headscope.app.classroom.rooms import (
@@ -18,6 +18,7 @@ from headscope.app.errors import Problem
 from headscope.app.formats import to_json
 from headscope.app.pages import page
 from headscope.app.replies import NDJSON
+from headscope.app.routers.examples import body_example
 from headscope.model.schema import Query, Result
 
 router = APIRouter(tags=["classroom"])
@@ -28,7 +29,7 @@ Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_
 
 
 class Steering(Query):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"view": "/learn/masks#step=1"}]})
+    model_config = body_example(view="/learn/masks#step=1")
     view: str | None = Field(max_length=MAX_VIEW_CHARACTERS, pattern=r"^/([\w-]+(/[\w-]+)*)?([?#].*)?$")
     """A page of this server, with its fragment and without any path prefix. Null ends the class."""
 

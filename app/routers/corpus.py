@@ -2,11 +2,12 @@ import io
 from itertools import islice
 
 from fastapi import APIRouter, Request, Response
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from headscope.app.engine import UsesEngine
 from headscope.app.pages import page
 from headscope.app.replies import reply
+from headscope.app.routers.examples import body_example
 from headscope.model.corpus.readers import read_lines
 from headscope.model.corpus.scan import Scan, scan_rows
 from headscope.model.errors import InputError
@@ -22,7 +23,7 @@ pages = APIRouter(include_in_schema=False)
 
 
 class ScanRequest(Query):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"text": "The dog saw the cat.\nBirds sing."}]})
+    model_config = body_example(text="The dog saw the cat.\nBirds sing.")
     model: ModelName = DEFAULT_MODEL
     text: str = Field(max_length=2_000_000)
     """The whole corpus file."""

@@ -1,12 +1,12 @@
 from typing import get_args
 
 from fastapi import APIRouter, Request, Response
-from pydantic import ConfigDict
 
 from headscope.app.engine import Engine, UsesEngine
 from headscope.app.formats import BINARY
 from headscope.app.pages import page
 from headscope.app.replies import reply
+from headscope.app.routers.examples import body_example
 from headscope.model.builtin import files
 from headscope.model.builtin.recipe import Recipe, TaskName
 from headscope.model.builtin.shipped import SHIPPED, path_of
@@ -24,7 +24,7 @@ _FILE = {"content": {BINARY: {"schema": {"type": "string", "format": "binary"}}}
 
 
 class TrainRequest(Recipe):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"task": "reverse", "length": 4, "steps": 20}]})
+    model_config = body_example(task="reverse", length=4, steps=20)
 
 
 class Offer(Result):

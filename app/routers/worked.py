@@ -1,11 +1,8 @@
-from typing import Any
-
 from fastapi import APIRouter, Request, Response
-from pydantic import ConfigDict
 
 from headscope.app.engine import UsesEngine
 from headscope.app.replies import reply
-from headscope.app.routers.examples import example
+from headscope.app.routers.examples import body_example, example
 from headscope.model.lessons import anatomy, depth, scaling, sinusoids, sizes, worked
 from headscope.model.running.inputs import Input
 
@@ -14,32 +11,28 @@ router = APIRouter(tags=["worked examples"], prefix="/worked")
 _EYE, _ROWS = [[1, 0], [0, 1]], [[1, 2], [0, 1]]
 
 
-def _example(**fields: Any) -> ConfigDict:
-    return ConfigDict(json_schema_extra={"examples": [fields]})
-
-
 class DotProductRequest(worked.DotProductProblem):
-    model_config = _example(q=_ROWS, k=_EYE, v=_ROWS)
+    model_config = body_example(q=_ROWS, k=_EYE, v=_ROWS)
 
 
 class LayerRequest(worked.LayerProblem):
-    model_config = _example(x=_ROWS, heads=[{"w_q": _EYE, "w_k": _ROWS, "w_v": _EYE}])
+    model_config = body_example(x=_ROWS, heads=[{"w_q": _EYE, "w_k": _ROWS, "w_v": _EYE}])
 
 
 class AdditiveRequest(worked.AdditiveProblem):
-    model_config = _example(q=[[1]], k=_ROWS, w_q=[[1, -1]], w_k=_EYE, w=[1, 2])
+    model_config = body_example(q=[[1]], k=_ROWS, w_q=[[1, -1]], w_k=_EYE, w=[1, 2])
 
 
 class SinusoidRequest(sinusoids.SinusoidProblem):
-    model_config = _example(width=4, positions=[0, 1, 2])
+    model_config = body_example(width=4, positions=[0, 1, 2])
 
 
 class SizeRequest(sizes.SizeProblem):
-    model_config = _example(tokens=10, width=768, heads=12, layers=12)
+    model_config = body_example(tokens=10, width=768, heads=12, layers=12)
 
 
 class ScalingRequest(scaling.ScalingProblem):
-    model_config = _example(keys=8)
+    model_config = body_example(keys=8)
 
 
 class AnatomyRequest(Input):
@@ -51,7 +44,7 @@ class FlowRequest(Input):
 
 
 class DepthRequest(depth.DepthProblem):
-    model_config = _example(layers=12, residuals=False)
+    model_config = body_example(layers=12, residuals=False)
 
 
 @router.post("/dot-product", response_model=worked.DotProductSteps)

@@ -3,9 +3,12 @@
 from difflib import SequenceMatcher
 from functools import partial
 from itertools import takewhile
+from math import ceil
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
+from pydantic import Field
 from torch import Tensor
 
 from headscope.model.analysis.grid import Grid
@@ -28,18 +31,20 @@ class Run(NamedTuple):
 
 
 class Contest(Query):
-    """What the heads are ranked on. Indices are those of the first run, counted at `level`."""
+    """What the heads are ranked on, and the maps' size. Indices are the first run's, counted at `level`."""
 
     query: Index | None = None
     """The row to rank the heads on."""
     key: Index | None = None
     """With it, a head's preference is its weight on `key`, less that on `rival` if given."""
     rival: Index | None = None
+    size: int | None = Field(None, ge=1, le=MAX_UNITS)
+    """Pool the aligned maps until neither side has more cells than this."""
 
 
 class Side(Result):
     queries: list[Token | None]
-    """Aligned with the other side's; null where only that side has a token."""
+    """Aligned with the other side's; null where only that side has a token. Where pooled, a cell's first."""
     keys: list[Token | None]
     weights: MatrixWithGaps
     mask: FlagMatrix
@@ -52,6 +57,8 @@ class Comparison(Result):
     second: Side
     difference: MatrixWithGaps
     """Second minus first, where both have the cell."""
+    pooled: list[int]
+    """Tokens or words to a row and to a column."""
     flips: Matrix | None
     """`[layer][head]`: the first run's preference minus the second's or, without `key`, the share of the
     row's weight that moves. Null unless both runs have the query and the same layers and heads."""
@@ -77,7 +84,11 @@ def compare(first: Run, second: Run, contest: Contest) -> Comparison:
         admit_side(run.trace, run.view)
     a, b = (attention_map(run.model, run.trace, Frame(**run.view.model_dump())) for run in (first, second))
     rows, cols = align(a.queries, b.queries), align(a.keys, b.keys)
-    left, right = _side(a, rows, cols, 0, first), _side(b, rows, cols, 1, second)
+    pooled = [max(1, ceil(len(pairs) / contest.size)) if contest.size else 1 for pairs in (rows, cols)]
+    left, right = (
+        _side(map, _picks(rows, side), _picks(cols, side), pooled, run)
+        for side, (map, run) in enumerate([(a, first), (b, second)])
+    )
 
     notes, identical = [], _identical_rows(first, second, a, b)
     if identical:
@@ -95,6 +106,7 @@ def compare(first: Run, second: Run, contest: Contest) -> Comparison:
         first=left,
         second=right,
         difference=right.weights - left.weights,
+        pooled=pooled,
         flips=flips,
         identical_rows=identical,
         notes=notes,
@@ -118,14 +130,25 @@ def _picks(pairs: Pairs, side: int) -> Tensor:
     return torch.tensor([-1 if (at := pair[side]) is None else at for pair in pairs], dtype=torch.long)
 
 
-def _side(map: AttentionMap, rows: Pairs, cols: Pairs, side: int, run: Run) -> Side:
-    row, col = _picks(rows, side), _picks(cols, side)
-    pad = partial(torch.nn.functional.pad, pad=(0, 1, 0, 1))
+def _side(map: AttentionMap, row: Tensor, col: Tensor, pooled: list[int], run: Run) -> Side:
+    """As in any map, keys are summed and queries averaged; missing tokens count for nothing."""
+    pad = partial(F.pad, pad=(0, 1, 0, 1))
+    rows, cols = (
+        F.pad(picks, (0, -len(picks) % size), value=-1).view(-1, size)
+        for picks, size in zip((row, col), pooled, strict=True)
+    )
+    sums, allowed = (pad(cells)[rows].sum(1)[:, cols].sum(2) for cells in (map.weights, map.mask))
+    queries, keys = (rows >= 0).sum(1, keepdim=True), (cols >= 0).sum(1)
+    missing = queries * keys == 0
+
+    def firsts(tokens: list[Token], cells: Tensor) -> list[Token | None]:
+        return [next((tokens[at] for at in cell if at >= 0), None) for cell in cells.tolist()]
+
     return Side(
-        queries=[None if at < 0 else map.queries[at] for at in row.tolist()],
-        keys=[None if at < 0 else map.keys[at] for at in col.tolist()],
-        weights=pad(map.weights, value=torch.nan)[row][:, col],
-        mask=pad(map.mask, value=True)[row][:, col],
+        queries=firsts(map.queries, rows),
+        keys=firsts(map.keys, cols),
+        weights=(sums / queries).masked_fill(missing, torch.nan),
+        mask=(allowed > 0) | missing,
         hidden_share=map.hidden_share,
         prediction=prediction_of(run.model, run.trace),
     )
@@ -162,7 +185,7 @@ def _flips(first: Run, second: Run, contest: Contest) -> Tensor:
         raise _UnmatchedError("the two models differ in their layers or heads")
 
     cols = align(*keys)
-    pad = partial(torch.nn.functional.pad, pad=(0, 1))
+    pad = partial(F.pad, pad=(0, 1))
     moved = pad(a)[..., _picks(cols, 0)] - pad(b)[..., _picks(cols, 1)]
     if contest.key is None:
         return moved.abs().sum(-1) / 2

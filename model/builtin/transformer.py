@@ -16,10 +16,14 @@ def angles(places: Tensor, size: int) -> Tensor:
     return places[:, None] / 10_000 ** (torch.arange(0, size, 2) / size)
 
 
+def waves(turn: Tensor) -> Tensor:
+    """Sines in the even dimensions, cosines in the odd ones."""
+    return torch.stack([turn.sin(), turn.cos()], -1).flatten(-2)
+
+
 def sinusoids(places: Tensor, width: int) -> Tensor:
-    """`[token, width]`: sines in the even dimensions, cosines in the odd ones."""
-    turn = angles(places, width)
-    return torch.stack([turn.sin(), turn.cos()], -1).flatten(1)
+    """`[token, width]`."""
+    return waves(angles(places, width))
 
 
 def rotate(x: Tensor, turns: Tensor) -> Tensor:

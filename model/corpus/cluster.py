@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from headscope.model.builtin.recent import recent_model
 from headscope.model.corpus.readers import Row
 from headscope.model.corpus.scan import SHARD_ROWS, Scan, Tally, finish, scan_shard, shards
 from headscope.model.errors import InputError, UnsupportedError
 from headscope.model.progress import report
+from headscope.model.running.recent import recent_model
 
 
 def scan_on_cluster(address: str, model: str | Path, rows: Iterable[Row]) -> Scan:

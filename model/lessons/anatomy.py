@@ -61,7 +61,7 @@ def anatomy(model: Model, input: Input) -> Anatomy:
         raise UnsupportedError(
             f"{model.name} is not a stack of blocks that reads text. Choose such a model from the catalogue."
         )
-    trace, calls = watch(model, input)
+    trace, calls = watch(model, input, nn.ModuleList(blocks))
     words = max(
         (each for each in network.modules() if isinstance(each, nn.Embedding)),
         key=lambda each: each.num_embeddings,
@@ -81,8 +81,8 @@ def network_of(model: Model) -> nn.Module:
     return network
 
 
-def watch(model: Model, input: Input) -> tuple[Trace, list[Call]]:
-    """A run, and each module's first call in the order in which they finished."""
+def watch(model: Model, input: Input, part: nn.Module) -> tuple[Trace, list[Call]]:
+    """A run, and the first call of each module in `part`, in the order in which they finished."""
     calls: dict[nn.Module, Call] = {}
     thread = threading.get_ident()  # others may be running the same model
 
@@ -91,7 +91,7 @@ def watch(model: Model, input: Input) -> tuple[Trace, list[Call]]:
         if mine and inputs and isinstance(inputs[0], Tensor) and isinstance(output, Tensor):
             calls[module] = Call(module, inputs[0], output)
 
-    hooks = [module.register_forward_hook(note) for module in network_of(model).modules()]
+    hooks = [module.register_forward_hook(note) for module in part.modules()]
     try:
         return run(model, input.only_input()), list(calls.values())
     finally:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
+from headscope.model.builtin.transformer import waves
 from headscope.model.lessons.dice import Dice
 from headscope.model.lessons.exercise import Exercise, Grid, Numbers, Slip, Step, show
 from headscope.model.lessons.sinusoids import SinusoidProblem, sinusoids
@@ -187,17 +188,13 @@ def sinusoidal_encoding(dice: Dice) -> Exercise:
     pairs = [f"i = {i}" for i in range(width // 2)]
 
     def encoding(position: int, angles: Tensor, values: Tensor) -> Step:
-        def waves(angles: Tensor) -> Tensor:
-            return torch.stack([angles.sin(), angles.cos()], -1).flatten()[None]
-
+        turns = angles[None]
         slips = {
-            "Sine and cosine are swapped: even dimensions take the sine.": waves(torch.pi / 2 - angles),
-            "Your calculator is in degrees. Switch it to radians.": waves(angles.deg2rad()),
-            "Sines and cosines take turns: sin, cos, sin, cos.": torch.cat([angles.sin(), angles.cos()])[
-                None
-            ],
-            "The exponent is 2i/d, and not i/d.": waves(position / table.divisors.sqrt()),
-            "The first pair turns fastest: its divisor is 1.": waves(angles.flip(0)),
+            "Sine and cosine are swapped: even dimensions take the sine.": waves(torch.pi / 2 - turns),
+            "Your calculator is in degrees. Switch it to radians.": waves(turns.deg2rad()),
+            "Sines and cosines take turns: sin, cos, sin, cos.": torch.cat([turns.sin(), turns.cos()], 1),
+            "The exponent is 2i/d, and not i/d.": waves(position / table.divisors[None].sqrt()),
+            "The first pair turns fastest: its divisor is 1.": waves(turns.flip(1)),
         }
         working = [
             f"{pair}: the angle is {position} ÷ {show(float(divisor))} = {show(float(angle), 3)}; "

@@ -57,7 +57,7 @@ def flow(model: Model, input: Input) -> Flow:
         raise UnsupportedError(
             f"Only a built-in encoder or decoder can be followed, and {model.name} is neither. Choose tiny-encoder."
         )
-    trace, calls = watch(model, input.but(max_new_tokens=None))
+    trace, calls = watch(model, input.but(max_new_tokens=None), network)
     blocks = [call for call in calls if isinstance(call.module, Block)]
     owners = {part: index for index, block in enumerate(blocks) for part in block.module.modules()}
     embedding = next(

@@ -5,6 +5,7 @@ from typing import Annotated
 import torch
 from pydantic import Field
 
+from headscope.model.builtin.transformer import waves
 from headscope.model.schema import Matrix, Query, Result, Vector
 
 
@@ -28,6 +29,6 @@ class Sinusoids(Result):
 def sinusoids(problem: SinusoidProblem) -> Sinusoids:
     divisors = problem.base ** (torch.arange(0, problem.width, 2, dtype=torch.float64) / problem.width)
     angles = torch.tensor(problem.positions, dtype=torch.float64)[:, None] / divisors
-    values = torch.stack([angles.sin(), angles.cos()], -1).flatten(1)
+    values = waves(angles)
     similarity = values @ values[0] / len(divisors)
     return Sinusoids(divisors=divisors, angles=angles, values=values, similarity=similarity)

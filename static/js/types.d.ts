@@ -130,6 +130,7 @@ interface Comparison {
   first: Side;
   second: Side;
   difference: (number | null)[][];
+  pooled: [number, number];
   flips: number[][] | null;
   notes: string[];
 }

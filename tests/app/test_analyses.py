@@ -157,3 +157,21 @@ def test_any_row_can_be_asked_what_it_predicts(api):
     slot = api("predict", model=GPT2, text=MARY, position=5)
     assert [each["id"] for each in slot["candidates"]] == expected.topk(8).indices.tolist()
     assert slot["actual"]["probability"] == pytest.approx(float(expected[ids[6]]), abs=1e-4)
+
+
+@pytest.mark.parametrize("size", [3, 5, 64])
+def test_a_pooled_comparison_is_the_aligned_one_merged(api, size):
+    other = {"text": "The very old and heavy trophy didn't fit because it was big"}
+    body = {"model": GPT2, "text": TROPHY, "layer": 4, "other": other}
+    whole, pooled = api("compare", **body), api("compare", **body, size=size)
+    step = pooled["pooled"][0]
+    assert len(pooled["difference"]) <= size
+    for side in ("first", "second"):
+        full, cells = (np.array(each[side]["weights"], float) for each in (whole, pooled))
+        for row, col in np.ndindex(cells.shape):
+            block = full[row * step : (row + 1) * step, col * step : (col + 1) * step]
+            present = (~np.isnan(block)).any(1).sum()
+            assert cells[row, col] == pytest.approx(
+                np.nansum(block) / (present or np.nan), nan_ok=True, abs=1e-6
+            )
+        assert pooled[side]["mask"][0][-1] is False

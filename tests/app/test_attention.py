@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from references import stock
 
 from headscope.model.analysis.maps import Frame, attention_map
+from headscope.model.capture.absent import Absent
 from headscope.model.core.outcome import Prediction
 from headscope.model.core.records import Finished
 from headscope.model.core.trace import Trace
@@ -129,7 +130,7 @@ def test_rollout_matches_a_case_worked_by_hand(load):
         Prediction(task="none"),
     )
     # With the residual, the layers are [1 0 0; 1/3 2/3 0; 0 1/2 1/2] and [1 0 0; 1/2 1/2 0; 1/3 1/6 1/2].
-    rolled = attention_map(None, trace, Frame(layer=1, rollout=True, combine="max"))
+    rolled = attention_map(Absent.behind(trace), trace, Frame(layer=1, rollout=True, combine="max"))
     np.testing.assert_allclose(
         rolled.weights, [[1, 0, 0], [2 / 3, 1 / 3, 0], [7 / 18, 13 / 36, 1 / 4]], atol=1e-6
     )

@@ -13,7 +13,6 @@ from typer.testing import CliRunner
 
 from headscope.cli import cli
 from headscope.model.builtin import files
-from headscope.model.builtin.recent import recent_model
 from headscope.model.builtin.recipe import Recipe
 from headscope.model.builtin.shipped import SHIPPED, path_of, shipped
 from headscope.model.builtin.tasks import make_task
@@ -21,6 +20,7 @@ from headscope.model.builtin.training import Trainer
 from headscope.model.builtin.vocabulary import UNKNOWN
 from headscope.model.errors import InputError
 from headscope.model.running.inputs import Input
+from headscope.model.running.recent import recent_model
 from headscope.model.running.run import run
 
 FILE = path_of("tiny-decoder").read_bytes()
@@ -64,7 +64,7 @@ def test_a_shipped_model_answers_fresh_held_out_examples(name):
 
 def test_the_command_reproduces_a_shipped_model(tmp_path):
     result = CliRunner().invoke(
-        cli, ["train", "tiny-decoder", "--out", str(out := tmp_path / "a.safetensors")]
+        cli, ["train", "tiny-decoder", "--output", str(out := tmp_path / "a.safetensors")]
     )
     assert "held-out accuracy" in result.output
     # Another processor may round differently, so this asks for the same behaviour and not the same bytes.
@@ -80,7 +80,7 @@ def test_the_command_reproduces_a_shipped_model(tmp_path):
         (["copy", "depth=3"], "is not a setting"),
         (["copy", "layers=99"], "layers: Input should be less than or equal to 8"),
         (["text", "--text", "absent.txt"], "absent.txt"),
-        (["copy", "--out", "absent/model.safetensors"], "a folder that exists"),
+        (["copy", "--output", "absent/model.safetensors"], "a folder that exists"),
     ],
 )
 def test_the_command_explains_a_mistake(arguments, message):
@@ -161,7 +161,18 @@ def test_a_changed_byte_is_refused_or_harmless(at, byte):
 
 def test_built_in_models_do_not_need_transformers():
     script = (
-        "import sys, headscope.app.server; from headscope.model.builtin.recent import recent_model;"
+        "import sys, headscope.app.server; from headscope.model.running.recent import recent_model;"
         "recent_model('tiny-rnn'); sys.exit('transformers' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_text_file_trains_the_same_model_however_it_was_saved(tmp_path):
+    text = "Un café, s'il vous plaît.\n" * 20
+    results = {}
+    for encoding, newline in (("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("cp1252", "\n")):
+        (file := tmp_path / "text.txt").write_text(text, encoding, newline=newline)
+        arguments = ["train", "text", "steps=1", "--text", str(file), "-o", str(tmp_path / encoding)]
+        results[encoding] = CliRunner().invoke(cli, arguments)
+    assert (tmp_path / "utf-8").read_bytes() == (tmp_path / "utf-8-sig").read_bytes()
+    assert "is not UTF-8" in results["cp1252"].stderr

@@ -8,7 +8,6 @@ from typing import Any
 from torch import Tensor, nn
 
 from headscope.api.trace import Run, Trace
-from headscope.model.builtin.recent import recent_model
 from headscope.model.capture import traces
 from headscope.model.capture.absent import Absent
 from headscope.model.capture.watch import Watch
@@ -21,6 +20,7 @@ from headscope.model.loading.model import Model
 from headscope.model.media.files import Media
 from headscope.model.running import run as running
 from headscope.model.running.inputs import Input
+from headscope.model.running.recent import recent_model
 
 
 def run(

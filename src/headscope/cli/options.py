@@ -1,5 +1,6 @@
 """Options that several subcommands share."""
 
+import io
 from typing import Annotated
 
 import typer
@@ -18,9 +19,11 @@ Kind = Annotated[
 
 
 def read_text(text: str) -> str:
-    if text != "-":
-        return text
+    return decoded(typer.get_binary_stream("stdin").read(), "Standard input") if text == "-" else text
+
+
+def decoded(data: bytes, source: str) -> str:
     try:
-        return typer.get_binary_stream("stdin").read().decode("utf-8-sig").replace("\r\n", "\n").rstrip("\n")
+        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read().rstrip("\n")
     except UnicodeDecodeError:
-        fail("Standard input is not UTF-8 text. Save it as UTF-8.")
+        fail(f"{source} is not UTF-8 text. Save it as UTF-8.")

@@ -1,6 +1,6 @@
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -20,7 +20,9 @@ def show(
         str | None, typer.Option(help="Print only this token's row: its index or label.")
     ] = None,
     kind: Kind = None,
-    words: Annotated[bool, typer.Option("--words", help="Merge tokens into words.")] = False,
+    level: Annotated[
+        Literal["token", "word"], typer.Option(help="word merges each word's tokens.")
+    ] = "token",
     text_pair: Annotated[str | None, typer.Option(help="A second segment.")] = None,
     target: Annotated[str | None, typer.Option(help="A seq2seq model's output.")] = None,
     max_new_tokens: Annotated[int | None, typer.Option(help="Tokens to generate.")] = None,
@@ -35,7 +37,7 @@ def show(
         fail(f"“{head}” is not a head. Write layer.head, such as 8.10.")
     if output and output.suffix.lower() not in SUFFIXES:
         fail(f"{output.name} does not say its format. End its name with one of {', '.join(SUFFIXES)}.")
-    chosen = {"kind": kind, "level": words and "word", "combine": place[2] is None and "mean"}
+    chosen = {"kind": kind, "level": level == "word" and level, "combine": place[2] is None and "mean"}
     view: dict[str, Any] = {"layer": int(place[1]), "head": int(place[2] or 0)} | {
         k: v for k, v in chosen.items() if v
     }

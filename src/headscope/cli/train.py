@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from headscope.cli.options import decoded
 from headscope.cli.terminal import fail, working
 
 
@@ -21,8 +22,9 @@ def train(
         int | None, typer.Option(help="Decides the weights and the data.", show_default="0")
     ] = None,
     text: Annotated[Path | None, typer.Option(help="A UTF-8 file for the task `text`.")] = None,
-    out: Annotated[
-        Path | None, typer.Option(help="The file to write.", show_default="WHAT.safetensors")
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="The file to write.", show_default="WHAT.safetensors"),
     ] = None,
 ) -> None:
     """Train a built-in model and save it."""
@@ -43,20 +45,20 @@ def train(
         fields[name] = value
     if seed is not None:
         fields["seed"] = seed
-    out = out or Path(f"{what}.safetensors")
-    if out.is_dir() or not out.parent.is_dir():
-        fail(f"Cannot write {out}. Give --out a file name in a folder that exists.")
+    output = output or Path(f"{what}.safetensors")
+    if output.is_dir() or not output.parent.is_dir():
+        fail(f"Cannot write {output}. Give --output a file name in a folder that exists.")
 
     newest: dict[str, bytes] = {}
     with working():
         if text:
-            fields["text"] = text.read_text("utf-8", errors="replace")
+            fields["text"] = decoded(text.read_bytes(), str(text))
         run = Trainer(Recipe.model_validate(fields)).run(lambda file: newest.update(file=file))
         if run.note:
             fail(run.note)
-        out.write_bytes(newest["file"])
+        output.write_bytes(newest["file"])
     last = run.frames[-1]
     typer.echo(
-        f"{out}: {run.parameters:,} parameters, {last.accuracy:.2%} held-out accuracy "
+        f"{output}: {run.parameters:,} parameters, {last.accuracy:.2%} held-out accuracy "
         f"after {last.step:,} steps in {last.seconds:.1f} s"
     )

@@ -1,5 +1,5 @@
 import { FONT, LIGHT } from "headscope/ui/theme.js";
-import { render, svg } from "lit-html";
+import { html, render, svg } from "lit-html";
 
 const SVG = "http://www.w3.org/2000/svg";
 const CLEAR = "rgba(0,0,0,0)";
@@ -48,6 +48,10 @@ export const axis = (theme, text, more) => ({
   fixedrange: true,
   ...more,
 });
+
+/** A figure that is only looked at. @param {Theme} theme @param {string} label @param {Draw} draw @param {Json[]} shapes */
+export const plot = (theme, label, draw, shapes = []) =>
+  html`<plot-figure role="img" aria-label=${label} .draw=${draw} .theme=${theme} .shapes=${shapes}></plot-figure>`;
 
 /** @param {Template} [backdrop] */
 const lettered = (backdrop) => svg`<g font-family=${FONT}>${backdrop}</g>`;

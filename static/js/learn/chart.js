@@ -1,6 +1,5 @@
 import { heatmap } from "headscope/charts/heatmap.js";
-import { axis, frame } from "headscope/charts/plot.js";
-import { html } from "lit-html";
+import { axis, frame, plot } from "headscope/charts/plot.js";
 
 /** @typedef {{name?: string, x: number[], y: number[]}} Line */
 
@@ -9,10 +8,6 @@ const STYLES = /** @type {const} */ ([
   ["accent", "solid"],
   ["muted", "dot"],
 ]);
-
-/** @param {Theme} theme @param {string} label @param {Draw} draw @param {Json[]} shapes */
-export const plot = (theme, label, draw, shapes = []) =>
-  html`<plot-figure role="img" aria-label=${label} .draw=${draw} .theme=${theme} .shapes=${shapes}></plot-figure>`;
 
 /** @param {Theme} theme @param {string} label @param {import("headscope/charts/heatmap.js").Heatmap} spec @param {Json[]} [shapes] */
 export const grid = (theme, label, spec, shapes) => plot(theme, label, heatmap(spec), shapes);

@@ -1,4 +1,4 @@
-import { axis, frame } from "headscope/charts/plot.js";
+import { axis, frame, plot } from "headscope/charts/plot.js";
 import { memo } from "headscope/core/store.js";
 import { measureForm } from "headscope/long/measure.js";
 import { caption, problem } from "headscope/ui/feedback.js";
@@ -52,9 +52,8 @@ export function costView(scene) {
     ${problem(answer?.error)}
     ${
       lengths.length
-        ? html`<div class="pair">${costCharts(lengths).map(
-            (draw) =>
-              html`<plot-figure role="img" aria-label="Cost by length" .draw=${draw} .theme=${scene.theme}></plot-figure>`,
+        ? html`<div class="pair">${costCharts(lengths).map((draw) =>
+            plot(scene.theme, "Cost by length", draw),
           )}</div>
           ${caption(["Times and the linear memory are measured. The weights' size is calculated, since they are never all held."])}`
         : nothing

@@ -1,4 +1,4 @@
-import { axis, frame } from "headscope/charts/plot.js";
+import { axis, frame, plot } from "headscope/charts/plot.js";
 import { memo } from "headscope/core/store.js";
 import { measureForm } from "headscope/long/measure.js";
 import { questionOf } from "headscope/long/state.js";
@@ -63,9 +63,8 @@ export function movingView(scene) {
     ${problem(answer?.error)}
     ${
       measured.length
-        ? html`<div class="pair">${charts(measured, reading.passages.length).map(
-            (draw) =>
-              html`<plot-figure role="img" aria-label="By the fact's place" .draw=${draw} .theme=${scene.theme}></plot-figure>`,
+        ? html`<div class="pair">${charts(measured, reading.passages.length).map((draw) =>
+            plot(scene.theme, "By the fact's place", draw),
           )}</div>
           ${caption(["The line is the mean and each dot one shuffle. Attention is the mean over all heads."])}`
         : nothing

@@ -3,8 +3,9 @@
 import { axis, frame, headroom, plain, toSvg } from "headscope/charts/plot.js";
 import { memo } from "headscope/core/store.js";
 import { caveatsOf, cellsOf, subjectOf, titleOf, tokensIn } from "headscope/explorer/scene.js";
-import { inputOf, viewOf } from "headscope/explorer/state.js";
+import { viewOf } from "headscope/explorer/state.js";
 import { opaque, raster } from "headscope/media/raster.js";
+import { askSeen } from "headscope/media/seen.js";
 import { arrow } from "headscope/ui/controls.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";
 import { clamp, largest, number, percent, range, shorten } from "headscope/ui/format.js";
@@ -19,7 +20,7 @@ const sound = memo((/** @type {SeenClip} */ { spectrogram: { shape, data } }, /*
   ),
 );
 
-export const alignment = memo(
+const alignment = memo(
   /** @param {AttentionMap} map @param {SeenClip} seen @param {Token[]} rows @param {string} scale @returns {Draw} */
   (map, seen, rows, scale) => (width, theme, title) => {
     const seconds = seen.frames * seen.frame_seconds;
@@ -116,10 +117,6 @@ function stop() {
   playing?.audio.close();
   playing = undefined;
 }
-
-/** @param {Scene} scene @returns {Answer<SeenClip>} */
-const askSeen = ({ use, state }) =>
-  use("seen", { ...inputOf({ ...state, edits: [] }), format: "safetensors" });
 
 /** @param {Scene} scene @param {SeenClip} seen @returns {Answer<AttentionMap>} */
 const askMap = ({ use, state }, seen) =>

@@ -5,6 +5,7 @@ import { memo } from "headscope/core/store.js";
 import { caveatsOf, subjectOf, titleOf } from "headscope/explorer/scene.js";
 import { inputOf } from "headscope/explorer/state.js";
 import { raster } from "headscope/media/raster.js";
+import { askSeen } from "headscope/media/seen.js";
 import { conclusion } from "headscope/ui/conclusion.js";
 import { arrow } from "headscope/ui/controls.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";
@@ -111,10 +112,6 @@ const similarityOver = memo((/** @type {number[]} */ similarity, /** @type {Seen
     false,
   ),
 );
-
-/** @param {Scene} scene @returns {Answer<SeenPicture>} */
-const askSeen = ({ use, state }) =>
-  use("seen", { ...inputOf({ ...state, edits: [] }), format: "safetensors" });
 
 /** @param {Scene} scene @param {SeenPicture} seen */
 function overlay(scene, seen) {

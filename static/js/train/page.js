@@ -1,10 +1,9 @@
 import { API } from "headscope/core/api.js";
-import { mirrorInUrl } from "headscope/core/link.js";
+import { explorerLink, mirrorInUrl } from "headscope/core/link.js";
 import { mount } from "headscope/core/mount.js";
 import { Store } from "headscope/core/store.js";
 import { form } from "headscope/train/form.js";
 import { results } from "headscope/train/results.js";
-import { explorerLink } from "headscope/train/runs.js";
 import { problem } from "headscope/ui/feedback.js";
 import { percent } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
@@ -19,7 +18,7 @@ const bench = new Store(/** @type {Bench} */ ({ runs: [], step: -1, kind: "", la
 /** @param {Entry} entry */
 const loaded = ({ name, description, accuracy, architecture, examples }) =>
   html`<p class="note" role="status">Loaded: ${description} Held-out accuracy: ${percent(accuracy ?? 0)}.
-    <a target="_blank" href=${explorerLink(name, examples[0]?.text ?? "", architecture === "seq2seq" ? { kind: "cross" } : {})}
+    <a target="_blank" href=${explorerLink({ model: name, text: examples[0]?.text ?? "", ...(architecture === "seq2seq" && { kind: "cross" }) })}
       >Open the loaded model in the explorer</a></p>`;
 
 const page = mount(/** @type {HTMLElement} */ (document.querySelector("main")), store, (page) => {

@@ -1,5 +1,7 @@
 // The runs of one task: their curves over one another, and each one's attention at the chosen step.
 
+import { plot } from "headscope/charts/plot.js";
+import { explorerLink } from "headscope/core/link.js";
 import { memo } from "headscope/core/store.js";
 import {
   accuracyChart,
@@ -9,10 +11,10 @@ import {
   lengthChart,
   lossChart,
 } from "headscope/train/charts.js";
-import { download, explorerLink, isLive, remove } from "headscope/train/runs.js";
-import { inputOf, segmented, select } from "headscope/ui/controls.js";
+import { download, isLive, remove } from "headscope/train/runs.js";
+import { inputOf, numbered, segmented, select } from "headscope/ui/controls.js";
 import { caption } from "headscope/ui/feedback.js";
-import { clamp, count, duration, largest, number, percent, range } from "headscope/ui/format.js";
+import { clamp, count, duration, largest, number, percent } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
 
 const KINDS = { cross: "Cross", encoder: "Encoder", decoder: "Decoder" };
@@ -45,7 +47,7 @@ export function results(context) {
   /** @param {string} title @param {string} meaning @param {Draw} draw */
   const figure = (title, meaning, draw) =>
     html`<figure><figcaption><h2>${title}</h2><span class="muted">${meaning}</span></figcaption>
-      <plot-figure role="img" aria-label=${title} .draw=${draw} .theme=${theme}></plot-figure></figure>`;
+      ${plot(theme, title, draw)}</figure>`;
   return html`<div class="training">
     <section class="card runs" aria-label="Attention">
       ${controls(context, runs)}
@@ -89,8 +91,6 @@ function controls({ bench }, runs) {
     const index = Number(inputOf(event).value);
     bench.set({ step: index === steps.length - 1 ? -1 : steps[index] });
   };
-  /** @param {number} size @returns {[number, string][]} */
-  const numbered = (size) => range(size).map((index) => [index, `${index}`]);
   return html`<div class="toolbar">
     <label class="inline scrub"><span>Step</span>
       <input type="range" max=${steps.length - 1} .value=${`${at}`} aria-valuetext="Step ${steps[at]}" @input=${scrub} />
@@ -148,7 +148,7 @@ function moment({ bench, theme }, run, frame) {
       ("decoder" in frame.maps || "cross" in frame.maps) && "Each guess follows the right tokens before it.",
     ])}
     <div class="toolbar" ?inert=${isLive(run) && bench.state.step < 0}>
-      <a href=${explorerLink(frame.model, frame.example, view)} target="_blank">Open in the explorer</a>
+      <a href=${explorerLink({ model: frame.model, text: frame.example, ...view })} target="_blank">Open in the explorer</a>
       <button class="link" @click=${() => download(bench, frame.model)}>Download</button>
     </div>`;
 }

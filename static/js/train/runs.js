@@ -85,9 +85,3 @@ export async function upload(bench, file) {
   const response = await transfer(bench, "trained", { method: "PUT", body: file });
   bench.set({ loaded: await response?.json() });
 }
-
-/** @param {string} model @param {string} text @param {Json} [view] */
-export function explorerLink(model, text, view) {
-  const fields = Object.entries({ model, text, ...view }).map(([name, value]) => [name, `${value}`]);
-  return `${document.documentElement.dataset.root}/#${new URLSearchParams(fields)}`;
-}

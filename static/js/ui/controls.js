@@ -1,4 +1,4 @@
-import { percent } from "headscope/ui/format.js";
+import { percent, range } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
 
 /** @param {Event} event */
@@ -153,3 +153,6 @@ export function arrow(event) {
   if (move) event.preventDefault();
   return move;
 }
+
+/** The choices 0, 1, … for a select. @param {number} length @returns {[number, string][]} */
+export const numbered = (length) => range(length).map((index) => [index, `${index}`]);

@@ -5,6 +5,7 @@ import { toSvg } from "headscope/charts/plot.js";
 import { memo } from "headscope/core/store.js";
 import {
   caveatsOf,
+  MAP_SIZE,
   modelTitle,
   passage,
   rowLabel,
@@ -57,7 +58,7 @@ function ask(scene) {
   };
   return {
     second: { ...second, ...place },
-    answer: use("compare", { ...viewOf(state), other, ...contest }, run.value),
+    answer: use("compare", { ...viewOf(state), other, ...contest, size: MAP_SIZE }, run.value),
   };
 }
 
@@ -73,7 +74,7 @@ const figures = memo(
     /** @type {string} */ scale,
     /** @type {boolean} */ transpose,
   ) => {
-    const top = scale === "fixed" ? 1 : largest([...first.weights.flat(), ...second.weights.flat()]) || 1;
+    const top = scale === "fixed" ? 1 : largest([...first.weights, ...second.weights].map(largest)) || 1;
     /** @param {Side[]} sides @param {(number | null)[][]} cells @param {Json} colours */
     const draw = (sides, cells, colours) => {
       /** @param {"queries" | "keys"} axis @param {(token: Token) => string} label */
@@ -109,7 +110,7 @@ const figures = memo(
       );
     };
     const change = {
-      top: largest(difference.flat()) || 1,
+      top: largest(difference.map(largest)) || 1,
       diverging: true,
       scaleTitle: "Second minus first",
     };
@@ -194,6 +195,9 @@ function nameOf({ catalogue }, state, other) {
   )}”`;
 }
 
+/** @param {Scene} scene @param {Comparison} comparison */
+const caveats = (scene, { pooled }) => caveatsOf({ ...scene, map: { ...scene.map, pooled } });
+
 /** @type {Tab} */
 export const compareTab = {
   name: "compare",
@@ -211,7 +215,7 @@ export const compareTab = {
       const { first, notes } = comparison;
       if (!first.keys.length)
         return problem(new Error("Every key is hidden. Show some again in the View menu."));
-      const row = first.queries.findIndex((token) => token?.index === scene.query);
+      const row = first.queries.findLastIndex((token) => token && token.index <= scene.query);
       const [whole, one] = [
         [0, first.keys.length - 1],
         [row, row],
@@ -228,7 +232,7 @@ export const compareTab = {
           )}
           <div>${flips(scene, comparison)}</div>
         </div>
-        ${caption(["Both maps share one scale. Hatched cells are blocked, or have a token that only one side has.", ...caveatsOf(scene)])}`;
+        ${caption(["Both maps share one scale. Hatched cells are blocked, or have a token that only one side has.", ...caveats(scene, comparison)])}`;
     };
     return html`${form(scene, second)}
       ${answer ? whenReady(answer, sides) : html`<p class="empty">Change a word in the second sentence, or choose another model.</p>`}`;
@@ -238,6 +242,6 @@ export const compareTab = {
     if (!answer?.value) return null;
     const sides = `${nameOf(scene, second, scene.state)} minus ${nameOf(scene, scene.state, second)}`;
     const draw = figures(answer.value, scene.state.scale, scene.state.transpose)[2];
-    return toSvg(draw, titleOf(scene, undefined, [sides, ...caveatsOf(scene)]));
+    return toSvg(draw, titleOf(scene, undefined, [sides, ...caveats(scene, answer.value)]));
   },
 };

@@ -1,9 +1,5 @@
-import { checkbox, menu, row, segmented, select } from "headscope/ui/controls.js";
-import { range } from "headscope/ui/format.js";
+import { checkbox, menu, numbered, row, segmented, select } from "headscope/ui/controls.js";
 import { html, nothing } from "lit-html";
-
-/** @param {number} length @returns {[number, string][]} */
-const numbered = (length) => range(length).map((index) => [index, `${index}`]);
 
 /** @param {Scene} scene */
 export function headPicker({ state, run, kind, set, saved }) {

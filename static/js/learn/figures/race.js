@@ -1,6 +1,6 @@
 // Two RNNs, trained now on the same examples: one with attention and one without.
 
-import { plot } from "headscope/learn/chart.js";
+import { plot } from "headscope/charts/plot.js";
 import { lengthChart } from "headscope/train/charts.js";
 import { caption, problem } from "headscope/ui/feedback.js";
 import { percent } from "headscope/ui/format.js";
