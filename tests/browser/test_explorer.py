@@ -134,3 +134,12 @@ def test_a_damaged_link_still_opens(visit):
 
 def test_the_api_docs_work_with_no_other_host(visit):
     expect(visit("/docs").get_by_text("/api/v1/attention", exact=True)).to_be_visible()
+
+
+def test_a_right_to_left_sentence_runs_from_the_right(visit):
+    page = visit(text="שלום עולם", level="word", query=1)
+    words = page.locator(".sentence bdi:not(.special)")
+    assert words.all_inner_texts() == ["שלום", "עולם"]
+    assert words.first.bounding_box()["x"] > words.last.bounding_box()["x"]
+    page.locator(".sentence").press("ArrowLeft")
+    expect(page.locator(".sentence .query")).to_have_text("עולם")

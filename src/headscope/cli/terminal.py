@@ -1,5 +1,7 @@
 """How every subcommand reports progress and failure: on stderr, and a failure in one line."""
 
+import atexit
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
@@ -38,6 +40,10 @@ def working() -> Iterator[None]:
     """`explained`, with a progress bar that leaves no trace and stays out of pipes."""
     import rich.console
     import rich.progress
+
+    # Importing torch and transformers makes a million lasting objects, which every collection would visit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
     console = rich.console.Console(stderr=True)
     bar = rich.progress.Progress(console=console, transient=True, disable=not console.is_terminal)

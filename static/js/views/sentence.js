@@ -112,7 +112,8 @@ function text(scene, name, axis, shading, query, key) {
   /** @param {KeyboardEvent} event */
   const onKey = (event) => {
     const move = arrow(event);
-    const next = clamp(cursor + (move ? move[0] + move[1] : 0), units.length - 1);
+    const onward = direction(units) === "rtl" ? -1 : 1;
+    const next = clamp(cursor + (move ? move[0] + onward * move[1] : 0), units.length - 1);
     if (move && passing.pairing) note({ hover: next });
     else if (move) set({ [axis === "keys" ? "key" : "query"]: token(next) }, { replace: true });
     else if (event.key === "Enter") choose(cursor);
@@ -140,9 +141,20 @@ function text(scene, name, axis, shading, query, key) {
   };
   return html`${twoTexts ? html`<span class="tag">${name}</span>` : nothing}<div
     class="sentence ${units.length > 40 ? "long" : ""}" role="listbox" aria-label=${name} aria-orientation="horizontal"
-    aria-activedescendant="${scene.id}-${axis}-${cursor}" tabindex="0" dir="auto" @keydown=${onKey}
+    aria-activedescendant="${scene.id}-${axis}-${cursor}" tabindex="0" dir=${direction(units)} @keydown=${onKey}
     @click=${(/** @type {Event} */ event) => choose(unitAt(event))}
     @pointermove=${preview} @pointerleave=${() => note({ hover: -1 })}>${units.map(chip)}</div>`;
+}
+
+/** That of the first letter. `dir="auto"` would skip the chips, and search all of them again as each is added.
+ * @param {Token[]} units */
+function direction(units) {
+  const first = units.find(
+    ({ label, special, origin }) => !special && origin !== "template" && /\p{L}/u.test(label),
+  );
+  return /^\P{L}*[\p{sc=Arabic}\p{sc=Hebrew}\p{sc=Syriac}\p{sc=Thaana}]/u.test(first?.label ?? "")
+    ? "rtl"
+    : "ltr";
 }
 
 /** @param {Scene} scene @param {boolean} outward @param {string} label */
