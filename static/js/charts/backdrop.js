@@ -53,7 +53,8 @@ export function colourBar({ title, stops, low, high, shares }, { x, y, length, f
     <linearGradient id=${id} x1="0" x2=${flat ? 1 : 0} y1=${flat ? 0 : 1} y2="0">
       ${stops.map((stop, index) => svg`<stop offset=${index / (stops.length - 1)} stop-color=${stop} />`)}
     </linearGradient>
-    <rect width=${flat ? length : THICKNESS} height=${flat ? THICKNESS : length} fill="url(#${id})" />
+    <rect width=${flat ? length : THICKNESS} height=${flat ? THICKNESS : length} fill="url(#${id})"
+      stroke=${theme.line} />
     ${range(Math.floor(high / step + 1e-6) - first + 1).map(tick)}
     <text transform=${heading} text-anchor="middle">${title}</text></g>`;
 }

@@ -1,5 +1,6 @@
 // The transcript's tokens against seconds, over the spectrogram, with playback.
 
+import { colourBar } from "headscope/charts/backdrop.js";
 import { axis, frame, headroom, plain, toSvg } from "headscope/charts/plot.js";
 import { memo } from "headscope/core/store.js";
 import { caveatsOf, cellsOf, subjectOf, titleOf, tokensIn } from "headscope/explorer/scene.js";
@@ -29,23 +30,18 @@ const alignment = memo(
     const labels = rows.map(({ predicts, label }) =>
       plain(shorten(predicts ?? label, width < 480 ? 10 : 18)),
     );
+    const high = scale === "fixed" ? 1 : largest(map.weights.data) || 1;
     const cells = {
-      ...{ type: "heatmap", z: cellsOf(map), x0: seen.frame_seconds / 2, dx: seen.frame_seconds, zmin: 0 },
-      ...{
-        zmax: scale === "fixed" ? 1 : largest(map.weights.data),
-        colorscale: colorscale(theme.ramp),
-        showscale: width > 480,
-      },
-      colorbar: {
-        title: { text: "Attention", side: "right" },
-        thickness: 8,
-        outlinewidth: 0,
-        len: 0.5,
-        y: 1,
-        yanchor: "top",
-        tickformat: ".2~%",
-      },
+      ...{ type: "heatmap", z: cellsOf(map), x0: seen.frame_seconds / 2, dx: seen.frame_seconds },
+      ...{ zmin: 0, zmax: high, colorscale: colorscale(theme.ramp), showscale: false },
       hovertemplate: "%{y} at %{x:.2f} s: <b>%{z:.4f}</b><extra></extra>",
+    };
+    const bar = { title: "Attention", stops: theme.ramp, low: 0, high, shares: true };
+    const place = {
+      x: width - 66,
+      y: 6 + headroom(title),
+      length: Math.min(220, Math.max(110, tall)),
+      flat: false,
     };
     const yaxis = {
       domain: [split + 0.015, 1],
@@ -55,6 +51,7 @@ const alignment = memo(
     };
     return {
       data: [cells],
+      backdrop: width < 480 ? undefined : colourBar(bar, place, theme),
       layout: {
         ...frame(theme, title),
         height: tall + SPECTROGRAM + 60 + headroom(title),

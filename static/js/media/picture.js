@@ -1,5 +1,6 @@
 // Attention over the picture that the model saw, and how alike its patches' positions are.
 
+import { colourBar } from "headscope/charts/backdrop.js";
 import { frame, headroom, toSvg } from "headscope/charts/plot.js";
 import { memo } from "headscope/core/store.js";
 import { caveatsOf, subjectOf, titleOf } from "headscope/explorer/scene.js";
@@ -10,12 +11,12 @@ import { conclusion } from "headscope/ui/conclusion.js";
 import { arrow } from "headscope/ui/controls.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";
 import { clamp, largest, percent, range } from "headscope/ui/format.js";
-import { colorscale, DARK } from "headscope/ui/theme.js";
+import { colorscale } from "headscope/ui/theme.js";
 import { lineOf, weightsOf } from "headscope/views/sentence.js";
 import { html, nothing } from "lit-html";
 
-// Dark where attention is low and bright where it is high, with the picture showing through.
-const VEIL = colorscale(DARK.ramp.map((colour) => `${colour}b0`));
+// A veil that hides the picture where attention is low and lifts where it is high, and how it looks on white.
+const VEIL = { colorscale: colorscale(["#0d1430cc", "#0d143000"]), stops: ["#3d4359", "#ffffff"] };
 
 const photo = memo((/** @type {SeenPicture} */ { pixels: { shape, data } }) =>
   raster(shape[1], shape[0], (x, y) => [
@@ -24,7 +25,7 @@ const photo = memo((/** @type {SeenPicture} */ { pixels: { shape, data } }) =>
   ]),
 );
 
-/** @param {SeenPicture} seen @param {number[]} values One for each token. @param {(theme: Theme) => Json} colours @param {number} most @param {boolean} over @returns {Draw} */
+/** @param {SeenPicture} seen @param {number[]} values One for each token. @param {(theme: Theme) => Json & {zmin: number, zmax: number, stops: string[]}} colours @param {number} most @param {boolean} over @returns {Draw} */
 const patches = (seen, values, colours, most, over) => (width, theme, title) => {
   const [rows, cols] = seen.grid;
   const first = values.length - rows * cols;
@@ -41,26 +42,18 @@ const patches = (seen, values, colours, most, over) => (width, theme, title) => 
     sizing: "stretch",
     layer: "below",
   };
-  const colorbar = {
-    thickness: 8,
-    outlinewidth: 0,
-    len: 0.6,
-    y: 1,
-    yanchor: "top",
-    ypad: 8,
-    x: 1,
-    nticks: 4,
-    tickformat: over ? ".2~%" : ".1f",
-  };
+  const { stops, ...scale } = colours(theme);
+  const place = { x: side + 10, y: headroom(title) + 8, length: side * 0.6, flat: false };
   return {
     data: [
       {
         type: "heatmap",
         z: range(rows).map((row) => values.slice(first + row * cols, first + (row + 1) * cols)),
-        colorbar,
-        ...colours(theme),
+        showscale: false,
+        ...scale,
       },
     ],
+    backdrop: colourBar({ title: "", stops, low: scale.zmin, high: scale.zmax, shares: over }, place, theme),
     layout: {
       ...frame(theme, title),
       ...{
@@ -85,10 +78,12 @@ const attentionOver = memo(
     const found = weightsOf(line, true, query);
     const weights = range(tokens).map((token) => found[token] ?? 0);
     const inside = weights.slice(-seen.grid[0] * seen.grid[1]);
+    const [least, most] = [Math.min(...inside), largest(inside)];
     const colours = {
-      zmin: 0,
-      zmax: scale === "fixed" ? 1 : largest(inside),
-      colorscale: VEIL,
+      // A rollout is nearly even, so a fitted scale starts at the lowest patch.
+      zmin: scale === "fixed" || least === most ? 0 : least,
+      zmax: scale === "fixed" ? 1 : most || 1,
+      ...VEIL,
       hovertemplate: "Patch r%{y}c%{x}: <b>%{z:.4f}</b><extra></extra>",
     };
     return {
@@ -106,6 +101,7 @@ const similarityOver = memo((/** @type {number[]} */ similarity, /** @type {Seen
       zmin: -1,
       zmax: 1,
       colorscale: colorscale(theme.diverging),
+      stops: theme.diverging,
       hovertemplate: "Patch r%{y}c%{x}: <b>%{z:.2f}</b><extra></extra>",
     }),
     190,
@@ -160,7 +156,7 @@ function view(scene, seen) {
       <plot-figure class="overlay" tabindex="0" role="application" aria-label="The picture. Arrow keys choose a patch."
         .draw=${shown?.draw} .theme=${theme} .shapes=${query < first ? [] : mark(row, col)} @pick=${onPick} @keydown=${onKey}></plot-figure>
       ${caption([
-        `${rows} × ${cols} patches, bright where attention is high. Pick one to see where it looks.`,
+        `${rows} × ${cols} patches, clear where attention is high. Pick one to see where it looks.`,
         shown !== undefined &&
           `The patches hold ${percent(shown.share)} of this row, and ${keys[0].label} the rest.`,
         ...caveatsOf(scene).filter((sentence) => !/^(Pooled|Merged)/.test(sentence)),
