@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+import psutil
 from playwright.sync_api import Error
 
 from benchmarks.common import (
@@ -110,7 +111,12 @@ class Peer:
 
 
 def rest(page):
-    page.wait_for_timeout(300)
+    """Until the machine is idle again, so that nobody pays for clearing up after another."""
+    for _ in range(50):
+        psutil.cpu_percent()
+        page.wait_for_timeout(200)
+        if psutil.cpu_percent() < 8:
+            return
 
 
 def race(viewers):

@@ -28,7 +28,7 @@ _HEADS: dict[str, tuple[str, Task]] = {
     "EncoderModel": ("AutoModelForTextEncoding", "none"),
     "WhisperForConditionalGeneration": ("AutoModelForSpeechSeq2Seq", "output_text"),
 }
-# ModernBERT magnifies rounding: faster kernels move its weights by up to 5e-4, and eager's order does not.
+# ModernBERT's middle layers magnify rounding: faster kernels before them move its weights by up to 6e-4.
 _SENSITIVE = ("modernbert",)
 _building = threading.Lock()  # transformers patches torch's globals while it builds a model
 

@@ -111,12 +111,14 @@ class Resumable(nn.Module):
         return block if name == "block" else getattr(block, name)
 
 
+def blocks_of(stack: nn.Module, layers: int) -> nn.ModuleList:
+    lists = (each for each in stack.modules() if isinstance(each, nn.ModuleList))
+    return next((each for each in lists if len(each) == layers and all(map(_attends, each))), nn.ModuleList())
+
+
 def make_resumable(stack: nn.Module, layers: int) -> None:
-    for blocks in stack.modules():
-        if isinstance(blocks, nn.ModuleList) and len(blocks) == layers and all(map(_attends, blocks)):
-            for index, block in enumerate(blocks):
-                blocks[index] = Resumable(block, index)
-            return
+    for index, block in enumerate(blocks := blocks_of(stack, layers)):
+        blocks[index] = Resumable(block, index)
 
 
 def _attends(block: nn.Module) -> bool:

@@ -79,7 +79,7 @@ def _tapped(stock: Callable[[], Pretrained], *, accelerate: bool) -> Pretrained:
     # Each attempt starts from the stock model, so a failed one leaves nothing behind.
     for accelerated in (accelerate, False):
         model = stock()
-        accelerated = accelerated and not model.sensitive and onednn.is_faster()
+        accelerated = accelerated and onednn.is_faster()
         with onednn.finding_gelus(model.network) as gelus:
             expected = check.reference(model)
         try:
@@ -87,7 +87,7 @@ def _tapped(stock: Callable[[], Pretrained], *, accelerate: bool) -> Pretrained:
             if model.network.config._attn_implementation != hooks.IMPLEMENTATION:
                 break
             if accelerated:
-                onednn.accelerate(model.network, gelus)
+                onednn.accelerate(_robust_part(model, expected), gelus)
             _instrument(model, expected)
             if check.agrees(model, expected):
                 return model
@@ -103,6 +103,14 @@ def _tapped(stock: Callable[[], Pretrained], *, accelerate: bool) -> Pretrained:
         heads = sum(size.layers * size.heads for size in model.kinds.values())
         model.limit = min(model.limit, int((FINISHED_WEIGHTS_BYTES / 4 / heads) ** 0.5))
     return model
+
+
+def _robust_part(model: Pretrained, expected: check.Reference) -> Any:
+    """Where faster kernels' rounding does not show: in a sensitive model, the last quarter of the blocks."""
+    if not model.sensitive:
+        return model.network
+    layers = next(iter(expected.kinds.values())).layers
+    return hooks.blocks_of(model.network, layers)[layers * 3 // 4 :]
 
 
 def _instrument(model: Pretrained, expected: check.Reference) -> None:
