@@ -36,7 +36,7 @@ class Problem(Result):
     detail: str
     """The cause and the way out."""
     code: str
-    """`bad_input`, `too_long`, `unsupported`, `unknown_model`, `unknown_media`, `download_failed` or `busy`."""
+    """Such as `bad_input`, `too_long`, `unsupported`, `unknown_model`, `download_failed` or `busy`."""
 
 
 RESPONSES: dict[int | str, dict[str, Any]] = {

@@ -1,6 +1,6 @@
 """A class on loopback: what a first visit downloads, and how soon 300 followers have the lecturer's change.
 
-Run with `python -m benchmarks.classroom`. A real browser joins first. The followers are plain connections
+A real browser joins first. The followers are plain connections
 that hear the change and then repeat the calls which that browser made to draw it.
 """
 

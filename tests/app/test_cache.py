@@ -8,7 +8,7 @@ from headscope.app.cache import SharedCache
 from headscope.app.errors import BusyError
 from headscope.app.workers import Workers
 from headscope.model.progress import Stopped, listening, report
-from support import TROPHY
+from support import GPT2, MARY, TROPHY
 
 
 def sized(nbytes):
@@ -89,3 +89,12 @@ def test_another_view_of_the_same_text_runs_no_model(api, load, monkeypatch):
         ("explain", {}),
     ):
         assert api(path, **input, **more)
+
+
+def test_the_prediction_waits_until_it_is_asked_for(api, load, monkeypatch):
+    model, rows = load(GPT2), []
+    unembed = model.unembed
+    monkeypatch.setattr(model, "unembed", lambda hidden: rows.append(len(hidden)) or unembed(hidden))
+    api("attention", model=GPT2, text=f"Later. {MARY}")
+    assert rows == []
+    assert (api("run", model=GPT2, text=f"Later. {MARY}")["prediction"]["text"], rows) == ("Mary", [1])

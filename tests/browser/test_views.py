@@ -269,3 +269,35 @@ def test_every_view_is_accessible_and_fits(visit, look):
         assert (name, page.serious_violations(), page.overflows()) == (name, [], False)
     page = visit(model=T5, kind="cross", **look)
     assert (page.serious_violations(), page.overflows()) == ([], False)
+
+
+def test_the_colour_bar_tells_the_scale_on_the_page_and_in_a_file(visit):
+    page = visit(model=GPT2, text=MARY, layer=9, head=9, hide=["first"])
+    top, bar = page.plotted()["zmax"], page.locator(".heatmap .colour-bar")
+    *ticks, title = bar.locator("text").evaluate_all(
+        "all => all.map(t => [t.textContent, t.getAttribute('y')])"
+    )
+    length = float(bar.locator("rect").get_attribute("height"))
+    assert (title[0], len(ticks) >= 3) == ("Attention", True)
+    for label, y in ticks:
+        assert float(label.removesuffix("%")) / 100 == pytest.approx(top * (1 - (float(y) - 4) / length))
+
+    page.get_by_text("Export", exact=True).click()
+    with page.expect_download() as saved:
+        page.get_by_role("button", name="SVG").click()
+    picture = ElementTree.parse(saved.value.path())
+    words = {each.text for each in picture.iterfind(".//{*}text")}
+    assert {"Key (to)", "Query (from)", "Attention", *(label for label, _ in ticks)} <= words
+    assert picture.find(".//{*}rect[@class='hatching']") is not None
+
+
+def test_the_address_is_current_as_soon_as_the_page_is_not_busy(visit):
+    page = visit()
+    page.get_by_label("Text", exact=True).fill("A sentence for the address")
+    address = page.evaluate("""() => new Promise((done) => {
+        const main = document.querySelector("main");
+        new MutationObserver(() => main.ariaBusy === "false" && done(location.hash))
+            .observe(main, {attributeFilter: ["aria-busy"]});
+        document.querySelector("textarea").form.requestSubmit();
+    })""")
+    assert "text=A+sentence+for+the+address" in address
