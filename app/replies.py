@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
+from starlette.types import Receive
 
 from headscope.app.errors import describe
 from headscope.app.formats import to_json
@@ -22,15 +23,15 @@ async def reply(request: Request, work: Awaitable[object]) -> Response:
         return StreamingResponse(
             _lines(request, work), media_type=NDJSON, headers={"X-Accel-Buffering": "no"}
         )
-    result = await _while_wanted(request, work)
+    result = await while_wanted(request.receive, work)
     return (
         result if isinstance(result, Response) else Response(to_json(result), media_type="application/json")
     )
 
 
-async def _while_wanted(request: Request, work: Awaitable[T]) -> T | None:
+async def while_wanted(receive: Receive, work: Awaitable[T]) -> T | None:
     # The body has been read, so the only message still to come is that the client has gone.
-    task, gone = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
+    task, gone = asyncio.ensure_future(work), asyncio.ensure_future(receive())
     try:
         await asyncio.wait([task, gone], return_when=asyncio.FIRST_COMPLETED)
         return task.result() if task.done() else None
@@ -43,7 +44,7 @@ async def _lines(request: Request, work: Awaitable[object]) -> AsyncIterator[byt
     """Any number of `{"progress": …}` lines, then one `{"result": …}` or `{"error": …}`."""
     events: asyncio.Queue[Progress | None] = asyncio.Queue()
     with listening(events.put_nowait):
-        task = asyncio.create_task(_while_wanted(request, work))
+        task = asyncio.create_task(while_wanted(request.receive, work))
     task.add_done_callback(lambda _: events.put_nowait(None))
     try:
         yield b""  # compression holds back the headers until it is given something

@@ -7,7 +7,6 @@ that hear the change and then repeat the calls which that browser made to draw i
 import asyncio
 import gzip
 import json
-import shutil
 import time
 from statistics import quantiles
 from urllib.parse import urlencode, urlsplit
@@ -16,10 +15,9 @@ import httpx
 from playwright.sync_api import sync_playwright
 
 from headscope.app.classroom.course import lessons
-from tests.support import serving
+from tests.support import TROPHY, chromium, metric, serving
 
 FOLLOWERS, CHANGES = 300, 10
-TEXT = "The trophy didn't fit in the suitcase because it was too big"
 
 
 class Connection:
@@ -72,7 +70,7 @@ async def lecture(port, room, show, calls):
                 for path, body, accept in calls:
                     chunks = [
                         each
-                        async for each in connection.chunks("POST", path, body.replace(TEXT, text), accept)
+                        async for each in connection.chunks("POST", path, body.replace(TROPHY, text), accept)
                     ]
                     reply = b"".join(chunks)
                     assert b'{"error"' not in (gzip.decompress(reply) if reply[:2] == b"\x1f\x8b" else reply)
@@ -86,7 +84,7 @@ async def lecture(port, room, show, calls):
         followers, delays = [group.create_task(follower()) for _ in range(FOLLOWERS)], []
         await everyone()
         for change in range(CHANGES):
-            text = f"{TEXT} {change}"
+            text = f"{TROPHY} {change}"
             texts[view := explorer_view(text)] = text
             began = time.perf_counter()
             await asyncio.to_thread(show, view)
@@ -111,13 +109,10 @@ def measure(url):
 
     views = {f"lesson {each.number}": f"/learn/{name}" for name, each in lessons().items()}
     with sync_playwright() as playwright:
-        chromium = next(
-            filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-        )
         browser = playwright.chromium.launch(
-            executable_path=chromium, args=["--disable-background-networking"]
+            executable_path=chromium(), args=["--disable-background-networking"]
         )
-        for name, view in (views | {"the explorer": explorer_view(TEXT)}).items():
+        for name, view in (views | {"the explorer": explorer_view(TROPHY)}).items():
             show(view)
             size, calls = first_visit(browser, url, key["room"])
             print(f"First visit to {name}: {size / 1000:.0f} kB")
@@ -125,8 +120,7 @@ def measure(url):
 
 
 def model_runs(url):
-    counter = 'headscope_cache_lookups_total{cache="traces",outcome="miss"} '
-    return int(float(httpx.get(f"{url}/metrics").text.split(counter)[1].split()[0]))
+    return int(metric(url, 'headscope_cache_lookups_total{cache="traces",outcome="miss"}'))
 
 
 def main():

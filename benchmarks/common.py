@@ -2,7 +2,6 @@ import itertools
 import json
 import pydoc_data.topics
 import re
-import shutil
 import statistics
 import subprocess
 import sys
@@ -16,7 +15,7 @@ import psutil
 import transformers
 from playwright.sync_api import sync_playwright
 
-from tests.support import serving
+from tests.support import chromium, serving
 
 HERE = Path(__file__).parent
 GPT2 = "openai-community/gpt2"
@@ -103,8 +102,9 @@ def server(*options):
 @contextmanager
 def browser_page():
     with sync_playwright() as playwright:
-        path = shutil.which("chromium") or shutil.which("google-chrome")
-        browser = playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+        browser = playwright.chromium.launch(
+            executable_path=chromium(), args=["--disable-background-networking"]
+        )
         yield browser.new_page(viewport={"width": 1440, "height": 900})
 
 

@@ -1,9 +1,12 @@
-"""Every feature on a small input and on one ten times larger, through REST and the page."""
+"""Every feature on a small input and on one ten times larger, through each interface that has it."""
 
 import io
+import itertools
 import subprocess
 import tempfile
+import time
 import wave
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -12,9 +15,10 @@ from PIL import Image
 import headscope
 from benchmarks.common import PROSE, browser_page, fresh_text, go_to, seconds, server, table, timed
 from headscope.model.media.files import Media
-from tests.support import DISTILGPT2, HEADSCOPE, ROBERTA, ROOT
+from tests.support import BERT, DISTILGPT2, HEADSCOPE, PYTHIA, ROBERTA, ROOT
 
 SIZES = (50, 500)
+_serial = itertools.count()  # makes each picture and clip new to the caches
 VIEWS = {  # REST call and fields, page state, Python call
     "Overview": ("overview", {}, None, None),
     "Word level": ("attention", {"level": "word"}, {"level": "word"}, lambda t: t.attention(5, level="word")),
@@ -93,79 +97,154 @@ def views(api, page):
         )
 
 
-def jobs(api):
-    def rest(path, bodies):
-        api(
-            path, **bodies[0] | ({"text": bodies[0]["text"] + " ."} if "text" in bodies[0] else {})
-        )  # loads the model
-        return pair([timed(lambda body=body: api(path, **body)) for body in bodies])
+def photo(side):
+    with Image.open(ROOT / "static/samples/cat.jpg") as cat:
+        cat.resize((side * 4 // 3, side + next(_serial))).save(file := io.BytesIO(), "JPEG")
+    return file.getvalue()
 
-    def command(*arguments):
-        return timed(
-            lambda: subprocess.run([HEADSCOPE, *map(str, arguments)], check=True, capture_output=True)
-        )
 
-    def photo(side):
-        with Image.open(ROOT / "static/samples/cat.jpg") as cat:
-            cat.resize((side * 4 // 3, side)).save(file := io.BytesIO(), "JPEG")
-        return {
-            "model": "dinov2-small",
-            "media": api.client.post("media", content=file.getvalue()).json()["media"],
-        }
+def speech(times):
+    samples = Media.of((ROOT / "static/samples/speech.mp3").read_bytes()).samples(16_000, 10**6)
+    with wave.open(file := io.BytesIO(), "wb") as clip:
+        clip.setparams((1, 2, 16_000, 0, "NONE", ""))
+        clip.writeframes(samples[: 46_000 + next(_serial)].tobytes() * times)
+    return file.getvalue()
 
-    def speech(times):
-        samples = Media.of((ROOT / "static/samples/speech.mp3").read_bytes()).samples(16_000, 10**6)
-        with wave.open(file := io.BytesIO(), "wb") as clip:
-            clip.setparams((1, 2, 16_000, 0, "NONE", ""))
-            clip.writeframes(samples[:46_000].tobytes() * times)
-        return {
-            "model": "whisper-tiny",
-            "media": api.client.post("media", content=file.getvalue()).json()["media"],
-        }
 
-    contest = {"model": DISTILGPT2, "answer": "the", "rival": "a"}
+class Interfaces:
+    """Seconds for one job, given as the fields of its REST call. The command line's include its start."""
+
+    def __init__(self, api, page, folder):
+        self.api, self.page, self.folder = api, page, folder
+
+    def rest(self, path, body):
+        return timed(partial(self.api, path, **self._uploaded(body)))
+
+    def by_link(self, path, body):
+        self._open(path)
+        return go_to(self.page, **self._uploaded(body))
+
+    def by_form(self, path, fields, button, until="main[aria-busy=false]"):
+        self._open(path)
+        for label, value in fields.items():
+            self.page.get_by_label(label, exact=True).fill(str(value))
+        began = time.perf_counter()
+        self.page.get_by_role("button", name=button, exact=True).click()
+        self.page.wait_for_selector(until, timeout=600_000)
+        return time.perf_counter() - began
+
+    def command(self, *arguments):
+        line = [HEADSCOPE, *map(str, arguments)]
+        return timed(partial(subprocess.run, line, check=True, capture_output=True, cwd=self.folder))
+
+    def file(self, text):
+        (self.folder / "input.txt").write_text(text)
+        return "input.txt"
+
+    def _open(self, path):
+        self.page.goto("about:blank")
+        self.page.goto(self.api.url + path)
+        self.page.wait_for_selector("main[aria-busy=false]", timeout=600_000)
+
+    def _uploaded(self, body):
+        if "media" not in body:
+            return body
+        return body | self.api.client.post("media", content=body["media"]).json()
+
+
+def jobs(on):
+    """Each with its two sizes, its input at a size, and its way through REST, page, Python and command line."""
+    run, python = partial(on.rest, "run"), lambda body: timed(partial(headscope.run, **body))
+    media = (run, partial(on.by_link, "/media"), python, None)
+    sentences = [each for each in PROSE.split(". ") if len(each) < 400]
+    contest = ("--answer", "the", "--rival", "a")
     yield (
         "Sweep, 15 → 150 tokens",
-        rest("sweep", [contest | {"text": fresh_text(size)} for size in (15, 150)]),
+        (15, 150),
+        lambda size: {"model": DISTILGPT2, "text": fresh_text(size), "answer": "the", "rival": "a"},
+        partial(on.rest, "sweep"),
+        lambda body: on.by_link("/", body | {"tab": "test"}),
+        lambda body: timed(lambda: headscope.run(body["text"], DISTILGPT2).sweep("the", "a")),
+        lambda body: on.command("sweep", body["text"], "-m", DISTILGPT2, *contest),
     )
-    edit = {"model": ROBERTA, "edits": [{"type": "mask", "shape": "window", "size": 4}]}
+    window = [{"type": "mask", "shape": "window", "size": 4}]
     yield (
         "Edit of every layer, 50 → 500 tokens",
-        rest("run", [edit | {"text": fresh_text(size)} for size in SIZES]),
+        SIZES,
+        lambda size: {"model": ROBERTA, "text": fresh_text(size), "edits": window},
+        *(run, partial(on.by_link, "/"), python, None),
     )
     yield (
         "Generation, 10 → 100 tokens",
-        rest("run", [{"model": "pythia-70m", "text": fresh_text(9), "max_new_tokens": n} for n in (10, 100)]),
+        (10, 100),
+        lambda size: {"model": PYTHIA, "text": fresh_text(9), "max_new_tokens": size},
+        *(run, partial(on.by_link, "/"), python),
+        lambda body: on.command(
+            "show", body["text"], "-m", PYTHIA, "--max-new-tokens", body["max_new_tokens"]
+        ),
     )
     question = {"question": "What is this about? It is about", "answer": "Python", "fact": 1}
     yield (
         "Long prompt, 150 → 1,500 tokens",
-        rest("long/read", [question | {"text": fresh_text(n)} for n in (150, 1500)]),
+        (150, 1500),
+        lambda size: question | {"text": fresh_text(size)},
+        *(partial(on.rest, "long/read"), partial(on.by_link, "/long"), None, None),
     )
-    sentences = [each for each in PROSE.split(". ") if len(each) < 400]
-    corpora = ["\n".join(sentences[:count]) for count in (50, 500)]
     yield (
         "Scan, 50 → 500 sentences",
-        rest("scan", [{"model": DISTILGPT2, "text": corpus} for corpus in corpora]),
+        SIZES,
+        lambda size: {"model": BERT, "text": "\n".join(sentences[:size])},
+        partial(on.rest, "scan"),
+        lambda body: on.by_form("/corpus", {"Corpus, one text a line": body["text"]}, "Scan"),
+        lambda body: timed(headscope.scan, body["text"].splitlines(), BERT),
+        lambda body: on.command("scan", on.file(body["text"])),
     )
-    yield "Training, 100 → 1,000 steps", rest("train", [{"steps": steps} for steps in (100, 1000)])
-    matrices = [dict.fromkeys("qkv", [[0.5] * size] * size) for size in (6, 60)]
-    yield "A lesson's worked example, 6 → 60 wide", rest("worked/dot-product", matrices)
-    api("run", model="whisper-tiny", media="speech")
-    yield "Clip, 3 → 29 s", pair([timed(lambda body: api("run", **body), speech(times)) for times in (1, 10)])
-    api("run", **photo(300))
+    yield (
+        "Training, 100 → 1,000 steps",
+        (100, 1000),
+        lambda size: {"steps": size},
+        partial(on.rest, "train"),
+        lambda body: on.by_form("/train", {"Steps": body["steps"]}, "Train", "[role=status]:text-is('Done')"),
+        None,
+        lambda body: on.command("train", "reverse", f"steps={body['steps']}"),
+    )
+    yield (
+        "A lesson's worked example, 6 → 60 wide",
+        (6, 60),
+        lambda size: dict.fromkeys("qkv", [[0.5] * size] * size),
+        *(partial(on.rest, "worked/dot-product"), None, None, None),
+    )
+    clip, picture = "openai/whisper-tiny", "facebook/dinov2-small"
+    heard = {"kind": "cross", "layer": 3, "head": 2, "combine": "", "rollout": False}
+    yield (
+        "Clip, 3 → 29 s",
+        (1, 10),
+        lambda size: {"model": clip, "media": speech(size)},
+        *(run, lambda body: on.by_link("/media", body | heard), python, None),
+    )
     yield (
         "Picture, 1.2 → 12 megapixels",
-        pair([timed(lambda body: api("run", **body), photo(side)) for side in (950, 3000)]),
+        (950, 3000),
+        lambda size: {"model": picture, "media": photo(size)},
+        *media,
     )
     yield (
-        "`headscope show`, 50 → 500 tokens",
-        pair([command("show", fresh_text(size, ROBERTA), "-m", ROBERTA) for size in SIZES]),
+        "One head of a new text, 50 → 500 tokens",
+        SIZES,
+        lambda size: {"model": ROBERTA, "text": fresh_text(size, ROBERTA)},
+        *(partial(on.rest, "attention"), partial(on.by_link, "/"), python),
+        lambda body: on.command("show", body["text"], "-m", ROBERTA),
     )
+
+
+def through_each(on):
+    for name, (small, large), make, *ways in jobs(on):
+        # The first of the three loads the model.
+        yield name, *(pair(way and [way(make(size)) for size in (small, small, large)][1:]) for way in ways)
 
 
 def main():
-    with server() as api:
-        with browser_page() as page:
-            table(["RoBERTa, 50 → 500 tokens", "REST", "Page", "Python"], views(api, page))
-        table(["Job", "Time"], jobs(api))
+    with server() as api, browser_page() as page, tempfile.TemporaryDirectory() as folder:
+        table(["RoBERTa, 50 → 500 tokens", "REST", "Page", "Python"], views(api, page))
+        on = Interfaces(api, page, Path(folder))
+        table(["Job", "REST", "Page", "Python", "Command line"], through_each(on))

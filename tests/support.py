@@ -1,11 +1,14 @@
 """What many tests share."""
 
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
+
+import httpx
 
 ROOT = Path(__file__).parent.parent
 HEADSCOPE = str(Path(sys.executable).with_name("headscope"))
@@ -78,3 +81,13 @@ def tiny_checkpoint(folder, family, **options):
         folder
     )
     return folder
+
+
+def chromium():
+    """The system's own, or None for Playwright's."""
+    return next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+
+
+def metric(url, name):
+    lines = httpx.get(f"{url}/metrics").text.splitlines()
+    return float(next(line for line in lines if line.startswith(name)).split()[-1])

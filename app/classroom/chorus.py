@@ -11,8 +11,10 @@ from dataclasses import dataclass, field
 from cachetools import TTLCache
 from starlette.datastructures import Headers
 from starlette.middleware.gzip import GZipMiddleware
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from headscope.app.replies import while_wanted
 
 MAX_REQUEST_BYTES = 256 << 10
 KEPT_BYTES = 64 << 20
@@ -57,10 +59,7 @@ class Chorus:
         length = headers.get("content-length", "")
         if not (length.isdecimal() and int(length) <= MAX_REQUEST_BYTES):
             return await self._app(scope, receive, send)
-        try:
-            body = await Request(scope, receive).body()
-        except ClientDisconnect:
-            return None
+        body = await Request(scope, receive).body()  # Admission has it whole by now
         asked = (scope["path"], scope["query_string"], [headers.get(name) for name in _DECIDING])
         key = hashlib.sha256(repr(asked).encode() + body).digest()
         if kept := self._kept.get(key):
@@ -68,13 +67,9 @@ class Chorus:
 
         reply = self._running.get(key) or self._start(key, scope, body)
         reply.listeners += 1
-        playing, gone = asyncio.create_task(reply.play(send)), asyncio.ensure_future(receive())
         try:
-            await asyncio.wait([playing, gone], return_when=asyncio.FIRST_COMPLETED)
-            return playing.result() if playing.done() else None
+            return await while_wanted(receive, reply.play(send))
         finally:
-            playing.cancel()
-            gone.cancel()
             reply.listeners -= 1
             if not reply.listeners:
                 del self._running[key]

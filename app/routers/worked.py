@@ -86,13 +86,15 @@ async def softmaxes(body: ScalingRequest, request: Request, engine: UsesEngine) 
 @router.post("/anatomy", response_model=anatomy.Anatomy)
 async def real_shapes(body: AnatomyRequest, request: Request, engine: UsesEngine) -> Response:
     """A loaded model's own shapes, the place of its norms, and its parameter counts."""
-    return await reply(request, engine.analyse(body, lambda model, _: anatomy.anatomy(model, body)))
+    input = engine.complete(body)
+    return await reply(request, engine.work(input.model, lambda model: anatomy.anatomy(model, input)))
 
 
 @router.post("/flow", response_model=depth.Flow)
 async def flow(body: FlowRequest, request: Request, engine: UsesEngine) -> Response:
     """A text's vectors after each part of each block of a built-in model."""
-    return await reply(request, engine.analyse(body, lambda model, _: depth.flow(model, body)))
+    input = engine.complete(body)
+    return await reply(request, engine.work(input.model, lambda model: depth.flow(model, input)))
 
 
 @router.post("/gradients", response_model=depth.Gradients)

@@ -65,6 +65,11 @@ class Trace:
         return self.target if self.target and self.kind(kind) == "decoder" else self.source
 
     @property
+    def length(self) -> int:
+        """The tokens of both stacks."""
+        return len(self.source.tokens) + (len(self.target.tokens) if self.target else 0)
+
+    @property
     def nbytes(self) -> int:
         tensors = [
             tensor for layers in self.records.values() for record in layers for tensor in record.tensors
@@ -72,10 +77,9 @@ class Trace:
         tensors += [self.hidden, *(table for stack in self.positions.values() for table in stack.values())]
         tensors += [value for _, value in self.seen or () if isinstance(value, Tensor)]
         storages = (tensor.untyped_storage() for tensor in tensors if tensor is not None)
-        tokens = len(self.source.tokens) + (len(self.target.tokens) if self.target else 0)
         return (
             sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
-            + tokens * TOKEN_BYTES
+            + self.length * TOKEN_BYTES
         )
 
     def __repr__(self) -> str:

@@ -123,16 +123,12 @@ def _patch(heads: range, outputs: Tensor, output: Tensor) -> None:
 
 def admit_sweep(model: Model, trace: Trace, asked: Sweep) -> None:
     size = model.kinds[trace.kind(asked.kind)]
-    heads, tokens = size.layers * size.heads, _length(trace)
+    heads, tokens = size.layers * size.heads, trace.length
     if heads * tokens > MAX_WORK:
         raise TooMuchError(
             f"A sweep of {heads} heads takes at most {MAX_WORK // heads:,} tokens, not {tokens:,}. "
             "Shorten the text."
         )
-
-
-def _length(trace: Trace) -> int:
-    return len(trace.source.tokens) + len(trace.target.tokens if trace.target else ())
 
 
 @torch.inference_mode()
@@ -166,7 +162,7 @@ def sweep(model: Model, input: Input, trace: Trace, asked: Sweep) -> Effects:
 
     size = model.kinds[kind]
     effects = torch.zeros(size.layers, size.heads)
-    batch = max(1, BATCH_TOKENS // _length(trace))
+    batch = max(1, BATCH_TOKENS // trace.length)
     for layer in range(size.layers):
         outputs = trace.dot_product(kind, layer).output() if corrupted else means.get(Site(kind, layer))
         for first in range(0, size.heads, batch):

@@ -18,10 +18,8 @@ from transformers.pytorch_utils import Conv1D
 from headscope.model.loading.mapped import releaser
 
 _STOCK = (nn.Linear, Conv1D)
-_GELUS: dict[type, str] = {
-    GELUActivation: "none",
-    NewGELUActivation: "tanh",
-}  # to oneDNN's name for the formula
+# Each with oneDNN's name for its formula.
+_GELUS: dict[type, str] = {GELUActivation: "none", NewGELUActivation: "tanh"}
 
 
 class PackedLinear(nn.Module):

@@ -18,7 +18,7 @@ from headscope.app.server import create_app
 from headscope.app.settings import Settings
 from headscope.model.loading import download
 from headscope.model.progress import report
-from support import BERT, DISTILGPT2, GPT2, TROPHY, serving, tiny_checkpoint
+from support import BERT, DISTILGPT2, GPT2, TROPHY, metric, serving, tiny_checkpoint
 
 NDJSON = {"Accept": "application/x-ndjson"}
 ENDLESS = {"model": DISTILGPT2, "text": "cat " * 500, "max_new_tokens": 500, "kv_cache": False}
@@ -26,14 +26,6 @@ ENDLESS = {"model": DISTILGPT2, "text": "cat " * 500, "max_new_tokens": 500, "kv
 
 def app_with(**settings):
     return TestClient(create_app(Settings(**settings)), base_url="http://localhost")
-
-
-def gauge(url, name):
-    return float(
-        next(line for line in httpx.get(f"{url}/metrics").text.splitlines() if line.startswith(name)).split()[
-            -1
-        ]
-    )
 
 
 @pytest.mark.parametrize(
@@ -134,10 +126,10 @@ def test_a_busy_server_says_when_to_retry_drops_abandoned_work_and_stops_cleanly
             next(line for line in lines if "Generating" in line)
             busy = httpx.post(run, json={"model": DISTILGPT2, "text": "A private sentence"})
             assert (busy.status_code, busy.headers["Retry-After"], busy.json()["code"]) == (503, "1", "busy")
-            assert gauge(server.url, "headscope_queue_running") == 1
-        assert any(gauge(server.url, "headscope_queue_running") == 0 or time.sleep(0.1) for _ in range(100))
+            assert metric(server.url, "headscope_queue_running") == 1
+        assert any(metric(server.url, "headscope_queue_running") == 0 or time.sleep(0.1) for _ in range(100))
         assert httpx.post(run, json={"model": DISTILGPT2, "text": "A private sentence"}).status_code == 200
-        assert gauge(server.url, 'headscope_request_seconds_count{route="/run",status="503"}') == 1
+        assert metric(server.url, 'headscope_request_seconds_count{route="/run",status="503"}') == 1
 
         with httpx.stream("POST", run, json=ENDLESS, headers=NDJSON, timeout=120) as stream:
             lines = stream.iter_lines()

@@ -1,11 +1,10 @@
 import json
-import shutil
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from support import ROOT
+from support import ROOT, chromium
 
 FLAGS = [
     "--disable-background-networking",
@@ -18,9 +17,8 @@ expect.set_options(timeout=30_000)
 @pytest.fixture(scope="module")
 def browser():
     # No skip: without a browser these tests fail. `./run test` installs one.
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+        yield playwright.chromium.launch(executable_path=chromium(), args=FLAGS)
 
 
 class Visit:

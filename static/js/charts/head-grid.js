@@ -124,10 +124,11 @@ class HeadGrid extends HTMLElement {
       width: Math.round(width * devicePixelRatio),
       height: Math.round(height * devicePixelRatio),
     };
-    if (this.#canvas.width === pixels.width && this.#canvas.height === pixels.height) pen.reset();
-    else Object.assign(this.#canvas, pixels);
+    if (this.#canvas.width !== pixels.width || this.#canvas.height !== pixels.height)
+      Object.assign(this.#canvas, pixels);
     Object.assign(this.#canvas.style, { width: `${width}px`, height: `${height}px` });
-    pen.scale(devicePixelRatio, devicePixelRatio);
+    pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    pen.clearRect(0, 0, width + 1, height + 1);
     Object.assign(pen, { imageSmoothingEnabled: false, textAlign: "center", textBaseline: "middle" });
     pen.font = `10px ${FONT}`;
 

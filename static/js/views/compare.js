@@ -1,7 +1,7 @@
 // Two texts, two models, or one run with and without its edits.
 
 import { heatmap, outline, transposed } from "headscope/charts/heatmap.js";
-import { toSvg } from "headscope/charts/plot.js";
+import { plot, toSvg } from "headscope/charts/plot.js";
 import { memo } from "headscope/core/store.js";
 import {
   caveatsOf,
@@ -228,7 +228,7 @@ export const compareTab = {
           ${figures(comparison, state.scale, state.transpose).map(
             (draw, index) => html`<figure><figcaption>${names[index]}</figcaption>
               ${index < 2 ? conclusion(predictions[index]) : nothing}
-              <plot-figure role="img" aria-label=${names[index]} .draw=${draw} .theme=${theme} .shapes=${shapes}></plot-figure></figure>`,
+              ${plot(theme, names[index], draw, shapes)}</figure>`,
           )}
           <div>${flips(scene, comparison)}</div>
         </div>

@@ -1,5 +1,5 @@
 import { heatmap } from "headscope/charts/heatmap.js";
-import { toSvg } from "headscope/charts/plot.js";
+import { plot, toSvg } from "headscope/charts/plot.js";
 import { memo } from "headscope/core/store.js";
 import { passage, titleOf } from "headscope/explorer/scene.js";
 import { inputOf } from "headscope/explorer/state.js";
@@ -84,8 +84,7 @@ export const positionsTab = {
       (positions) => html`<p class="lead"><b>${SCHEMES[positions.scheme]}.</b> ${positions.description}</p>
         ${
           positions.values
-            ? html`<plot-figure role="img" aria-label=${SCHEMES[positions.scheme]} .draw=${figure(positions, tokensOf(scene))}
-                .theme=${scene.theme}></plot-figure>${caption(notes(scene, positions))}`
+            ? html`${plot(scene.theme, SCHEMES[positions.scheme], figure(positions, tokensOf(scene)))}${caption(notes(scene, positions))}`
             : nothing
         }`,
     ),
