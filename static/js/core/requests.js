@@ -4,6 +4,7 @@
 import { ApiError, post } from "headscope/core/api.js";
 
 const KEPT = 48;
+const REDRAW_MS = 100; // drawing every generated token would take the processor from the model
 
 /** @typedef {Answer<unknown> & {abort: AbortController}} Entry */
 
@@ -68,12 +69,16 @@ export class Requests {
   #start(path, body) {
     /** @type {Entry} */
     const entry = { pending: true, partials: [], abort: new AbortController() };
+    let timer = 0;
     /** @param {Progress} progress */
     const onProgress = (progress) => {
       if (progress.partial) entry.partials = [...entry.partials, progress.partial];
       else if (progress.restarted) entry.partials = [];
       entry.progress = progress;
-      this.#changed();
+      timer ||= setTimeout(() => {
+        timer = 0;
+        this.#changed();
+      }, REDRAW_MS);
     };
     this.#send(path, body, { signal: entry.abort.signal, onProgress })
       .then((value) => Object.assign(entry, { value }))
@@ -81,6 +86,7 @@ export class Requests {
         Object.assign(entry, { error: error instanceof ApiError ? error : new ApiError(`${error}`) }),
       )
       .then(() => {
+        clearTimeout(timer);
         entry.pending = false;
         if (!entry.abort.signal.aborted) this.#changed();
       });
