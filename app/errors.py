@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from headscope.model.errors import HeadscopeError, InputError
+from headscope.model.errors import HeadscopeError, InputError, invalid_field
 from headscope.model.schema import Result
 
 
@@ -80,8 +80,4 @@ def handle_errors(app: FastAPI) -> None:
 def _sentence(error: Mapping[str, Any]) -> str:
     if error["type"] == "json_invalid":
         return f"The body is not valid JSON: {error['ctx']['error']}."
-    field = ".".join(map(str, error["loc"][1:])).encode(errors="replace").decode() or "The request"
-    message = (
-        "there is no such field; /docs lists them" if error["type"] == "extra_forbidden" else error["msg"]
-    )
-    return f"{field}: {message.removeprefix('Value error, ')}."
+    return invalid_field(error, error["loc"][1:])

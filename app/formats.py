@@ -2,7 +2,7 @@
 
 import csv
 import io
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import orjson
@@ -11,10 +11,16 @@ from fastapi import Response
 from pydantic import BaseModel
 from torch import Tensor
 
-from headscope.model.analysis.maps import AttentionMap
+from headscope.model.analysis.labels import Table, Tabular
+from headscope.model.schema import Query
 
 BINARY = "application/octet-stream"
 CSV = "text/csv"
+
+
+class TableFormat(Query):
+    format: Literal["json", "safetensors", "npy", "csv"] = "json"
+    """`npy` holds the grid that the page draws, `csv` adds its labels, and `safetensors` holds every array."""
 
 
 def respond(result: BaseModel, format: str) -> BaseModel | Response:
@@ -32,8 +38,8 @@ def also(*media_types: str) -> dict[int | str, dict[str, Any]]:
 
 
 def encode(result: BaseModel, format: str) -> bytes:
-    if isinstance(result, AttentionMap) and format in ("npy", "csv"):
-        return _npy(result) if format == "npy" else _csv(result)
+    if isinstance(result, Tabular) and format in ("npy", "csv"):
+        return _npy(result.table()) if format == "npy" else _csv(result.table())
     return _safetensors(result) if format == "safetensors" else to_json(result)
 
 
@@ -60,20 +66,24 @@ def _safetensors(result: BaseModel) -> bytes:
     return safetensors.torch.save(tensors, {"json": to_json(rest).decode()})
 
 
-def _npy(map: AttentionMap) -> bytes:
+def _npy(table: Table) -> bytes:
     file = io.BytesIO()
-    np.save(file, map.weights.numpy())
+    np.save(file, table.values.contiguous().numpy())
     return file.getvalue()
 
 
-def _csv(map: AttentionMap) -> bytes:
-    """Queries down, keys across; a blocked cell is left empty."""
-    file = io.StringIO()
-    table = csv.writer(file)
-    table.writerow(["query \\ key", *(_inert(key.label) for key in map.keys)])
-    for query, weights, mask in zip(map.queries, map.weights.tolist(), map.mask.tolist(), strict=True):
-        cells = (f"{weight:.7g}" if allowed else "" for weight, allowed in zip(weights, mask, strict=True))
-        table.writerow([_inert(query.label), *cells])
+def _csv(table: Table) -> bytes:
+    """A blocked cell is left empty."""
+    file, labels = io.StringIO(), table.labels
+    writer = csv.writer(file)
+    corner = (
+        title.partition(" (")[0].partition(":")[0].lower()
+        for title in (labels.row_title, labels.column_title)
+    )
+    writer.writerow([" \\ ".join(corner), *map(_inert, labels.columns)])
+    for label, values, shown in zip(labels.rows, table.values.tolist(), table.shown.tolist(), strict=True):
+        cells = (f"{value:.7g}" if has else "" for value, has in zip(values, shown, strict=True))
+        writer.writerow([_inert(label), *cells])
     return file.getvalue().encode("utf-8-sig")  # the byte order mark makes spreadsheets read it as UTF-8
 
 

@@ -16,10 +16,8 @@ from headscope.model.running.inputs import Input
 router = APIRouter(tags=["attention"])
 
 
-class AttentionRequest(Frame, Input):
+class AttentionRequest(formats.TableFormat, Frame, Input):
     model_config = example(layer=8, head=10)
-    format: Literal["json", "safetensors", "npy", "csv"] = "json"
-    """`npy` holds the weights alone; `safetensors` all but `queries` and `keys`."""
 
 
 class OverviewRequest(Thumbnails, Input):
@@ -27,7 +25,7 @@ class OverviewRequest(Thumbnails, Input):
     format: Literal["json", "safetensors"] = "json"
 
 
-class ExplainRequest(Row, Input):
+class ExplainRequest(formats.TableFormat, Row, Input):
     model_config = example(layer=8, head=10, query=11, top=3)
 
 
@@ -47,11 +45,15 @@ async def attention(body: AttentionRequest, request: Request, engine: UsesEngine
 async def all_heads(body: OverviewRequest, request: Request, engine: UsesEngine) -> Response:
     """A thumbnail of every head."""
     return await reply(
-        request, engine.analyse(body, lambda _, trace: formats.respond(overview(trace, body), body.format))
+        request,
+        engine.analyse(body, lambda model, trace: formats.respond(overview(model, trace, body), body.format)),
     )
 
 
-@router.post("/explain", response_model=Explanation)
+@router.post("/explain", response_model=Explanation, responses=formats.also(formats.BINARY, formats.CSV))
 async def arithmetic(body: ExplainRequest, request: Request, engine: UsesEngine) -> Response:
     """One row opened into the model's own q, keys, scores, weights, values and context."""
-    return await reply(request, engine.analyse(body, lambda model, trace: explain(model, trace, body)))
+    return await reply(
+        request,
+        engine.analyse(body, lambda model, trace: formats.respond(explain(model, trace, body), body.format)),
+    )

@@ -16,4 +16,4 @@ class HeadsRequest(Ranking, Input):
 @router.post("/heads", response_model=HeadScores)
 async def heads(body: HeadsRequest, request: Request, engine: UsesEngine) -> Response:
     """Every head's attention from `query` to `key`, or its score for a role."""
-    return await reply(request, engine.analyse(body, lambda _, trace: score_heads(trace, body)))
+    return await reply(request, engine.analyse(body, lambda model, trace: score_heads(model, trace, body)))

@@ -57,6 +57,8 @@ async def _answered(
     engine: Engine, question: Question, analysis: Study, admit: Study | None = None
 ) -> object:
     asked = await engine.work(question.model, lambda model: ask(model, question))
+    if asked.needs_placing:
+        asked = await engine.analyse(asked.own_input(), lambda _, own: asked.placed_in(own))
     return await engine.analyse(
         asked.input(), lambda _, trace: analysis(asked, trace), admit and (lambda _, text: admit(asked, text))
     )

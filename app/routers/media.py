@@ -7,6 +7,7 @@ from headscope.app.engine import UsesEngine
 from headscope.app.pages import page
 from headscope.app.replies import reply
 from headscope.app.routers.examples import example
+from headscope.model.analysis.timing import WordTimes, word_times
 from headscope.model.core.seen import SeenClip, SeenPicture
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError
@@ -32,8 +33,12 @@ class Upload(Result):
 
 
 class SeenRequest(Input):
-    model_config = example(model="google/vit-base-patch16-224", media="cat", text="")
+    model_config = example(model="google/vit-base-patch16-224", media="cat", text="", format="safetensors")
     format: Literal["json", "safetensors"] = "json"
+
+
+class TimesRequest(Input):
+    model_config = example(model="openai/whisper-tiny", media="speech", text="")
 
 
 @pages.get("/media")
@@ -59,3 +64,9 @@ async def seen(body: SeenRequest, request: Request, engine: UsesEngine) -> Respo
         return formats.respond(trace.seen, body.format)
 
     return await reply(request, engine.analyse(body, analysis))
+
+
+@router.post("/times", response_model=WordTimes)
+async def times(body: TimesRequest, request: Request, engine: UsesEngine) -> Response:
+    """When each word of a transcript was said."""
+    return await reply(request, engine.analyse(body, word_times))

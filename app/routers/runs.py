@@ -1,5 +1,6 @@
 from fastapi import APIRouter, Request, Response
 
+from headscope.app import formats
 from headscope.app.engine import UsesEngine
 from headscope.app.replies import reply
 from headscope.app.routers.examples import example
@@ -23,7 +24,7 @@ class PredictRequest(Input):
     """A token index; for a seq2seq model, a step of the output."""
 
 
-class PositionsRequest(Place, Input):
+class PositionsRequest(formats.TableFormat, Place, Input):
     model_config = example(size=4)
 
 
@@ -41,7 +42,12 @@ async def predict(body: PredictRequest, request: Request, engine: UsesEngine) ->
     )
 
 
-@router.post("/positions", response_model=Positions)
+@router.post("/positions", response_model=Positions, responses=formats.also(formats.BINARY, formats.CSV))
 async def position_scheme(body: PositionsRequest, request: Request, engine: UsesEngine) -> Response:
     """The positional scheme and the values that the model used for this text."""
-    return await reply(request, engine.analyse(body, lambda model, trace: positions(model, trace, body)))
+    return await reply(
+        request,
+        engine.analyse(
+            body, lambda model, trace: formats.respond(positions(model, trace, body), body.format)
+        ),
+    )

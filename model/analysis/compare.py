@@ -1,25 +1,39 @@
 """Two runs side by side: two texts, two models, or a run before and after an edit."""
 
+from collections.abc import Sequence
 from difflib import SequenceMatcher
-from functools import partial
 from itertools import takewhile
 from math import ceil
+from textwrap import shorten
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
 
 from headscope.model.analysis.grid import Grid
-from headscope.model.analysis.maps import AttentionMap, Frame, View, attention_map
+from headscope.model.analysis.labels import (
+    Labels,
+    Table,
+    Tabular,
+    pooled_label,
+    query_title,
+    row_label,
+    run_notes,
+    title_of,
+)
+from headscope.model.analysis.maps import AttentionMap, Frame, View, attention_map, subject_of, view_notes
+from headscope.model.analysis.weighting import Weights
+from headscope.model.core.edits import MAX_EDITS, Block, Edit
 from headscope.model.core.outcome import Prediction
 from headscope.model.core.trace import Trace
-from headscope.model.errors import TooMuchError, check_index
+from headscope.model.errors import InputError, TooMuchError, check_index
 from headscope.model.loading.model import Model
+from headscope.model.running.inputs import ModelName, Text
 from headscope.model.running.predict import prediction_of
-from headscope.model.schema import FlagMatrix, Index, Level, Matrix, MatrixWithGaps, Query, Result
-from headscope.model.text.tokens import Token
+from headscope.model.schema import FlagMatrix, Index, Kind, Level, Matrix, MatrixWithGaps, Query, Result
+from headscope.model.text.alignment import Match, align
+from headscope.model.text.tokens import Passage, Token
 
 MAX_UNITS = 1024
 
@@ -28,6 +42,24 @@ class Run(NamedTuple):
     model: Model
     trace: Trace
     view: View
+
+    @property
+    def passages(self) -> tuple[Passage, Passage]:
+        return self.trace.queries(self.view.kind), self.trace.keys(self.view.kind)
+
+
+class Other(Query):
+    """How the second run differs from the first; what is left out stays the same, and blocked links
+    follow their words."""
+
+    model: ModelName | None = None
+    text: Text | None = None
+    text_pair: Text | None = None
+    target: Text | None = None
+    edits: tuple[Edit, ...] | None = Field(None, max_length=MAX_EDITS)
+    kind: Kind | None = None
+    layer: Index | None = None
+    head: Index | None = None
 
 
 class Contest(Query):
@@ -43,16 +75,22 @@ class Contest(Query):
 
 
 class Side(Result):
+    name: str
+    """Everything in which this run differs from the other."""
+    labels: Labels
     queries: list[Token | None]
-    """Aligned with the other side's; null where only that side has a token. Where pooled, a cell's first."""
+    """Aligned with the other side's; null where only that side has a token. Tokens that the other tokenizer
+    reads as one are joined. Where pooled, a cell's first."""
     keys: list[Token | None]
     weights: MatrixWithGaps
     mask: FlagMatrix
     hidden_share: float
     prediction: Prediction
+    generated: str | None
+    """What this run wrote."""
 
 
-class Comparison(Result):
+class Comparison(Tabular):
     first: Side
     second: Side
     difference: MatrixWithGaps
@@ -60,14 +98,22 @@ class Comparison(Result):
     pooled: list[int]
     """Tokens or words to a row and to a column."""
     flips: Matrix | None
-    """`[layer][head]`: the first run's preference minus the second's or, without `key`, the share of the
+    """`[layer][head]`: the second run's preference minus the first's or, without `key`, the share of the
     row's weight that moves. Null unless both runs have the query and the same layers and heads."""
     identical_rows: int
     """How many leading rows a causal mask keeps the same."""
     notes: list[str]
 
+    def table(self) -> Table:
+        shown = (self.first.mask | self.second.mask) & ~self.difference.isnan()
+        return Table(self.labels, self.difference, shown)
 
-Pairs = list[tuple[int | None, int | None]]
+
+class _Axis(NamedTuple):
+    """One side's part in the rows or the columns of the aligned maps."""
+
+    members: Tensor  # [cell, row or column of that side's own map]: 1 where it falls in the cell
+    tokens: list[Token | None]
 
 
 def admit_side(trace: Trace, view: View) -> None:
@@ -78,16 +124,42 @@ def admit_side(trace: Trace, view: View) -> None:
         )
 
 
+def carried(first: Trace, second: Trace) -> tuple[Edit, ...]:
+    """The first run's edits for the second, with each blocked link moved to the tokens that match its own."""
+
+    def moved(indices: Sequence[int], own: Passage, other: Passage) -> tuple[int, ...]:
+        partners = {index: right for left, right in align(own, other, "token") for index in left}
+        if lost := [own.tokens[index].label for index in indices if not partners[index]]:
+            raise InputError(
+                f"A blocked link holds “{lost[0]}”, which has no match in the second run. "
+                "Compare without the edits, or remove that one."
+            )
+        return tuple(sorted({partner for index in indices for partner in partners[index]}))
+
+    def carry(edit: Block) -> Block:
+        query = moved(edit.query, first.queries(edit.kind), second.queries(edit.kind))
+        key = moved(edit.key, first.keys(edit.kind), second.keys(edit.kind))
+        return edit.model_copy(update={"query": query, "key": key})
+
+    return tuple(carry(edit) if isinstance(edit, Block) else edit for edit in first.edits)
+
+
 @torch.inference_mode()
 def compare(first: Run, second: Run, contest: Contest) -> Comparison:
-    for run in (first, second):
+    runs, view = (first, second), first.view
+    for run in runs:
         admit_side(run.trace, run.view)
-    a, b = (attention_map(run.model, run.trace, Frame(**run.view.model_dump())) for run in (first, second))
-    rows, cols = align(a.queries, b.queries), align(a.keys, b.keys)
-    pooled = [max(1, ceil(len(pairs) / contest.size)) if contest.size else 1 for pairs in (rows, cols)]
+    a, b = maps = [
+        attention_map(run.model, run.trace, Frame(**run.view.model_dump(exclude={"transpose"})))
+        for run in runs
+    ]
+    matches = [align(*pair, view.level) for pair in zip(first.passages, second.passages, strict=True)]
+    drawn = [_drawn(matches[0], a.queries, b.queries), _drawn(matches[1], a.keys, b.keys)]
+    pooled = [max(1, ceil(len(each) / contest.size)) if contest.size else 1 for each in drawn]
+    names = [_name(first, second), _name(second, first)]
     left, right = (
-        _side(map, _picks(rows, side), _picks(cols, side), pooled, run)
-        for side, (map, run) in enumerate([(a, first), (b, second)])
+        _side(runs[side], maps[side], names[side], [[m[side] for m in each] for each in drawn], pooled)
+        for side in (0, 1)
     )
 
     notes, identical = [], _identical_rows(first, second, a, b)
@@ -99,10 +171,11 @@ def compare(first: Run, second: Run, contest: Contest) -> Comparison:
     flips = None
     if contest.query is not None:
         try:
-            flips = _flips(first, second, contest)
+            flips = _flips(first, second, contest, matches)
         except _UnmatchedError as reason:
             notes.append(f"Heads are not ranked: {reason}.")
     return Comparison(
+        labels=_both(first, second, left, right, pooled),
         first=left,
         second=right,
         difference=right.weights - left.weights,
@@ -113,45 +186,111 @@ def compare(first: Run, second: Run, contest: Contest) -> Comparison:
     )
 
 
-def align(first: list[Token], second: list[Token]) -> Pairs:
-    """Equal tokens are paired, and so are replacements of equal length, such as "big" and "small"."""
-    a, b = ([token.label.casefold() for token in tokens] for tokens in (first, second))
-    pairs: Pairs = []
-    for _, i, i_stop, j, j_stop in SequenceMatcher(None, a, b, autojunk=False).get_opcodes():
-        if i_stop - i == j_stop - j:
-            pairs += zip(range(i, i_stop), range(j, j_stop), strict=True)
-        else:
-            pairs += [(at, None) for at in range(i, i_stop)] + [(None, at) for at in range(j, j_stop)]
-    return pairs
+def _drawn(
+    matches: list[Match], first: list[Token], second: list[Token]
+) -> list[tuple[list[int], list[int]]]:
+    """The matches as rows or columns of the two maps, which leave out what is hidden."""
+    a, b = ({token.index: place for place, token in enumerate(tokens)} for tokens in (first, second))
+    places = (([a[i] for i in left if i in a], [b[j] for j in right if j in b]) for left, right in matches)
+    return [each for each in places if any(each)]
 
 
-def _picks(pairs: Pairs, side: int) -> Tensor:
-    """Indices into one side, with -1 for the padding that stands for a missing token."""
-    return torch.tensor([-1 if (at := pair[side]) is None else at for pair in pairs], dtype=torch.long)
+def _axis(groups: list[list[int]], tokens: list[Token], passage: Passage, level: Level, pooled: int) -> _Axis:
+    members, spans = torch.zeros(ceil(len(groups) / pooled), len(tokens)), passage.spans(level)
+    cells = [index // pooled for index, group in enumerate(groups) for _ in group]
+    members[cells, [place for group in groups for place in group]] = 1
+
+    def token_of(group: list[int]) -> Token:
+        first, last = tokens[group[0]], tokens[group[-1]]
+        if first is last:
+            return first
+        joined = passage.joined(range(spans[first.index].start, spans[last.index].stop))
+        return joined.model_copy(update={"index": first.index, "predicts": first.predicts})
+
+    pools = (groups[start : start + pooled] for start in range(0, len(groups), pooled))
+    return _Axis(members, [next(map(token_of, filter(None, pool)), None) for pool in pools])
 
 
-def _side(map: AttentionMap, row: Tensor, col: Tensor, pooled: list[int], run: Run) -> Side:
+def _side(run: Run, map: AttentionMap, name: str, groups: list[list[list[int]]], pooled: list[int]) -> Side:
     """As in any map, keys are summed and queries averaged; missing tokens count for nothing."""
-    pad = partial(F.pad, pad=(0, 1, 0, 1))
-    rows, cols = (
-        F.pad(picks, (0, -len(picks) % size), value=-1).view(-1, size)
-        for picks, size in zip((row, col), pooled, strict=True)
+    level = run.view.level
+    rows = _axis(groups[0], map.queries, run.passages[0], level, pooled[0])
+    cols = _axis(groups[1], map.keys, run.passages[1], level, pooled[1])
+    sums, allowed = (rows.members @ cells.float() @ cols.members.T for cells in (map.weights, map.mask))
+    queries = rows.members.sum(1, keepdim=True)
+    missing = queries * cols.members.sum(1) == 0
+    weights, mask = (sums / queries).masked_fill(missing, torch.nan), (allowed > 0) | missing
+    labels = map.labels.model_copy(
+        update={
+            "rows": [pooled_label(t, row_label(t, level), pooled[0]) if t else "·" for t in rows.tokens],
+            "columns": [pooled_label(t, t.label, pooled[1]) if t else "·" for t in cols.tokens],
+        }
     )
-    sums, allowed = (pad(cells)[rows].sum(1)[:, cols].sum(2) for cells in (map.weights, map.mask))
-    queries, keys = (rows >= 0).sum(1, keepdim=True), (cols >= 0).sum(1)
-    missing = queries * keys == 0
-
-    def firsts(tokens: list[Token], cells: Tensor) -> list[Token | None]:
-        return [next((tokens[at] for at in cell if at >= 0), None) for cell in cells.tolist()]
-
+    turned = run.view.transpose
     return Side(
-        queries=firsts(map.queries, rows),
-        keys=firsts(map.keys, cols),
-        weights=(sums / queries).masked_fill(missing, torch.nan),
-        mask=(allowed > 0) | missing,
+        name=name,
+        labels=labels.transposed() if turned else labels,
+        queries=rows.tokens,
+        keys=cols.tokens,
+        weights=weights.T if turned else weights,
+        mask=mask.T if turned else mask,
         hidden_share=map.hidden_share,
         prediction=prediction_of(run.model, run.trace),
+        generated=run.trace.generation and run.trace.generation.text,
     )
+
+
+def _both(first: Run, second: Run, left: Side, right: Side, pooled: list[int]) -> Labels:
+    """The labels of the difference."""
+
+    def paired(own: list[str], other: list[str]) -> list[str]:
+        pairs = (
+            dict.fromkeys(label for label in pair if label != "·") for pair in zip(own, other, strict=True)
+        )
+        return [" / ".join(pair) for pair in pairs]
+
+    kind, subject = first.trace.kind(first.view.kind), f"{subject_of(first.view)}, second minus first"
+    own, other = (run_notes(run.trace, run.trace.kind(run.view.kind)) for run in (first, second))
+    notes = [
+        f"First: {left.name}.",
+        f"Second: {right.name}.",
+        *view_notes(first.view, pooled, [left.hidden_share, right.hidden_share]),
+        *(f"{'Both runs' if note in other else 'First run'}: {note[0].lower()}{note[1:]}" for note in own),
+        *(f"Second run: {note[0].lower()}{note[1:]}" for note in other if note not in own),
+    ]
+    titles = query_title([*left.queries, *right.queries], first.view.level), "Key (to)"
+    return Labels(
+        title=title_of(first.trace, kind, subject),
+        subject=subject,
+        notes=notes,
+        row_title=titles[first.view.transpose],
+        rows=paired(left.labels.rows, right.labels.rows),
+        column_title=titles[not first.view.transpose],
+        columns=paired(left.labels.columns, right.labels.columns),
+    )
+
+
+def _name(run: Run, other: Run) -> str:
+    kind, other_kind = (each.trace.kind(each.view.kind) for each in (run, other))
+    own_words, other_words = (_typed(each.trace) for each in (run, other))
+    changes = SequenceMatcher(None, own_words, other_words, autojunk=False).get_opcodes()
+    changed = " … ".join(" ".join(own_words[i:j]) for how, i, j, *_ in changes if how != "equal" and j > i)
+    edited = "edited" if run.trace.edits else "unedited"
+    other_model = run.model is not other.model
+    differences = {
+        run.trace.model: other_model,
+        subject_of(run.view).lower(): other_model or subject_of(run.view) != subject_of(other.view),
+        f"{kind} attention": kind != other_kind,
+        f"“{shorten(changed or ' '.join(own_words), 60, placeholder='…')}”": own_words != other_words,
+        edited: bool(run.trace.edits) != bool(other.trace.edits),
+    }
+    return ", ".join(part for part, differs in differences.items() if differs) or f"the same text, {edited}"
+
+
+def _typed(trace: Trace) -> list[str]:
+    """The text, split at its spaces whatever the tokenizer."""
+    tokens = zip(trace.source.tokens, trace.source.characters, strict=True)
+    return "".join(token.gap + characters for token, characters in tokens if token.origin == "text").split()
 
 
 def _identical_rows(first: Run, second: Run, a: AttentionMap, b: AttentionMap) -> int:
@@ -172,35 +311,35 @@ class _UnmatchedError(Exception):
     pass
 
 
-def _flips(first: Run, second: Run, contest: Contest) -> Tensor:
-    level = first.view.level
-    queries = [list(run.trace.queries(run.view.kind).at(level)) for run in (first, second)]
-    keys = [list(run.trace.keys(run.view.kind).at(level)) for run in (first, second)]
-    query = contest.query or 0
-    check_index("query", query, len(queries[0]))
-    if (partner := dict(align(*queries))[query]) is None:
-        raise _UnmatchedError(f"the second run has no {level} that matches “{queries[0][query].label}”")
-    a, b = _all_heads(first, query, level), _all_heads(second, partner, level)
+def _flips(first: Run, second: Run, contest: Contest, matches: list[list[Match]]) -> Tensor:
+    level, query = first.view.level, contest.query or 0
+    queries, keys = (passage.at(level) for passage in first.passages)
+    check_index("query", query, len(queries))
+    own, partner = next(match for match in matches[0] if query in match[0])
+    if not partner:
+        raise _UnmatchedError(f"the second run has no {level} that matches “{queries[query].label}”")
+    a, b = _all_heads(first, own), _all_heads(second, partner)
     if a.shape[:2] != b.shape[:2]:
         raise _UnmatchedError("the two models differ in their layers or heads")
 
-    cols = align(*keys)
-    pad = partial(F.pad, pad=(0, 1))
-    moved = pad(a)[..., _picks(cols, 0)] - pad(b)[..., _picks(cols, 1)]
+    moved = torch.stack([b[..., right].sum(-1) - a[..., left].sum(-1) for left, right in matches[1]], -1)
     if contest.key is None:
         return moved.abs().sum(-1) / 2
 
     def on(key: int) -> Tensor:
-        check_index("key", key, len(keys[0]))
-        return moved[..., [own for own, _ in cols].index(key)]
+        check_index("key", key, len(keys))
+        return moved[..., next(place for place, (left, _) in enumerate(matches[1]) if key in left)]
 
     return on(contest.key) - (0 if contest.rival is None else on(contest.rival))
 
 
-def _all_heads(run: Run, query: int, level: Level) -> Tensor:
+def _all_heads(run: Run, queries: range) -> Tensor:
     """`[layer, head, key]`."""
-    grid = Grid.of(run.trace, run.view.kind, level, rows=(query, query + 1))
-    layers = run.trace.layers(run.view.kind)
+    model, trace, view = run
+    grid = Grid.of(trace, view.kind, view.level, rows=(queries.start, queries.stop))
+    layers = (
+        Weights(model, trace, view.kind, i, view.weighting) for i in range(len(trace.layers(view.kind)))
+    )
     return torch.stack(
-        [grid.merge(each, partial(each.weights, None), each.heads)[0][:, 0] for each in layers]
+        [grid.merge(each.record, each.of(None), each.record.heads)[0].mean(1) for each in layers]
     )

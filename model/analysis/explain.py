@@ -1,14 +1,20 @@
 """One row of one head, opened into the model's own arithmetic."""
 
+from itertools import compress
+
 import torch
 from pydantic import Field
 
+from headscope.model.analysis.labels import Labels, Table, Tabular, row_label, run_notes, title_of
+from headscope.model.analysis.positions import rotation_of
 from headscope.model.core.records import Additive, DotProduct, mix
 from headscope.model.core.tap import Site
 from headscope.model.core.trace import Trace
 from headscope.model.errors import check_index
 from headscope.model.loading.model import Model
 from headscope.model.schema import Flags, Index, Indices, Kind, Matrix, Query, Result, Vector
+
+_COLUMNS = ("Dot product", "Scaled", "Bias", "Score", "Allowed", "Softmax")
 
 
 class Row(Query):
@@ -47,7 +53,7 @@ class AdditiveSteps(Result):
     w: Vector
 
 
-class Explanation(Result):
+class Explanation(Tabular):
     keys: Indices
     """The token index of each key listed below."""
     q: Vector
@@ -78,6 +84,14 @@ class Explanation(Result):
     projection: Projection | None
     additive: AdditiveSteps | None
 
+    def table(self) -> Table:
+        bias = torch.zeros_like(self.dot) if self.bias is None else self.bias
+        every = (self.dot, self.dot * self.scale, bias, self.scores, self.mask.float(), self.weights)
+        values = torch.stack(
+            [dict(zip(_COLUMNS, every, strict=True))[name] for name in self.labels.columns], 1
+        )
+        return Table(self.labels, values, torch.ones_like(values, dtype=torch.bool))
+
 
 @torch.inference_mode()
 def explain(model: Model, trace: Trace, row: Row) -> Explanation:
@@ -95,7 +109,21 @@ def explain(model: Model, trace: Trace, row: Row) -> Explanation:
 
     heaviest = weights.argsort(descending=True, stable=True)[: row.top]
     keys = torch.cat([heaviest, torch.tensor(row.include, dtype=torch.long)]).unique()
+    allowed, tokens = record.allowed(row.head, rows)[0, 0, keys], trace.keys(kind).tokens
+    subject = f"Head {row.layer}.{row.head}, the row of “{row_label(trace.queries(kind).tokens[row.query])}”"
+    unlisted = float(weights.index_fill(0, keys, 0).sum())
+    cut = f"These are the {len(keys)} heaviest of {len(tokens):,} keys; the rest hold {unlisted:.1%}."
+    applies = (True, True, record.bias, record.bias or record.softcap, not allowed.all(), True)
     return Explanation(
+        labels=Labels(
+            title=title_of(trace, kind, subject),
+            subject=subject,
+            notes=[cut] * (len(keys) < len(tokens)) + run_notes(trace, kind),
+            row_title="Key",
+            rows=[tokens[key].label for key in keys.tolist()],
+            column_title="Step",
+            columns=list(compress(_COLUMNS, applies)),
+        ),
         keys=keys,
         q=record.q[row.head, row.query].clone(),
         k=record.k[key_head, keys],
@@ -105,15 +133,15 @@ def explain(model: Model, trace: Trace, row: Row) -> Explanation:
         softcap=record.softcap,
         bias=record.bias.cells(heads, rows, slice(None))[0, 0, keys] if record.bias else None,
         scores=steps.scores[0, 0, keys],
-        mask=record.allowed(row.head, rows)[0, 0, keys],
+        mask=allowed,
         sink=None if record.sinks is None else float(record.sinks[row.head]),
         weights=weights[keys],
-        unlisted_weight=float(weights.index_fill(0, keys, 0).sum()),
+        unlisted_weight=unlisted,
         context=steps.context[0, 0],
         silenced=any(row.head in range(record.heads)[chosen] for chosen, _ in record.silenced),
         key_head=key_head,
         key_heads=len(record.k),
-        rotary=any(name.startswith("rotary") for name in trace.positions.get(kind, ())),
+        rotary=rotation_of(model, trace, Site(kind, row.layer)) is not None,
         projection=_project(model, Site(kind, row.layer), record, row),
         additive=AdditiveSteps(tanh=mix(record.q[0, rows], record.k[0, keys])[0], w=record.w[0])
         if isinstance(record, Additive)

@@ -17,7 +17,7 @@ from headscope.model.errors import InputError
 from headscope.model.schema import Kind, Level
 from headscope.model.text.tokens import Passage
 
-Hidden = Literal["special", "first", "diagonal"]
+Hidden = Literal["special", "special_rows", "first", "diagonal"]
 Window = tuple[int, int]
 Rows = Callable[[Tensor], Tensor]  # token rows -> [head, row, key], without any last keys that are all 0
 
@@ -85,12 +85,14 @@ class Grid:
         cols: Window | None = None,
         size: int | None = None,
     ) -> Self:
-        keys = trace.keys(kind)
+        queries, keys = trace.queries(kind), trace.keys(kind)
+        # A row that writes the output counts as special when what it writes is.
+        special_rows = torch.tensor([queries.words[token.word].special for token in queries.tokens])
         first = [token.index == 0 or (level == "word" and token.word == 0) for token in keys.tokens]
         hidden = torch.tensor(first) & ("first" in hide)
         hidden |= torch.tensor([token.special for token in keys.tokens]) & ("special" in hide)
         return cls(
-            Axis.of(trace.queries(kind), level, rows, size),
+            Axis.of(queries, level, rows, size, special_rows & ("special_rows" in hide)),
             Axis.of(keys, level, cols, size, hidden),
             hidden,
             "diagonal" in hide and trace.kind(kind) != "cross",
@@ -100,12 +102,12 @@ class Grid:
         """The cells, `[head, row, column]`, and each row's weight on what is hidden, `[head, row]`."""
         cells = torch.zeros(heads, len(self.rows), len(self.cols))
         hidden = torch.zeros(heads, len(self.rows))
-        for block in record.blocks(torch.arange(len(self.rows.tokens)), heads):
+        for block in record.blocks(torch.arange(len(self.rows.tokens)), heads) if self.rows else ():
             rows, row_cells = self.rows.tokens[block], self.rows.cell_of[block]
             weights = source(rows).float().expand(heads, -1, -1)
             given = weights.shape[-1]
             if self.hide_diagonal:
-                own = ((self.rows.unit_of[rows, None] == self.cols.unit_of) & ~self.hidden_keys)[:, :given]
+                own = ((self.rows.unit_of[rows, None] == self.rows.unit_of) & ~self.hidden_keys)[:, :given]
                 hidden.index_add_(1, row_cells, (weights * own).sum(-1))
                 weights = weights * ~own
             first, count = int(row_cells[0]), int(row_cells[-1] - row_cells[0]) + 1

@@ -7,8 +7,10 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
+from headscope.model.analysis.weighting import Weighting, Weights
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError, check_index
+from headscope.model.loading.model import Model
 from headscope.model.progress import report
 from headscope.model.schema import Index, Kind, Matrix, Query, Result
 
@@ -44,6 +46,8 @@ class Ranking(Query):
     """Token indices to sum over."""
     metric: Metric | None = None
     """In place of `key`. `entropy` is in nats and `distance` in tokens; the others are shares of a row."""
+    weighting: Weighting = "attention"
+    """As in `/attention`."""
 
     @model_validator(mode="after")
     def _asks_one_thing(self) -> Self:
@@ -62,7 +66,7 @@ class HeadScores(Result):
 
 
 @torch.inference_mode()
-def score_heads(trace: Trace, ranking: Ranking) -> HeadScores:
+def score_heads(model: Model, trace: Trace, ranking: Ranking) -> HeadScores:
     layers, count = trace.layers(ranking.kind), len(trace.queries(ranking.kind).tokens)
     check_index("query", max(ranking.query, default=0), count)
     check_index("key", max(ranking.key, default=0), layers[0].mask.keys)
@@ -79,11 +83,12 @@ def score_heads(trace: Trace, ranking: Ranking) -> HeadScores:
 
     scores = torch.zeros(len(layers), layers[0].heads)
     blocks = layers[0].blocks(used)
+    sources = [Weights(model, trace, ranking.kind, i, ranking.weighting).of(None) for i in range(len(layers))]
     for done, block in enumerate(blocks):
         report("Scoring heads", done, len(blocks))
         counts = pattern(block[:, None]).float()
-        for layer, record in enumerate(layers):
-            weights = record.reached(None, block)
+        for layer, source in enumerate(sources):
+            weights = source(block)
             if ranking.metric == "entropy":
                 weights = -weights * weights.clamp(min=1e-30).log()
             scores[layer] += weights.flatten(1) @ counts[:, : weights.shape[-1]].flatten()

@@ -1,6 +1,7 @@
 """One attention map: a head, several heads combined, or the rollout through the layers."""
 
 from functools import cache, partial
+from itertools import product
 from typing import Literal
 
 import torch
@@ -8,20 +9,38 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
 
-from headscope.model.analysis.grid import Grid, Hidden, Rows
-from headscope.model.core.edits import one_or_all
+from headscope.model.analysis.grid import Grid, Hidden
+from headscope.model.analysis.labels import (
+    Heading,
+    Labels,
+    Table,
+    Tabular,
+    pooled_label,
+    query_title,
+    row_label,
+    run_notes,
+    title_of,
+)
+from headscope.model.analysis.weighting import Weighting, Weights
 from headscope.model.core.rules import Shape
-from headscope.model.core.tap import Site
 from headscope.model.core.trace import Trace
-from headscope.model.errors import InputError, TooMuchError, UnsupportedError
+from headscope.model.errors import InputError, TooMuchError
 from headscope.model.loading.model import Model
 from headscope.model.progress import report
-from headscope.model.schema import FlagMatrix, Index, Kind, Level, Matrix, Query, Result, Spans, Vector
+from headscope.model.schema import FlagMatrix, Index, Kind, Level, Matrix, Query, Spans, Vector
 from headscope.model.text.tokens import Token
 
 MAX_CELLS = 2048 * 2048
 MAX_WORK = 1 << 30  # weights computed for one map
 MAX_ROLLOUT_TOKENS = 2048
+_MASKS: dict[Shape, str] = {
+    "none": "No mask: every query may see every key.",
+    "causal": "A causal mask: each token sees itself and what came before.",
+    "padding": "A padding mask: no token sees the padding.",
+    "window": "A sliding window: each token sees only its neighbours on both sides.",
+    "causal_window": "A causal sliding window: each token sees itself and a fixed number before it.",
+    "other": "This layer has a mask of its own pattern.",
+}
 
 
 class Layout(Query):
@@ -29,21 +48,25 @@ class Layout(Query):
     """By default the model's first."""
     level: Level = "token"
     """For a word, keys are summed and queries averaged."""
-    hide: tuple[Hidden, ...] = Field((), max_length=3)
-    """Keys to leave out; the diagonal is set to 0. The remaining weights are not rescaled."""
+    hide: tuple[Hidden, ...] = Field((), max_length=4)
+    """`special` and `first` leave out keys, `special_rows` queries, and `diagonal` is set to 0. The remaining
+    weights are not rescaled."""
+    weighting: Weighting = "attention"
+    """`value` scales each weight by the length of what its value adds through W_O; rows again sum to 1."""
 
 
 class View(Layout):
     layer: Index = 0
     head: Index = 0
-    combine: Literal["mean", "max"] | None = None
-    """In place of one head, the mean or maximum over `heads`, or else over all the heads of `layer`."""
+    combine: Literal["mean", "max", "alignment"] | None = None
+    """In place of one head, the mean or maximum over `heads`, or else over all the heads of `layer`.
+    `alignment` is the mean of the heads that a speech model's checkpoint names for timing words."""
     heads: tuple[tuple[Index, Index], ...] = Field((), max_length=4096)
     """`[layer, head]` pairs to combine."""
     rollout: bool = False
     """Multiply the maps of layers 0 to `layer`, each with its heads combined and the residual added."""
-    weighting: Literal["attention", "value"] = "attention"
-    """`value` scales each weight by the length of what its value adds through W_O; rows again sum to 1."""
+    transpose: bool = False
+    """Keys as rows and queries as columns."""
 
 
 class Frame(View):
@@ -52,19 +75,22 @@ class Frame(View):
     cols: tuple[Index, Index] | None = None
     size: int | None = Field(None, ge=1, le=8192)
     """Pool neighbours until neither side has more cells than this."""
+    values: Literal["weights", "mask"] = "weights"
+    """What a table or a picture of the result holds."""
 
 
-class AttentionMap(Result):
+class AttentionMap(Tabular):
     kind: Kind
     queries: list[Token]
     """One for each row; the first of them where a row is pooled."""
     keys: list[Token]
     weights: Matrix
-    """`[query][key]`."""
+    """`[query][key]`, unless it is transposed."""
     mask: FlagMatrix
     """True where attention is allowed."""
     mask_shape: Shape
     """The layer's own mask, before any edit."""
+    mask_heading: Heading
     query_spans: Spans
     """The `[start, stop]` of the tokens or words in each row."""
     key_spans: Spans
@@ -74,6 +100,20 @@ class AttentionMap(Result):
     """Each row's weight on what `hide` left out; where heads are combined, their mean."""
     hidden_share: float
     """The mean of `hidden`."""
+    heads: list[tuple[int, int]]
+    """The `[layer, head]` pairs that are shown; none for a rollout."""
+    sinks: list[int]
+    """The keys, counted at `level`, on which heads leave attention that they do not use."""
+    values: Literal["weights", "mask"]
+
+    def table(self) -> Table:
+        if self.values == "mask":
+            return Table(
+                self.labels.model_copy(update=vars(self.mask_heading)),
+                self.mask.float(),
+                torch.ones_like(self.mask),
+            )
+        return Table(self.labels, self.weights, self.mask)
 
 
 def admit_map(model: Model, trace: Trace, frame: Frame) -> Grid:
@@ -89,7 +129,7 @@ def admit_map(model: Model, trace: Trace, frame: Frame) -> Grid:
         raise TooMuchError(
             f"Rollout takes at most {MAX_ROLLOUT_TOKENS:,} tokens, not {count:,}. Shorten the text."
         )
-    heads = len(_heads(model, kind, frame))
+    heads = len(heads_of(model, kind, frame))
     if not frame.rollout and heads * len(grid.rows.tokens) * len(grid.hidden_keys) > MAX_WORK:
         raise TooMuchError(f"{heads} heads are too many at this length. Choose fewer heads or fewer rows.")
     return grid
@@ -105,38 +145,112 @@ def attention_map(model: Model, trace: Trace, frame: Frame) -> AttentionMap:
         mask = grid.allowed(record, lambda rows: reached[None, rows])
     else:
         weights, hidden, mask = _combine(model, trace, kind, frame, grid)
-    queries, keys = trace.queries(kind).at(frame.level), trace.keys(kind).at(frame.level)
+    queries, keys = (
+        [passage.at(frame.level)[first] for first, _ in axis.spans.tolist()]
+        for passage, axis in ((trace.queries(kind), grid.rows), (trace.keys(kind), grid.cols))
+    )
+    pooled, hidden_share = [grid.rows.pooled, grid.cols.pooled], float(hidden.mean().nan_to_num())
+
+    def heading(subject: str, notes: list[str]) -> Heading:
+        return Heading(
+            title=title_of(trace, kind, subject), subject=subject, notes=notes + run_notes(trace, kind)
+        )
+
+    labels = Labels(
+        **vars(heading(subject_of(frame), view_notes(frame, pooled, [hidden_share]))),
+        row_title=query_title(queries, frame.level),
+        rows=[pooled_label(token, row_label(token, frame.level), pooled[0]) for token in queries],
+        column_title="Key (to)",
+        columns=[pooled_label(token, token.label, pooled[1]) for token in keys],
+    )
     return AttentionMap(
+        labels=labels.transposed() if frame.transpose else labels,
         kind=kind,
-        queries=[queries[first] for first, _ in grid.rows.spans.tolist()],
-        keys=[keys[first] for first, _ in grid.cols.spans.tolist()],
-        weights=weights[0],
-        mask=mask[0],
+        queries=queries,
+        keys=keys,
+        weights=weights[0].T if frame.transpose else weights[0],
+        mask=mask[0].T if frame.transpose else mask[0],
         mask_shape=record.mask.shape,
+        mask_heading=heading(f"Mask of layer {frame.layer}", _mask_notes(record.mask.shape, pooled)),
         query_spans=grid.rows.spans,
         key_spans=grid.cols.spans,
-        pooled=[grid.rows.pooled, grid.cols.pooled],
+        pooled=pooled,
         hidden=hidden[0],
-        hidden_share=float(hidden.mean()),
+        hidden_share=hidden_share,
+        heads=[] if frame.rollout else heads_of(model, kind, frame),
+        sinks=_sinks(model, trace, kind, frame.level),
+        values=frame.values,
     )
 
 
-def _heads(model: Model, kind: Kind, view: View) -> list[tuple[int, int]]:
-    whole_layer = [(view.layer, head) for head in range(model.kinds[kind].heads)]
+def heads_of(model: Model, kind: Kind, view: View) -> list[tuple[int, int]]:
+    size = model.kinds[kind]
+    if view.combine == "alignment":
+        if model.reads != "audio" or kind != "cross":
+            raise InputError("Alignment heads are a speech model's cross-attention. Choose mean or max here.")
+        # Whisper's own rule for a checkpoint that names none is the upper half of the layers.
+        return list(model.alignment_heads or product(range(size.layers // 2, size.layers), range(size.heads)))
+    whole_layer = [(view.layer, head) for head in range(size.heads)]
     return (sorted(set(view.heads)) or whole_layer) if view.combine else [(view.layer, view.head)]
+
+
+def subject_of(view: View) -> str:
+    how = "Maximum" if view.combine == "max" else "Mean"
+    if view.rollout:
+        return f"Rollout to layer {view.layer} ({how.lower()} of heads)"
+    if view.combine in (None, "alignment"):
+        return "Mean of the alignment heads" if view.combine else f"Head {view.layer}.{view.head}"
+    named = [f"{layer}.{head}" for layer, head in dict.fromkeys(view.heads)]
+    return (
+        f"{how} of {f'{len(named)} heads' if len(named) > 4 else ', '.join(named) or f'layer {view.layer}'}"
+    )
+
+
+def view_notes(view: View, pooled: list[int], hidden_shares: list[float]) -> list[str]:
+    names = {"special": "special tokens", "first": f"the first {view.level}", "diagonal": "the diagonal"}
+    hidden = " and ".join(name for each, name in names.items() if each in view.hide)
+    shares = " and ".join(f"{share:.0%}" if share >= 0.01 else f"{share:.1%}" for share in hidden_shares)
+    is_pooled = max(pooled) > 1
+    notes = {
+        f"Pooled: each cell covers {pooled[0]:,} × {pooled[1]:,} {view.level}s.": is_pooled,
+        f"Merged{'' if is_pooled else ' into words'}: keys are summed and queries averaged.": (
+            is_pooled or view.level == "word"
+        ),
+        f"Hidden: {hidden}, holding {shares} of the attention.": hidden,
+        "The rows of special tokens are left out.": "special_rows" in view.hide,
+        "Each weight is scaled by the length of its value after W_O.": view.weighting == "value",
+        "Rollout multiplies the layers' maps, residual included; it is an estimate.": view.rollout,
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
+def _mask_notes(shape: Shape, pooled: list[int]) -> list[str]:
+    return [_MASKS[shape], *["A pooled cell is allowed if any pair in it is."] * (max(pooled) > 1)]
+
+
+def _sinks(model: Model, trace: Trace, kind: Kind, level: Level) -> list[int]:
+    """The separators and start tokens that a tokenizer adds, and a decoder's first token, whatever it is."""
+    if model.built_in or model.reads != "text":
+        return []
+    keys = trace.keys(kind).at(level)
+    return [
+        key.index
+        for key in keys
+        if (key.special and key.start == key.end) or (kind == "decoder" and key.index == 0)
+    ]
 
 
 def _combine(model: Model, trace: Trace, kind: Kind, view: View, grid: Grid) -> tuple[Tensor, Tensor, Tensor]:
     if view.heads and not view.combine:
         raise InputError("Several heads need a way to be combined. Set combine to mean or max.")
-    heads = _heads(model, kind, view)
-    sizes = cache(partial(_value_sizes, model, trace, kind, view))
+    heads = heads_of(model, kind, view)
+    weights_of = cache(lambda layer: Weights(model, trace, kind, layer, view.weighting))
     weights, hidden = torch.zeros(()), torch.zeros(())
     masks: dict[object, Tensor] = {}
     for done, (layer, head) in enumerate(heads):
         report("Combining heads", done, len(heads))
         record = trace.record(kind, layer, head)
-        cells, lost = grid.merge(record, _weighted(partial(record.reached, head), sizes(layer), head))
+        cells, lost = grid.merge(record, weights_of(layer).of(head))
         weights = torch.maximum(weights, cells) if view.combine == "max" else weights + cells / len(heads)
         hidden = hidden + lost / len(heads)
         if (key := record.mask_key(head)) not in masks:
@@ -155,35 +269,13 @@ def _rollout(model: Model, trace: Trace, kind: Kind, view: View) -> tuple[Tensor
     rolled, reached = residual, residual > 0
     for layer, record in enumerate(trace.layers(kind)[: view.layer + 1]):
         report("Rolling out", layer, view.layer + 1)
-        source = _weighted(partial(record.weights, None), _value_sizes(model, trace, kind, view, layer), None)
+        source = Weights(model, trace, kind, layer, view.weighting).of(None)
         fuse = torch.amax if view.combine == "max" else torch.mean
         blocks = record.blocks(torch.arange(count))
-        mixed = torch.cat([fuse(source(rows), 0) for rows in blocks]) + residual
+        fused = (fuse(source(rows), 0) for rows in blocks)
+        mixed = torch.cat([F.pad(each, (0, count - each.shape[1])) for each in fused]) + residual
         rolled = mixed / mixed.sum(1, keepdim=True) @ rolled
         allowed = torch.cat([record.allowed(None, rows).any(0) for rows in blocks]) | (residual > 0)
         if not torch.equal(allowed, reached) or record.mask.shape not in ("none", "causal"):
             reached = allowed.float() @ reached.float() > 0
     return rolled, reached
-
-
-def _value_sizes(model: Model, trace: Trace, kind: Kind, view: View, layer: int) -> Tensor | None:
-    """`[head, key]`: the length of each value once it has passed through its head's part of W_O."""
-    if view.weighting == "attention":
-        return None
-    record, projection = trace.dot_product(kind, layer), model.projection(Site(kind, layer))
-    if projection is None:
-        raise UnsupportedError(f"{model.name} has no plain W_O to measure values through. Use raw attention.")
-    w_o = projection[0].unflatten(0, (record.heads, -1))
-    values = record.v.repeat_interleave(record.heads // len(record.v), 0)
-    return torch.sqrt(((values @ (w_o @ w_o.mT)) * values).sum(-1).clamp(min=0))
-
-
-def _weighted(source: Rows, sizes: Tensor | None, head: int | None) -> Rows:
-    if sizes is None:
-        return source
-
-    def scaled(rows: Tensor) -> Tensor:
-        weights = source(rows)
-        return F.normalize(weights * sizes[one_or_all(head), None, : weights.shape[-1]], p=1, dim=-1)
-
-    return scaled

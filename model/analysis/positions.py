@@ -6,9 +6,11 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from headscope.model.analysis.labels import Labels, Table, Tabular, run_notes, title_of
 from headscope.model.core.records import DotProduct
+from headscope.model.core.tap import Site
 from headscope.model.core.trace import Trace
-from headscope.model.errors import check_index
+from headscope.model.errors import InputError, check_index
 from headscope.model.loading.model import Model
 from headscope.model.schema import Index, Indices, Kind, Matrix, Query, Result, Vector
 
@@ -24,11 +26,24 @@ class Place(Query):
     """A token whose place in a table is compared with every other's."""
 
 
-class Positions(Result):
-    scheme: Literal["learned", "sinusoidal", "rotary", "relative_bias", "none", "unknown"]
+Scheme = Literal["learned", "sinusoidal", "rotary", "relative_bias", "none", "unknown"]
+_TITLES: dict[Scheme, str] = {
+    "learned": "A learned table",
+    "sinusoidal": "Sinusoids",
+    "rotary": "Rotary positions",
+    "relative_bias": "A relative bias",
+    "none": "No positions",
+    "unknown": "A scheme of its own",
+}
+
+
+class Found(Result):
+    scheme: Scheme
     description: str
     values: Matrix | None = None
     """A table: `[position][dimension]`. Rotary: radians, `[position][pair]`. A bias: `[head][distance]`."""
+    sines: Matrix | None = None
+    """Rotary: the sine of each angle, which is what is drawn."""
     frequencies: Vector | None = None
     """Rotary: radians a token, for each pair of dimensions."""
     distances: Indices | None = None
@@ -37,53 +52,94 @@ class Positions(Result):
     """A table, with `query`: the cosine between its position's vector and each other's."""
 
 
+class Positions(Found, Tabular):
+    def table(self) -> Table:
+        if (values := self.values if self.sines is None else self.sines) is None:
+            raise InputError(f"There are no values to save. {self.description}")
+        return Table(self.labels, values, torch.ones_like(values, dtype=torch.bool))
+
+
 @torch.inference_mode()
 def positions(model: Model, trace: Trace, place: Place) -> Positions:
     kind = trace.kind(place.kind)
-    record = trace.record(kind, place.layer)
+    found, tokens = _find(model, trace, kind, place), trace.queries(kind).tokens
+    rows, columns = (0, 0) if found.values is None else found.values.shape
+    by_distance, subject = found.distances is not None, _TITLES[found.scheme]
+    cut = f"Distances under {place.size}" if by_distance else f"The first {place.size} positions"
+    labels = Labels(
+        title=title_of(trace, kind, f"{subject}, layer {place.layer}"),
+        subject=subject,
+        notes=[f"{cut} are shown."] * bool(rows and place.size and place.size < len(tokens))
+        + run_notes(trace, kind),
+        row_title="Head" if by_distance else "Position",
+        rows=[str(row) if by_distance else f"{tokens[row].label} {row}" for row in range(rows)],
+        column_title={"relative_bias": "Key's position minus query's", "rotary": "Pair of dimensions"}.get(
+            found.scheme, "Dimension"
+        ),
+        columns=[
+            str(column).replace("-", "−")
+            for column in (range(columns) if found.distances is None else found.distances.tolist())
+        ],
+    )
+    return Positions(labels=labels, **vars(found))
+
+
+def rotation_of(model: Model, trace: Trace, site: Site) -> Tensor | None:
+    """The cosines and sines that this layer turns its queries and keys by."""
+    name = "rotary" if model.rotations is None else model.rotations.get(site, "")
+    return trace.positions.get(site.kind, {}).get(name)
+
+
+def _find(model: Model, trace: Trace, kind: Kind, place: Place) -> Found:
+    record, site = trace.record(kind, place.layer), Site(kind, place.layer)
     if list(model.kinds) == ["cross"]:
-        return Positions(
-            scheme="none", description="A recurrent network needs none: it reads one token after another."
-        )
+        return _none("A recurrent network needs none: it reads one token after another.")
     if kind == "cross":
-        return Positions(
-            scheme="none",
-            description="Cross-attention adds no positions of its own: order reaches it through the two stacks.",
-        )
-    seen = trace.positions[kind]
-    layer_type = model.layer_types[place.layer] if place.layer < len(model.layer_types) else ""
-    if (turns := seen.get(f"rotary {layer_type}", seen.get("rotary"))) is not None:
+        return _none("Cross-attention adds no positions of its own: order reaches it through the two stacks.")
+    if (turns := rotation_of(model, trace, site)) is not None:
         return _rotary(turns, place.size)
-    if (table := seen.get("table")) is not None:
+    if (table := trace.positions[kind].get("table")) is not None:
         check_index("query", place.query or 0, len(table))
         alike = None if place.query is None else torch.cosine_similarity(table, table[place.query])
         return _table(table, place.size).model_copy(update={"similarity": alike if table.any() else None})
+
+    distances = torch.arange(1 - record.mask.keys, 1 if record.mask.shape == "causal" else record.mask.keys)
+    distances = distances[distances.abs() < (place.size or record.mask.keys)]
+    if site in model.slopes:
+        how = "Each head lowers the score in proportion to the key's distance from the query (ALiBi)."
+        return _bias(how, -model.slopes[site][:, None] * distances.abs(), distances)
     if isinstance(record, DotProduct) and record.bias and record.bias.relative:
-        distances = torch.arange(record.bias.values.shape[1]) - record.bias.queries + 1
-        near = distances.abs() < (place.size or len(distances))
-        near &= distances <= (0 if record.mask.shape == "causal" else len(distances))
-        return Positions(
-            scheme="relative_bias",
-            description="No position is added to the tokens. Each head adds a learned number to the score, "
-            "chosen by how far the key is from the query.",
-            values=record.bias.values[:, near],
-            distances=distances[near],
-        )
+        how = "Each head adds a number to the score, chosen by how far the key is from the query."
+        return _bias(how, record.bias.values[:, distances + record.bias.queries - 1], distances)
     if isinstance(record, DotProduct) and record.bias_removed:
         return _OFF
+    if model.rotations:
+        return _none(
+            "Other layers of this model rotate their queries and keys, and this one does not. "
+            "Order reaches it only through the mask and the layers before it."
+        )
     if model.built_in:
-        return Positions(scheme="none", description="This model was built and trained without positions.")
-    return Positions(
+        return _none("This model was built and trained without positions.")
+    return Found(
         scheme="unknown",
         description="This model uses no table, rotation or bias that Headscope can read. It may mix positions "
-        "into its scores in a way of its own, as DeBERTa and BLOOM do; its weights are exact all the same.",
+        "into its scores in a way of its own, as DeBERTa does; its weights are exact all the same.",
     )
 
 
-_OFF = Positions(scheme="none", description="An edit has switched the positions off.")
+def _none(description: str) -> Found:
+    return Found(scheme="none", description=description)
 
 
-def _table(table: Tensor, size: int | None) -> Positions:
+_OFF = _none("An edit has switched the positions off.")
+
+
+def _bias(how: str, values: Tensor, distances: Tensor) -> Found:
+    description = f"No position is added to the tokens. {how}"
+    return Found(scheme="relative_bias", description=description, values=values, distances=distances)
+
+
+def _table(table: Tensor, size: int | None) -> Found:
     if not table.any():
         return _OFF
     # Each sine has its cosine beside it or half a row away, and their squares sum to 1.
@@ -93,19 +149,19 @@ def _table(table: Tensor, size: int | None) -> Positions:
         squares[:, :half] + squares[:, half : 2 * half],
     )
     if any((total - 1).abs().max() < 1e-2 for total in pairings):
-        return Positions(
+        return Found(
             scheme="sinusoidal",
             description="Fixed sines and cosines are added to each token. The first dimensions turn fastest.",
             values=table[:size].clone(),
         )
-    return Positions(
+    return Found(
         scheme="learned",
         description="Each position has its own vector, learned in training and added to the token there.",
         values=table[:size].clone(),
     )
 
 
-def _rotary(turns: Tensor, size: int | None) -> Positions:
+def _rotary(turns: Tensor, size: int | None) -> Found:
     """`turns` is `[position, dimension, cos and sin]`; most models list each pair's angle twice."""
     half = turns.shape[1] // 2
     if torch.equal(turns[:, :half], turns[:, half:]):
@@ -117,10 +173,12 @@ def _rotary(turns: Tensor, size: int | None) -> Positions:
         return _OFF
     # No pair turns by half a circle from one token to the next, so whole turns can be counted back in.
     steps = (angles.diff(dim=0) + torch.pi).remainder(2 * torch.pi) - torch.pi
-    return Positions(
+    angles = torch.cat([angles[:1], steps]).cumsum(0)[:size]
+    return Found(
         scheme="rotary",
         description="Nothing is added to the tokens. Each pair of dimensions in q and k is turned by an angle "
         "that grows with position, so their dot product depends on the distance between them.",
-        values=torch.cat([angles[:1], steps]).cumsum(0).float()[:size],
+        values=angles.float(),
+        sines=angles.sin().float(),
         frequencies=steps[0].float() if len(steps) else None,
     )

@@ -1,5 +1,6 @@
 """What a run read, wrote and concluded, and what its model can do."""
 
+from headscope.model.analysis.labels import describe_edits
 from headscope.model.core.outcome import Generation, Prediction
 from headscope.model.core.trace import Trace
 from headscope.model.loading.catalogue import Architecture, Entry, Reads
@@ -7,7 +8,12 @@ from headscope.model.loading.model import Model, Size
 from headscope.model.running.predict import prediction_of
 from headscope.model.running.prompt import token_limit
 from headscope.model.schema import Kind, Result
-from headscope.model.text.tokens import Token
+from headscope.model.text.tokens import Passage, Token
+
+
+class Grouping(Result):
+    tokens: list[Token]
+    words: list[Token]
 
 
 class Summary(Result):
@@ -21,6 +27,13 @@ class Summary(Result):
     output_tokens: list[Token] | None
     """Seq2seq: the decoder's rows. Each reads its own token and writes the one in `predicts`."""
     output_words: list[Token] | None
+    """Seq2seq: the steps that write each whole word."""
+    decoder_queries: Grouping | None
+    """A decoder with an output: `tokens` again, grouped by the word that they write."""
+    decoder_keys: Grouping | None
+    """Seq2seq: `output_tokens` again, grouped by the word that they spell."""
+    edits: list[str]
+    """Each edit in words."""
     prediction: Prediction
     generation: Generation | None
     notes: list[str]
@@ -35,6 +48,7 @@ class Summary(Result):
 
 
 def summarise(model: Model, trace: Trace) -> Summary:
+    output = trace.target and (trace.rows or trace.target)
     return Summary(
         model=model.name,
         architecture=model.architecture,
@@ -42,8 +56,11 @@ def summarise(model: Model, trace: Trace) -> Summary:
         kinds=model.kinds,
         tokens=list(trace.source.tokens),
         words=list(trace.source.words),
-        output_tokens=trace.target and list(trace.target.tokens),
-        output_words=trace.target and list(trace.target.words),
+        output_tokens=output and list(output.tokens),
+        output_words=output and list(output.words),
+        decoder_queries=_grouping(None if trace.target else trace.rows),
+        decoder_keys=_grouping(trace.target),
+        edits=describe_edits(trace),
         prediction=prediction_of(model, trace),
         generation=trace.generation,
         notes=list(trace.notes),
@@ -53,3 +70,7 @@ def summarise(model: Model, trace: Trace) -> Summary:
         tapped=model.tapped,
         built_in=model.built_in,
     )
+
+
+def _grouping(passage: Passage | None) -> Grouping | None:
+    return Grouping(tokens=list(passage.tokens), words=list(passage.words)) if passage else None

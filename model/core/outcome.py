@@ -4,7 +4,7 @@ from typing import Literal
 
 from headscope.model.schema import Result, Vector
 
-Task = Literal["next_token", "masked_word", "class", "answer_span", "output_text", "none"]
+Task = Literal["next_token", "masked_word", "class", "score", "answer_span", "output_text", "none"]
 
 
 class Candidate(Result):
@@ -36,11 +36,19 @@ class AnswerSpan(Result):
     end_scores: Vector
 
 
+class Score(Result):
+    """A regression or reranking head's raw output, which is not a probability."""
+
+    label: str
+    value: float
+
+
 class Prediction(Result):
     task: Task
     text: str | None = None
-    """The conclusion in words: the likeliest token or class, the answer, or the output."""
+    """The conclusion in words: the likeliest token or class, the score, the answer, or the output."""
     slots: list[Slot] = []
+    scores: list[Score] = []
     span: AnswerSpan | None = None
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from headscope.model.core.edits import Edit
 from headscope.model.core.outcome import Generation, Prediction
 from headscope.model.core.records import DotProduct, Record
 from headscope.model.core.seen import SeenClip, SeenPicture
@@ -29,6 +30,8 @@ class Trace:
     last_output: int | None = None  # a seq2seq output's final token, which is written but never read
     notes: tuple[str, ...] = ()
     seen: SeenPicture | SeenClip | None = None
+    rows: Passage | None = None  # where there is an output: the decoder's tokens, grouped by the word written
+    edits: tuple[Edit, ...] = ()
 
     def attention(self, layer: int, head: int, kind: Kind | None = None) -> Tensor:
         """One head's weights, `[query, key]`."""
@@ -59,7 +62,7 @@ class Trace:
         return record
 
     def queries(self, kind: Kind | None = None) -> Passage:
-        return self.target if self.target and self.kind(kind) != "encoder" else self.source
+        return self.source if self.kind(kind) == "encoder" else self.rows or self.target or self.source
 
     def keys(self, kind: Kind | None = None) -> Passage:
         return self.target if self.target and self.kind(kind) == "decoder" else self.source

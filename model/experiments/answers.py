@@ -26,7 +26,7 @@ class Measure:
 def measure_of(
     model: Model, trace: Trace, answer: str | int, rival: str | int, position: int | None
 ) -> Measure:
-    if model.task in ("none", "answer_span"):
+    if model.task in ("none", "score", "answer_span"):
         raise UnsupportedError(
             f"{model.name} predicts neither tokens nor classes, so there is no answer to weigh against a rival. "
             "Choose a language model or a classifier."

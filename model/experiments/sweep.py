@@ -13,6 +13,7 @@ import torch
 from pydantic import Field, StrictInt
 from torch import Tensor
 
+from headscope.model.analysis.labels import Labels, Table, Tabular, run_notes, title_of
 from headscope.model.core.edits import Silence
 from headscope.model.core.outcome import Candidate
 from headscope.model.core.tap import Editing, Site, Tap
@@ -23,10 +24,10 @@ from headscope.model.loading.model import Model
 from headscope.model.progress import step
 from headscope.model.running.editing import require_tap
 from headscope.model.running.inputs import Input, Text
-from headscope.model.running.predict import candidate, positions_read
+from headscope.model.running.predict import candidate, positions_read, probabilities_of
 from headscope.model.running.prompt import Prompt, prepare
 from headscope.model.running.run import prepare_edits
-from headscope.model.schema import Index, Kind, Matrix, Query, Result
+from headscope.model.schema import Index, Kind, Matrix, Query
 
 BATCH_TOKENS = 1024  # bounds a sweep's memory, whatever the length
 MAX_WORK = 300_000  # heads × tokens
@@ -48,7 +49,7 @@ class Sweep(Query):
     seq2seq output that writes the answer (else its first)."""
 
 
-class Effects(Result):
+class Effects(Tabular):
     effects: Matrix
     """`[layer][head]`. `zero` and `mean`: the change in logit(answer) - logit(rival). `patch`: the share of
     the gap between the two texts that is restored."""
@@ -58,6 +59,9 @@ class Effects(Result):
     answer: Candidate
     rival: Candidate
     position: int
+
+    def table(self) -> Table:
+        return Table(self.labels, self.effects, self.effects.isfinite())
 
 
 @dataclass
@@ -173,13 +177,29 @@ def sweep(model: Model, input: Input, trace: Trace, asked: Sweep) -> Effects:
                 )
             effects[layer, first : first + batch] = measure(changed) - origin
 
-    probabilities = logits.flatten().softmax(0)
+    probabilities = probabilities_of(model, logits.flatten())
+    answer, rival = (candidate(model, probabilities, id) for id in (measure.answer, measure.rival))
+    title = f"“{answer.label}” against “{rival.label}”"
+    how = {
+        "zero": "Each head in turn is set to zero.",
+        "mean": "Each head in turn is set to its mean.",
+        "patch": f"Each head in turn is patched into “{(asked.corrupted_text or '')[:200]}”.",
+    }
     return Effects(
+        labels=Labels(
+            title=title_of(trace, kind, title),
+            subject=title,
+            notes=[how[asked.method], *run_notes(trace, kind)],
+            row_title="Layer",
+            rows=[str(layer) for layer in range(size.layers)],
+            column_title="Head",
+            columns=[str(head) for head in range(size.heads)],
+        ),
         effects=effects / (baseline - origin) if corrupted else effects,
         baseline=baseline,
         corrupted_baseline=origin if corrupted else None,
-        answer=candidate(model, probabilities, measure.answer),
-        rival=candidate(model, probabilities, measure.rival),
+        answer=answer,
+        rival=rival,
         position=measure.position,
     )
 

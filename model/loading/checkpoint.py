@@ -139,7 +139,11 @@ def _described(name: str, network: Any, task: Task, folder: Path | None, backend
 
     generation = getattr(network, "generation_config", None) or config
     start, end = (_setting(key, generation, config) for key in ("decoder_start_token_id", "eos_token_id"))
-    text_config = config.get_text_config()
+    text_config, problem = config.get_text_config(), getattr(config, "problem_type", None)
+    classes = tuple(label for _, label in sorted(config.id2label.items())) if task == "class" else ()
+    multi_label = problem == "multi_label_classification"
+    if classes and (problem == "regression" or (len(classes) == 1 and not multi_label)):
+        task = "score"
     return Pretrained(
         name=name,
         network=network.eval().requires_grad_(False),
@@ -154,12 +158,12 @@ def _described(name: str, network: Any, task: Task, folder: Path | None, backend
         output_limit=getattr(config, "max_target_positions", None),
         nbytes=4 * network.num_parameters(),
         sensitive=config.model_type in _SENSITIVE,
-        classes=tuple(label for _, label in sorted(config.id2label.items())) if task == "class" else (),
-        multi_label=getattr(config, "problem_type", None) == "multi_label_classification",
+        classes=classes,
+        multi_label=multi_label,
         start_id=start or 0,
         forced=_forced(generation, config),
         end_ids=frozenset([] if end is None else [end] if isinstance(end, int) else end),
-        layer_types=tuple(getattr(text_config, "layer_types", None) or ()),
+        alignment_heads=tuple(map(tuple, getattr(generation, "alignment_heads", None) or ())),
     )
 
 
@@ -167,13 +171,14 @@ def _setting(key: str, *configs: Any) -> Any:
     return next((value for config in configs if (value := getattr(config, key, None)) is not None), None)
 
 
-def _forced(generation: Any, config: Any) -> dict[int, int]:
-    """BART must open with its start token. Whisper names the language itself, and is then told to transcribe."""
+def _forced(generation: Any, config: Any) -> tuple[tuple[int, ...], ...]:
+    """BART must open with its start token. Whisper picks one of its languages, and is then told to transcribe."""
     if (plain := getattr(generation, "no_timestamps_token_id", None)) is not None:
-        tasks = getattr(generation, "task_to_id", None)
-        return {1: tasks["transcribe"], 2: plain} if tasks else {0: plain}
+        if languages := getattr(generation, "lang_to_id", None):
+            return tuple(languages.values()), (generation.task_to_id["transcribe"],), (plain,)
+        return ((plain,),)
     first = _setting("forced_bos_token_id", generation, config)
-    return {0: first} if first is not None and config.is_encoder_decoder else {}
+    return ((first,),) if first is not None and config.is_encoder_decoder else ()
 
 
 def _positions(network: Any, config: Any) -> int:

@@ -10,6 +10,7 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
 from headscope.model.core.tap import current
+from headscope.model.loading import schemes
 
 IMPLEMENTATION = "headscope"
 _TABLE_NAME = re.compile(r"(^|\.)(wpe|position_embeddings?|embed_positions|positions_embed)$")
@@ -74,8 +75,9 @@ def watch_positions(network: nn.Module, width: int) -> None:
         if tap.editing.positions_off(tap.kinds[0]):
             cos, sin = torch.hypot(cos, sin), torch.zeros_like(sin)
         layer_type = next((each for each in (*args, *kwargs.values()) if isinstance(each, str)), "")
-        tap.positions[f"rotary {layer_type}".strip()] = torch.stack([cos[0], sin[0]], -1).cpu()
-        return cos, sin
+        name = f"rotary {layer_type}".strip()
+        tap.positions[name] = torch.stack([cos[0], sin[0]], -1).cpu()
+        return schemes.marked(cos, name), sin
 
     for name, module in network.named_modules():
         if type(module).__name__.endswith("RotaryEmbedding"):

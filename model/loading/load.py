@@ -9,8 +9,9 @@ from typing import Any
 import torch
 import transformers
 
+from headscope.model.core.tap import Site
 from headscope.model.errors import HeadscopeError, UnsupportedError
-from headscope.model.loading import check, checkpoint, download, hooks, onednn
+from headscope.model.loading import check, checkpoint, download, hooks, onednn, schemes
 from headscope.model.loading.catalogue import full_name
 from headscope.model.loading.mapped import releaser
 from headscope.model.loading.model import Model
@@ -90,6 +91,7 @@ def _tapped(stock: Callable[[], Pretrained], *, accelerate: bool) -> Pretrained:
                 onednn.accelerate(_robust_part(model, expected), gelus)
             _instrument(model, expected)
             if check.agrees(model, expected):
+                _find_schemes(model, expected)
                 return model
         except Exception:
             log.info("Tapping %s failed", model.name, exc_info=True)
@@ -99,6 +101,7 @@ def _tapped(stock: Callable[[], Pretrained], *, accelerate: bool) -> Pretrained:
     model = stock()
     model.tapped = False
     _instrument(model, expected)
+    _find_schemes(model, expected)
     if model.reads == "text":
         heads = sum(size.layers * size.heads for size in model.kinds.values())
         model.limit = min(model.limit, int((FINISHED_WEIGHTS_BYTES / 4 / heads) ** 0.5))
@@ -129,3 +132,15 @@ def _instrument(model: Pretrained, expected: check.Reference) -> None:
         hooks.make_resumable(network.get_decoder(), model.kinds["decoder"].layers)
     elif model.tapped:
         hooks.make_resumable(network, next(iter(model.kinds.values())).layers)
+
+
+def _find_schemes(model: Pretrained, expected: check.Reference) -> None:
+    if model.reads != "text" or model.architecture == "seq2seq":
+        return
+    ((kind, size),) = model.kinds.items()
+    blocks = {Site(kind, i): block for i, block in enumerate(hooks.blocks_of(model.network, size.layers))}
+    with schemes.finding_rotations(blocks) as rotations:
+        model.forward(expected.source, model.tap(keep=False), at=[])
+    model.rotations = rotations if blocks else None
+    if not (model.tapped or rotations):
+        model.slopes = schemes.alibi_slopes(model, expected.source[0].tolist())

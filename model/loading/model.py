@@ -40,10 +40,16 @@ class Model(ABC):
     classes: tuple[str, ...] = ()
     multi_label: bool = False
     start_id: int = 0  # what a seq2seq decoder reads first
-    forced: dict[int, int] = field(default_factory=dict)  # what it must write, by step
+    forced: tuple[tuple[int, ...], ...] = ()  # for each of its first steps, the tokens that it chooses among
+    alignment_heads: tuple[tuple[int, int], ...] = ()  # the cross-attention heads that follow the sound
     output_limit: int | None = None  # where it differs from `limit`
     end_ids: frozenset[int] = frozenset()
-    layer_types: tuple[str, ...] = ()  # where layers differ in their positions
+    rotations: dict[Site, str] | None = (
+        None  # the rotary table that each layer applies, where layers may differ
+    )
+    slopes: dict[Site, Tensor] = field(
+        default_factory=dict
+    )  # ALiBi's bias for each token of distance, by head
     built_in: Entry | None = None  # what one of Headscope's own models knows
     notes: tuple[str, ...] = ()  # said with every run
 

@@ -4,6 +4,7 @@ from time import perf_counter
 
 import torch
 
+from headscope.model.core.edits import Block, Edit
 from headscope.model.loading.model import Model
 from headscope.model.progress import report, step
 from headscope.model.prompts.passages import tidy
@@ -37,20 +38,28 @@ class Costs(Result):
 def measure_cost(model: Model, input: Input) -> Costs:
     require_tap(model)
     text = tidy(input.text)
-    input = Input(
-        text=text, truncate=input.truncate, max_new_tokens=1 if model.architecture == "seq2seq" else None
-    )
+    new = 1 if model.architecture == "seq2seq" else None
+    input = input.only_input().but(text=text, max_new_tokens=new, target=None, output_ids=None)
     longest = len(prepare(model, input).ids)
     counts = sorted({max(2, longest * eighths // 8) for eighths in EIGHTHS})
+    template = longest - len(prepare(model, input.but(chat=False)).ids)
     lengths: list[Cost] = []
     for count in counts:
         with step("Timing", len(lengths), len(counts)):
-            shorter = input.but(text=first_tokens(model, text, count))
+            shorter = input.but(text=first_tokens(model, text, max(1, count - template)))
+            shorter = shorter.but(edits=_within(input.edits, len(prepare(model, shorter).ids)))
             # Short runs are noisy, and cheap to repeat.
             tries = [_time(model, shorter) for _ in range(3 if count <= 1024 else 1)]
         lengths.append(min(tries, key=lambda cost: cost.attention_seconds + cost.other_seconds))
         report("Timing", len(lengths), len(counts), lengths[-1])
     return Costs(lengths=lengths)
+
+
+def _within(edits: tuple[Edit, ...], tokens: int) -> tuple[Edit, ...]:
+    """A blocked link applies once the text is long enough to hold it."""
+    return tuple(
+        edit for edit in edits if not isinstance(edit, Block) or max(*edit.query, *edit.key) < tokens
+    )
 
 
 def _time(model: Model, input: Input) -> Cost:

@@ -63,7 +63,7 @@ def admit_moves(asked: Asked, trace: Trace, moves: Moves) -> list[int]:
 
 @torch.inference_mode()
 def move_fact(asked: Asked, trace: Trace, moves: Moves) -> Curve:
-    spans, fact_span, answer = asked.spans, asked.span(moves.fact), answer_of(trace)
+    spans, fact_span, answer = asked.spans, asked.span(moves.fact), answer_of(asked, trace)
     fact, between = asked.document[slice(*fact_span)], separator(asked.document, spans)
     others = [asked.document[slice(*span)] for span in spans if span != fact_span]
     positions = admit_moves(asked, trace, moves)
@@ -89,8 +89,8 @@ def move_fact(asked: Asked, trace: Trace, moves: Moves) -> Curve:
 def measure(asked: Asked, document: str, fact: Span, answer: tuple[int, ...]) -> tuple[float, float]:
     """The answer's probability after a document, and its attention on the fact there."""
     trace = run(asked.model, asked.input(document, answer))
-    return answer_probability(asked.model, trace), float(
-        answer_attention(trace).mean((0, 1))[tokens_in(trace, fact)].sum()
+    return answer_probability(asked, trace), float(
+        answer_attention(asked, trace).mean((0, 1))[tokens_in(trace, fact)].sum()
     )
 
 

@@ -45,6 +45,9 @@ class Asked:
     question: Question
     document: str
     notes: tuple[str, ...]
+    reply: tuple[int, ...] = ()  # in a chat: what the model writes by itself
+    lead_in: tuple[int, ...] = ()  # the start of that reply, after which the right answer is measured
+    spelling: tuple[int, ...] = ()  # the right answer's tokens there
 
     @property
     def spans(self) -> list[Span]:
@@ -59,11 +62,44 @@ class Asked:
         asked = self.question
         text = f"{self.document if document is None else document}\n\n{asked.question.strip()}".lstrip()
         output = answer or self.expected
+        if answer is None and output and self.reply[: len(output)] == output:
+            return self.own_input()  # that run holds the answer already
         new = None if output else min(asked.max_new_tokens or ANSWER_TOKENS, MAX_ANSWER_TOKENS)
         return asked.only_input().but(text=text, output_ids=output, max_new_tokens=new, truncate=False)
 
+    def own_input(self) -> Input:
+        """The run in which the model writes its own reply."""
+        return Asked(self.model, self.question.but(answer=None), self.document, ()).input()
+
+    @property
+    def measured(self) -> slice:
+        """The tokens of the output that are the answer."""
+        return slice(len(self.lead_in), len(self.expected) if self.expected else None)
+
+    @property
+    def needs_placing(self) -> bool:
+        return self.question.chat and bool((self.question.answer or "").strip())
+
+    def placed_in(self, own: Trace) -> "Asked":
+        """A chat reply is a sentence, so the answer is measured where it stands in it, or would fit best."""
+        tokenizer, reply, answer = self.model.tokenizer, output_of(own), (self.question.answer or "").strip()
+        for stop in range(1, len(reply) + 1):
+            for start in reversed(range(stop)):
+                if tokenizer.decode(reply[start:stop]).strip().casefold() == answer.casefold():
+                    return replace(self, reply=reply, lead_in=reply[:start], spelling=reply[start:stop])
+        assert own.hidden is not None
+        spellings = [tuple(tokenizer.plain_ids(each)) for each in (answer, f" {answer}")]
+        chances = self.model.unembed(own.hidden[output_rows(own)]).softmax(-1)[
+            :, [ids[0] for ids in spellings]
+        ]
+        start, spelling = divmod(int(chances.argmax()), len(spellings))
+        return replace(self, reply=reply, lead_in=reply[:start], spelling=spellings[spelling])
+
     @property
     def expected(self) -> tuple[int, ...] | None:
+        """The output that is given to the model, up to the end of the answer."""
+        if self.spelling:
+            return self.lead_in + self.spelling
         if not (answer := (self.question.answer or "").strip()):
             return self.question.output_ids
         ids = self.model.tokenizer.plain_ids(answer if self.question.chat else f" {answer}")
@@ -84,19 +120,22 @@ def ask(model: Model, question: Question) -> Asked:
     if not asked.document or not question.question.strip():
         raise InputError(f"The {'question' if asked.document else 'document'} is empty. Type or paste one.")
     try:
-        prepare(model, asked.input())
+        prepare(model, asked.input().but(output_ids=None, max_new_tokens=longest_output(asked)))
     except TooLongError:
         if not question.truncate:
             raise
-        shortest = asked.input(".")
-        room = token_limit(model) - len(prepare(model, shortest).ids)
-        room -= len(shortest.output_ids or ()) or shortest.max_new_tokens or 0
+        room = token_limit(model) - len(prepare(model, asked.input(".")).ids) - longest_output(asked)
         kept = first_tokens(model, asked.document, room - 2)  # tokens may merge differently at the cut
         note = (
             f"The document was cut to fit: {len(kept):,} of its {len(asked.document):,} characters are kept."
         )
         return replace(asked, document=kept, notes=(note,))
     return asked
+
+
+def longest_output(asked: Asked) -> int:
+    own = asked.own_input().max_new_tokens or 0
+    return len(asked.expected) + own * asked.needs_placing if asked.expected else own
 
 
 def first_tokens(model: Model, text: str, count: int) -> str:
@@ -108,15 +147,20 @@ def first_tokens(model: Model, text: str, count: int) -> str:
     return text if count >= len(pieces) else text[: pieces[max(count, 0)].start].rstrip()
 
 
-def answer_of(trace: Trace) -> tuple[int, ...]:
+def output_of(trace: Trace) -> tuple[int, ...]:
     return tuple(
         id for token in trace.source.tokens if token.origin == "generated" and (id := token.id) is not None
     )
 
 
-def answer_rows(trace: Trace) -> Tensor:
-    """The rows that write the answer."""
+def output_rows(trace: Trace) -> Tensor:
+    """The rows that write the output."""
     return torch.tensor([token.index for token in trace.source.tokens if token.predicts])
+
+
+def answer_of(asked: Asked, trace: Trace) -> tuple[int, ...]:
+    """The output up to the end of the answer."""
+    return output_of(trace)[: asked.measured.stop]
 
 
 def probability(logits: Tensor, answer: tuple[int, ...]) -> float:
@@ -124,14 +168,18 @@ def probability(logits: Tensor, answer: tuple[int, ...]) -> float:
     return float(logits.log_softmax(-1)[range(len(answer)), answer].double().sum().exp())
 
 
-def answer_probability(model: Model, trace: Trace) -> float:
+def answer_logits(asked: Asked, trace: Trace) -> Tensor:
     assert trace.hidden is not None
-    return probability(model.unembed(trace.hidden[answer_rows(trace)]), answer_of(trace))
+    return asked.model.unembed(trace.hidden[output_rows(trace)[asked.measured]])
 
 
-def answer_attention(trace: Trace) -> Tensor:
+def answer_probability(asked: Asked, trace: Trace) -> float:
+    return probability(answer_logits(asked, trace), output_of(trace)[asked.measured])
+
+
+def answer_attention(asked: Asked, trace: Trace) -> Tensor:
     """`[layer, head, key]`: the mean over the rows that write the answer."""
-    rows = answer_rows(trace)
+    rows = output_rows(trace)[asked.measured]
     layers = [sum(each.weights(None, block).sum(1) for block in each.blocks(rows)) for each in trace.layers()]
     return torch.stack([torch.as_tensor(layer) for layer in layers]) / len(rows)
 
@@ -156,4 +204,5 @@ def try_prompt(asked: Asked, document: str, answer: tuple[int, ...]) -> tuple[fl
     logits = reader.read([*ids, *answer[:-1]], list(range(len(ids) - 1, len(ids) - 1 + len(answer))))
     assert logits is not None
     limit = min(max(len(answer), ANSWER_TOKENS if asked.question.chat else 0), token_limit(model) - len(ids))
-    return probability(logits, answer), generate(writer, ids, limit, None, perf_counter()).text.strip()
+    written = generate(writer, ids, limit, None, perf_counter()).text.strip()
+    return probability(logits[asked.measured], answer[asked.measured]), written

@@ -1,5 +1,7 @@
 """Where an answer looks in a document, and what it would be without one passage."""
 
+from collections.abc import Sequence
+
 import torch
 
 from headscope.model.core.trace import Trace
@@ -8,8 +10,10 @@ from headscope.model.prompts.passages import without
 from headscope.model.prompts.question import (
     Asked,
     answer_attention,
+    answer_logits,
     answer_of,
     answer_probability,
+    output_of,
     tokens_in,
     try_prompt,
 )
@@ -46,6 +50,11 @@ class Elsewhere(Result):
 
 class Reading(Result):
     answer: str
+    """The answer that is measured: the given one, or else the model's own."""
+    lead_in: str
+    """In a chat: the start of the model's own reply, after which the given answer is measured."""
+    own_answer: str
+    """What the model writes by itself. Without `chat`, up to the first token that departs from `answer`."""
     probability: float
     """Of the whole answer."""
     tokens: int
@@ -60,7 +69,7 @@ class Reading(Result):
 
 @torch.inference_mode()
 def read_answer(asked: Asked, trace: Trace, focus: Focus) -> Reading:
-    every_head, spans, tokens = answer_attention(trace), asked.spans, trace.source.tokens
+    every_head, spans, tokens = answer_attention(asked, trace), asked.spans, trace.source.tokens
     attention = every_head
     for name, index in (("layer", focus.layer), ("head", focus.head)):
         check_index(name, index or 0, len(attention))
@@ -79,10 +88,11 @@ def read_answer(asked: Asked, trace: Trace, focus: Focus) -> Reading:
     counts = place.bincount(minlength=other + 1).tolist()
 
     ends = [0, *(span.end for span in spans)]
-    written = [id for id in answer_of(trace) if not asked.model.tokenizer.is_special(id)]
     return Reading(
-        answer=asked.model.tokenizer.decode(written).strip(),
-        probability=answer_probability(asked.model, trace),
+        answer=_text(asked, output_of(trace)[asked.measured]),
+        lead_in=_text(asked, asked.lead_in),
+        own_answer=_own_answer(asked, trace),
+        probability=answer_probability(asked, trace),
         tokens=len(tokens),
         passages=[
             Painted(
@@ -104,6 +114,19 @@ def read_answer(asked: Asked, trace: Trace, focus: Focus) -> Reading:
     )
 
 
+def _text(asked: Asked, ids: Sequence[int]) -> str:
+    tokenizer = asked.model.tokenizer
+    return tokenizer.decode([id for id in ids if not tokenizer.is_special(id)]).strip()
+
+
+def _own_answer(asked: Asked, trace: Trace) -> str:
+    if asked.reply or trace.generation:
+        return _text(asked, asked.reply or output_of(trace))
+    given, likeliest = output_of(trace), answer_logits(asked, trace).argmax(-1).tolist()
+    departs = next((step for step, id in enumerate(given) if id != likeliest[step]), None)
+    return _text(asked, given) if departs is None else f"{_text(asked, likeliest[: departs + 1])}…"
+
+
 class Removal(Result):
     probability: float
     """Of the answer, with the whole document."""
@@ -113,9 +136,11 @@ class Removal(Result):
 
 
 def remove_fact(asked: Asked, trace: Trace, fact: int) -> Removal:
-    probability, written = try_prompt(asked, without(asked.document, asked.span(fact)), answer_of(trace))
+    probability, written = try_prompt(
+        asked, without(asked.document, asked.span(fact)), answer_of(asked, trace)
+    )
     return Removal(
-        probability=answer_probability(asked.model, trace),
+        probability=answer_probability(asked, trace),
         probability_without=probability,
         answer_without=written,
     )

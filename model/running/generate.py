@@ -26,8 +26,11 @@ def generate(
         else:
             logits = reader.read(ids, [len(ids) - 1])
         assert logits is not None
-        forced = model.forced.get(len(steps))
-        ids.append(choose(logits[0], sampling, random) if forced is None else forced)
+        if len(steps) < len(model.forced):
+            allowed = model.forced[len(steps)]
+            ids.append(allowed[int(logits[0, list(allowed)].argmax())])
+        else:
+            ids.append(choose(logits[0], sampling, random))
 
         unfinished.append(ids[-1])
         output = "" if model.tokenizer.is_special(ids[-1]) else model.tokenizer.decode(unfinished)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from headscope.model.core.outcome import AnswerSpan, Candidate, Prediction, Slot
+from headscope.model.core.outcome import AnswerSpan, Candidate, Prediction, Score, Slot
 from headscope.model.core.trace import Trace
 from headscope.model.errors import UnsupportedError, check_index
 from headscope.model.loading.model import Model
@@ -12,6 +12,11 @@ from headscope.model.text.tokens import Passage, label_of
 TOP = 8
 MAX_MASKS = 32
 MAX_ANSWER_TOKENS = 30
+
+
+def probabilities_of(model: Model, logits: Tensor) -> Tensor:
+    """A multi-label classifier's labels do not compete, so each has its own sigmoid."""
+    return logits.sigmoid() if model.multi_label else logits.softmax(-1)
 
 
 def candidate(model: Model, probabilities: Tensor, id: int) -> Candidate:
@@ -42,8 +47,12 @@ def conclude(model: Model, passage: Passage, logits: Tensor | None, text_pair: s
         span = _best_span(passage, logits)
         answer = (text_pair or "")[passage.tokens[span.start].start : passage.tokens[span.end].end]
         return Prediction(task=model.task, text=answer, span=span)
+    if model.task == "score":
+        names = model.classes if len(model.classes) > 1 else ("Score",)
+        scores = [Score(label=name, value=value) for name, value in zip(names, logits.tolist(), strict=True)]
+        return Prediction(task="score", text=", ".join(f"{each.value:.4g}" for each in scores), scores=scores)
     if model.task == "class":
-        probabilities = logits.sigmoid() if model.multi_label or len(logits) == 1 else logits.softmax(-1)
+        probabilities = probabilities_of(model, logits)
         read_from = 0 if model.architecture == "encoder" else len(passage.tokens) - 1
         slots = [Slot(position=read_from, candidates=likeliest(model, probabilities))]
     else:

@@ -19,6 +19,7 @@ from headscope.model.running.passes import Reader
 from headscope.model.running.predict import conclude, positions_read
 from headscope.model.running.prompt import Prompt, output_limit, prepare, prepare_target
 from headscope.model.schema import Kind
+from headscope.model.text.rows import with_output
 from headscope.model.text.tokens import read
 
 DEFAULT_OUTPUT_TOKENS = 64
@@ -72,16 +73,19 @@ def _run_stack(model: Model, input: Input, prompt: Prompt, editing: Editing) -> 
     late = model.predicts_late  # in a short run, the vocabulary head would take a quarter of the time
     logits = reader.read(ids + new, [] if late else positions_read(model, ids + new))
 
-    strands, predicts = prompt.strands, []
+    rows = None
     if new:
         written = model.tokenizer.generated(new, shift=len(input.text_pair or input.text))
-        strands = [*strands, written._replace(segment=strands[-1].segment)]
-        predicts = [None] * (len(ids) - 1) + [token.label for token in read([written]).tokens]
-    source = read(strands, predicts)
+        whole = read([*prompt.strands, written._replace(segment=prompt.strands[-1].segment)])
+        source, rows = with_output(whole, read([written]), len(ids) - 1)
+    else:
+        source = read(prompt.strands)
     return Trace(
         model=model.name,
         source=source,
         target=None,
+        rows=rows,
+        edits=tuple(editing.edits),
         records=by_kind(model, reader.records),
         positions={next(iter(model.kinds)): reader.positions},
         hidden=reader.hidden,
@@ -100,7 +104,14 @@ def _run_seq2seq(model: Model, input: Input, prompt: Prompt, editing: Editing) -
     memory = model.encode(prompt.source, encoder)
 
     generation = None
-    if output is None:
+    if output and model.reads == "audio":
+        # A transcript opens with the language and the task, as when the model writes it.
+        writer = Reader(model, editing, memory=memory, keep=False)
+        opening = generate(writer, [model.start_id], len(model.forced), None, began) if model.forced else None
+        words = model.tokenizer.plain_ids(f" {(given or '').strip()}")
+        ids = [*(_chosen(opening) if opening else []), *words, output.pieces[-1].id]
+        output = model.tokenizer.generated(ids[: output_limit(model)])
+    elif output is None:
         new = list(input.output_ids or ())[: output_limit(model)]
         if not new:
             if input.max_new_tokens == 0:
@@ -116,8 +127,8 @@ def _run_seq2seq(model: Model, input: Input, prompt: Prompt, editing: Editing) -
         output = model.tokenizer.generated(new)
 
     # Each row reads one token and writes the next, so the rows are the output shifted by one.
-    rows = [model.tokenizer.added(model.start_id), output._replace(pieces=output.pieces[:-1])]
-    target = read(rows, [token.label for token in read([output]).tokens])
+    shifted = read([model.tokenizer.added(model.start_id), output._replace(pieces=output.pieces[:-1])])
+    target, rows = with_output(shifted, read([output]), 0)
     reader = Reader(model, editing, memory=memory)
     reader.read(target.ids, [])
     if generation and generation.finish == "length" and not input.max_new_tokens:
@@ -131,6 +142,8 @@ def _run_seq2seq(model: Model, input: Input, prompt: Prompt, editing: Editing) -
         model=model.name,
         source=read(prompt.strands),
         target=target,
+        rows=rows,
+        edits=tuple(editing.edits),
         records=by_kind(model, encoder.records | reader.records),
         positions={"encoder": encoder.positions, "decoder": reader.positions},
         hidden=reader.hidden,

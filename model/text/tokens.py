@@ -4,7 +4,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
 import regex
@@ -40,13 +40,14 @@ class Token(Result):
     gap: str
     """The whitespace to put before `label` in running text."""
     predicts: str | None = None
-    """On a row that writes a token of the output: that token."""
+    """On a row that writes part of the output: that token or, at word level, that whole word."""
 
 
 @dataclass(frozen=True)
 class Passage:
     tokens: tuple[Token, ...]
     words: tuple[Token, ...]
+    characters: tuple[str, ...]  # what each token covers of the text, with no character given twice
 
     def at(self, level: Level) -> tuple[Token, ...]:
         return self.tokens if level == "token" else self.words
@@ -54,6 +55,26 @@ class Passage:
     @property
     def ids(self) -> list[int]:
         return [token.id for token in self.tokens if token.id is not None]
+
+    def spans(self, level: Level) -> list[range]:
+        """The tokens of each token or word."""
+        starts = [
+            t.index
+            for t in self.tokens
+            if level == "token" or not t.index or t.word != self.tokens[t.index - 1].word
+        ]
+        return [range(*ends) for ends in pairwise([*starts, len(self.tokens)])]
+
+    def joined(self, span: range) -> Token:
+        """Neighbouring tokens as one."""
+        first, *others = tokens = self.tokens[span.start : span.stop]
+        if not others:
+            return first
+        parts = (
+            " " * bool(token.gap) + (token.label if token.special else characters and visible(characters))
+            for token, characters in zip(tokens, self.characters[span.start : span.stop], strict=True)
+        )
+        return _merge(tokens, "".join(parts).strip() or first.label)
 
 
 class Piece(NamedTuple):
@@ -99,12 +120,13 @@ def label_of(written: str) -> str:
     return visible(written.lstrip(" ") or written).replace("\ufffd", BROKEN_CHARACTER)
 
 
-def read(strands: Sequence[Strand], predicts: Sequence[str | None] = ()) -> Passage:
-    """Label the tokens and group them into words. `predicts` runs parallel to the tokens."""
+def read(strands: Sequence[Strand]) -> Passage:
+    """Label the tokens and group them into words."""
     tokens: list[Token] = []
     words: list[Token] = []
+    characters: list[str] = []
     for strand in strands:
-        first = len(tokens)
+        first, reached = len(tokens), 0
         pieces = [_tighten(piece, strand.text) for piece in strand.pieces]
         numbers = _word_numbers(pieces, strand.text)
         for piece, label, gap, number in zip(
@@ -126,12 +148,13 @@ def read(strands: Sequence[Strand], predicts: Sequence[str | None] = ()) -> Pass
                     origin="generated" if strand.generated else "template" if outside else "text",
                     word=len(words) + number,
                     gap=gap,
-                    predicts=predicts[index] if index < len(predicts) else None,
                 )
             )
+            characters.append(strand.text[max(reached, piece.start) : piece.end])
+            reached = max(reached, piece.end)
         for _, group in groupby(zip(tokens[first:], pieces, strict=True), key=lambda pair: pair[0].word):
             words.append(_word(list(group), strand))
-    return Passage(tuple(tokens), tuple(words))
+    return Passage(tuple(tokens), tuple(words), tuple(characters))
 
 
 def _tighten(piece: Piece, text: str) -> Piece:
@@ -195,17 +218,13 @@ def _word_numbers(pieces: Sequence[Piece], text: str) -> list[int]:
 
 
 def _word(group: Sequence[tuple[Token, Piece]], strand: Strand) -> Token:
-    (first, opening), (last, closing) = group[0], group[-1]
+    (first, opening), (_, closing) = group[0], group[-1]
     if len(group) == 1:
         return first.model_copy(update={"index": first.word})
-    predicted = [token.predicts for token, _ in group if token.predicts]
-    return first.model_copy(
-        update={
-            "index": first.word,
-            "id": None,
-            "raw": " ".join(token.raw for token, _ in group),
-            "label": _shown(strand.text[opening.start : closing.end], strand),
-            "end": last.end,
-            "predicts": " ".join(predicted) or None,
-        }
-    )
+    label = _shown(strand.text[opening.start : closing.end], strand)
+    return _merge([token for token, _ in group], label).model_copy(update={"index": first.word})
+
+
+def _merge(tokens: Sequence[Token], label: str) -> Token:
+    raw = " ".join(token.raw for token in tokens)
+    return tokens[0].model_copy(update={"id": None, "raw": raw, "label": label, "end": tokens[-1].end})

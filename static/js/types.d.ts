@@ -33,9 +33,10 @@ interface Slot {
 }
 
 interface Prediction {
-  task: "next_token" | "masked_word" | "class" | "answer_span" | "output_text" | "none";
+  task: "next_token" | "masked_word" | "class" | "score" | "answer_span" | "output_text" | "none";
   text: string | null;
   slots: Slot[];
+  scores: { label: string; value: number }[];
   span: {
     start: number;
     end: number;
@@ -62,6 +63,9 @@ interface Run {
   words: Token[];
   output_tokens: Token[] | null;
   output_words: Token[] | null;
+  decoder_queries: { tokens: Token[]; words: Token[] } | null;
+  decoder_keys: { tokens: Token[]; words: Token[] } | null;
+  edits: string[];
   prediction: Prediction;
   generation: { steps: Step[]; text: string; finish: "end" | "length" } | null;
   notes: string[];
@@ -77,7 +81,21 @@ interface Tensor {
   data: Float32Array | Uint8Array | Int16Array | Float64Array;
 }
 
+interface Labels {
+  title: string;
+  subject: string;
+  notes: string[];
+  row_title: string;
+  rows: string[];
+  column_title: string;
+  columns: string[];
+}
+
 interface AttentionMap {
+  labels: Labels;
+  heads: number[][];
+  sinks: number[];
+  mask_heading: Pick<Labels, "title" | "subject" | "notes">;
   weights: Tensor;
   mask: Tensor;
   hidden: Tensor;
@@ -89,6 +107,7 @@ interface AttentionMap {
 }
 
 interface Explanation {
+  labels: Labels;
   keys: number[];
   q: number[];
   k: number[][];
@@ -118,6 +137,9 @@ interface Explanation {
 }
 
 interface Side {
+  name: string;
+  labels: Labels;
+  generated: string | null;
   queries: (Token | null)[];
   keys: (Token | null)[];
   weights: (number | null)[][];
@@ -127,6 +149,7 @@ interface Side {
 }
 
 interface Comparison {
+  labels: Labels;
   first: Side;
   second: Side;
   difference: (number | null)[][];
@@ -136,6 +159,7 @@ interface Comparison {
 }
 
 interface Effects {
+  labels: Labels;
   effects: number[][];
   baseline: number;
   corrupted_baseline: number | null;
@@ -263,7 +287,7 @@ interface Figure {
   /** SVG to draw behind it, in its pixels. */
   backdrop?: Template;
   data: Json[];
-  layout: Json & { height: number };
+  layout: Json & { height: number; width?: number };
 }
 
 /** `title` is given when the picture is to stand alone, in a file. */
@@ -273,8 +297,24 @@ interface Tab {
   name: string;
   title: string;
   view(scene: Scene): Template;
-  /** The tab's picture as SVG text, for export. */
-  picture?(scene: Scene): Promise<string | null>;
+  /** What the tab shows now, if anything. */
+  shown(scene: Scene): Shown | undefined;
+  /** Whether Transpose applies to it. */
+  transposes?: boolean;
+}
+
+/** One description of what is on screen, from which every export is made. */
+interface Shown {
+  /** The REST call that gives it. */
+  path: string;
+  body: Json;
+  /** The result's field that holds the numbers. */
+  field: string;
+  labels: Labels;
+  /** Whether neighbouring cells are merged. */
+  pooled?: boolean;
+  /** As the text of an SVG file. */
+  picture(): Promise<string>;
 }
 
 interface PlotPoint {

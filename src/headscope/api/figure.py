@@ -1,22 +1,24 @@
-"""An attention map as a Plotly figure, in the look of the page's own heatmap."""
+"""A table of weights as a Plotly figure, in the look of the page's own heatmap."""
 
 import html
+import textwrap
 from math import ceil
 
 import plotly.graph_objects as go
 import torch
 
-from headscope.model.analysis.maps import AttentionMap, Frame
-from headscope.model.core.trace import Trace
+from headscope.model.analysis.labels import Table
 
 RAMP = ["#f1f5fd", "#b4cbf5", "#6f9be8", "#3563d0", "#172a78"]
-MOST_LABELS = 36
+MOST_LABELS = 128
+LABEL_PITCH = 13  # pixels
+AROUND = 280  # pixels for the labels, the title and the colour bar
 
 
-def heatmap(map: AttentionMap, frame: Frame, trace: Trace) -> go.Figure:
-    rows, cols = map.weights.shape
+def heatmap(table: Table) -> go.Figure:
+    labels, (rows, cols) = table.labels, table.values.shape
     cells = go.Heatmap(
-        z=map.weights.where(map.mask, torch.nan).numpy(),
+        z=table.values.where(table.shown, torch.nan).numpy(),
         zmin=0,
         colorscale=RAMP,
         hoverongaps=False,
@@ -28,7 +30,7 @@ def heatmap(map: AttentionMap, frame: Frame, trace: Trace) -> go.Figure:
             "tickformat": ".2~%",
             "len": 0.6,
         },
-        hovertemplate="%{y} → %{x}: <b>%{z:.4f}</b><extra></extra>",
+        hovertemplate="%{y}, %{x}: <b>%{z:.4f}</b><extra></extra>",
     )
     blocked = go.Scatter(
         x=[-0.5, cols - 0.5, cols - 0.5, -0.5],
@@ -39,45 +41,21 @@ def heatmap(map: AttentionMap, frame: Frame, trace: Trace) -> go.Figure:
         hoverinfo="skip",
         zorder=-1,
     )
-    queries = [
-        f"{token.label} ▸ {token.predicts}" if token.predicts else token.label for token in map.queries
-    ]
-    kind = f", {map.kind} attention" if trace.target else ""
-    title = {
-        "text": _plain(f"{trace.model}: {subject(frame)}{kind}"),
-        "subtitle": {"text": "<br>".join(caveats(map, frame))},
-    }
+    side = max(720, AROUND + LABEL_PITCH * min(max(rows, cols), MOST_LABELS))
+    notes = [_plain(line) for note in labels.notes for line in textwrap.wrap(note, side // 7)]
+    title = {"text": _plain(labels.title), "subtitle": {"text": "<br>".join(notes)}}
     layout = go.Layout(
         template="none",
-        title=title | {"x": 0.02, "y": 0.965, "yanchor": "top", "font": {"size": 15}},
+        title=title | {"x": 0.02, "y": 1, "yanchor": "top", "pad": {"t": 24}, "font": {"size": 15}},
         font={"family": "Inter, system-ui, Helvetica, Arial, sans-serif", "color": "#1a2030"},
-        width=720,
-        height=720,
-        margin={"t": 90},
+        width=side,
+        height=side + 16 * len(notes),
+        margin={"t": 60 + 16 * len(notes)},
         showlegend=False,
-        xaxis=_axis([token.label for token in map.keys], "Key (to)", "#08795f")
-        | {"range": [-0.5, cols - 0.5], "tickangle": -90},
-        yaxis=_axis(queries, "Query (from)", "#c2410c") | {"range": [rows - 0.5, -0.5], "scaleanchor": "x"},
+        xaxis=_axis(labels.columns, labels.column_title) | {"range": [-0.5, cols - 0.5], "tickangle": -90},
+        yaxis=_axis(labels.rows, labels.row_title) | {"range": [rows - 0.5, -0.5], "scaleanchor": "x"},
     )
-    return go.Figure([cells] if map.mask.all() else [cells, blocked], layout)
-
-
-def subject(frame: Frame) -> str:
-    if frame.rollout:
-        return f"rollout to layer {frame.layer}"
-    if frame.combine:
-        return f"{frame.combine} of {f'{len(frame.heads)} heads' if frame.heads else f'layer {frame.layer}'}"
-    return f"head {frame.layer}.{frame.head}"
-
-
-def caveats(map: AttentionMap, frame: Frame) -> list[str]:
-    said = {
-        f"Each cell covers {map.pooled[0]} × {map.pooled[1]} {frame.level}s.": max(map.pooled) > 1,
-        "Keys are summed and queries averaged.": max(map.pooled) > 1 or frame.level == "word",
-        f"Hidden ({', '.join(frame.hide)}): {map.hidden_share:.0%} of the attention.": frame.hide,
-        "Scaled by the size of each value.": frame.weighting == "value",
-    }
-    return [sentence for sentence, applies in said.items() if applies]
+    return go.Figure([cells] if table.shown.all() else [cells, blocked], layout)
 
 
 def _plain(text: str) -> str:
@@ -85,14 +63,21 @@ def _plain(text: str) -> str:
     return html.escape(text, quote=False).replace("$", "&#36;")
 
 
-def _axis(labels: list[str], title: str, colour: str) -> dict[str, object]:
+def _axis(labels: list[str], title: str) -> dict[str, object]:
     """Integers with aliases: a category axis would merge repeated tokens."""
+    every = max(1, ceil(len(labels) / MOST_LABELS))
+    colour = "#c2410c" if title.startswith("Query") else "#08795f"
+    thinned = f" · 1 label in {every} is shown" * (every > 1)
     return {
-        "title": {"text": title, "font": {"color": colour, "size": 13}, "standoff": 8},
+        "title": {"text": title + thinned, "font": {"color": colour, "size": 13}, "standoff": 8},
         "tick0": 0,
-        "dtick": max(1, ceil(len(labels) / MOST_LABELS)),
+        "dtick": every,
         "tickformat": "d",
-        "labelalias": {str(index): _plain(label) for index, label in enumerate(labels)},
+        "tickfont": {"size": 12 if len(labels) <= 32 else 10},
+        "labelalias": {
+            str(index): _plain(label if every == 1 or label.endswith("…") else f"{label}…")
+            for index, label in enumerate(labels)
+        },
         "automargin": True,
         "constrain": "domain",
         "showgrid": False,

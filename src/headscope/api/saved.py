@@ -9,17 +9,27 @@ from typing import Any, get_args
 
 from headscope.api.viewer import answer, page
 from headscope.model.analysis.heads import Metric
+from headscope.model.analysis.maps import Frame, Layout
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError
 from headscope.model.loading.model import Model
 
 BUDGET = 24_000_000  # bytes of weights
+WORK = 1 << 29  # weights computed for a file
+EXACT_TOKENS = 2048  # past this, maps are pooled
+POOLED_SIZE = 256
 PREDICTED_ROWS = 64
 
 Question = tuple[str, dict[str, Any]]
 
 
 def saved_page(model: Model, trace: Trace, state: Mapping[str, Any]) -> str:
+    kind = trace.kind(state.get("kind"))
+    cells = len(trace.queries(kind).tokens) * len(trace.keys(kind).tokens)
+    pooled = cells > EXACT_TOKENS**2
+    state = {**state, "kind": kind}
+    if pooled:  # the file can hold only the rows that it opens on
+        state.setdefault("query", len(trace.queries(kind).tokens) - 1)
     answers: dict[str, str] = {}
 
     def keep(path: str, body: dict[str, Any]) -> int:
@@ -27,56 +37,72 @@ def saved_page(model: Model, trace: Trace, state: Mapping[str, Any]) -> str:
         key = json.dumps([path, sorted(body.items())], separators=(",", ":"))
         if key in answers:
             return 0
-        binary = {"format": "safetensors"} if path in ("attention", "overview") else {}
-        answers[key] = base64.b64encode(zlib.compress(answer(model, trace, path, body | binary), 1)).decode()
+        sent = body | ({"format": "safetensors"} if path in ("attention", "overview") else {})
+        sent |= (
+            {"size": POOLED_SIZE} if pooled and path == "attention" and body.get("rows") != row(body) else {}
+        )
+        answers[key] = base64.b64encode(zlib.compress(answer(model, trace, path, sent), 1)).decode()
         return len(answers[key])
 
-    kind = trace.kind(state.get("kind"))
-    opening = {
-        name: state[name]
-        for name in ("layer", "head", "level", "hide", "combine", "rollout")
-        if state.get(name)
-    }
-    opening = {"kind": kind, "layer": 0, "head": 0} | opening
-    size = keep("attention", opening)
+    def row(body: dict[str, Any]) -> list[int]:
+        token = trace.queries(kind).tokens[state.get("query", 0)]
+        unit = token.word if body.get("level") else token.index
+        return [unit, unit + 1]
+
+    def keep_map(body: dict[str, Any]) -> int:
+        """With the selected row, where the map does not hold it exactly."""
+        line = {name: value for name, value in body.items() if name != "cols"} | {"rows": row(body)}
+        partial = (pooled or "rows" in body or "cols" in body) and body["kind"] == kind
+        return keep("attention", body) + (keep("attention", line) if partial else 0)
+
+    asked = Frame.model_validate({name: state[name] for name in Frame.model_fields if state.get(name)})
+    opening = {"layer": 0, "head": 0} | asked.model_dump(exclude_defaults=True, exclude={"transpose"})
+    layout = {name: value for name, value in opening.items() if name in Layout.model_fields}
+    other = {name: value for name, value in layout.items() if name != "level"}
+    layouts = [layout, other if "level" in layout else other | {"level": "word"}]
+    size = keep_map(opening)
     keep("run", {})
-    for path, body in _summaries(model, trace):
+    for path, body in _summaries(model, trace, layouts):
         with suppress(InputError):  # a role that this text does not show
             keep(path, body)
 
     heads: list[dict[str, Any]] = [
         {"kind": each, "layer": layer, "head": head}
         for each in sorted(trace.records, key=lambda each: each != kind)
-        for layer in sorted(range(len(trace.layers(each))), key=lambda layer: abs(layer - opening["layer"]))
+        for layer in sorted(range(len(trace.layers(each))), key=lambda layer: abs(layer - asked.layer))
         for head in range(trace.record(each, layer).heads)
     ]
     kept = 0
-    for body in [*heads, *(head | {"level": "word"} for head in heads)]:
-        if size > BUDGET:
+    for body in (each | head for each in layouts for head in heads):
+        if size > BUDGET or kept * cells > WORK:
             break
-        size, kept = size + keep("attention", body), kept + 1
+        size, kept = size + keep_map(body), kept + 1
 
-    holds = (
+    which = (
         f"all {len(heads)} heads"
         if kept >= len(heads)
         else f"the {kept} heads nearest to this one, of {len(heads)}"
     )
-    words = kept == 2 * len(heads)
+    both_levels = kept == 2 * len(heads)
+    holds = (
+        f"This text is long, so the file holds pooled maps, and the selected token's exact row, of {which}"
+        if pooled
+        else f"This file holds the exact weights of {which}"
+    )
     return page(
         trace,
-        {**state, "kind": kind},
+        state,
         answers=answers,
-        words=words,
-        note=f"This file holds the exact weights of {holds}{', by token and by word' if words else ''}. "
-        "It leaves out the arithmetic, combined heads, hiding, zooming, comparisons and experiments, "
-        "which need the model.",
+        words=both_levels,
+        note=f"{holds}{', by token and by word' * both_levels}. It leaves out the arithmetic, comparisons, "
+        "experiments, and other ways to combine, hide or zoom, which need the model.",
     )
 
 
-def _summaries(model: Model, trace: Trace) -> Iterator[Question]:
+def _summaries(model: Model, trace: Trace, layouts: list[dict[str, Any]]) -> Iterator[Question]:
+    weighting = {name: value for name, value in layouts[0].items() if name == "weighting"}
     for kind in trace.records:
-        yield "overview", {"kind": kind}
-        yield "overview", {"kind": kind, "level": "word"}
-        yield from (("heads", {"kind": kind, "metric": metric}) for metric in get_args(Metric))
+        yield from (("overview", layout | {"kind": kind}) for layout in layouts)
+        yield from (("heads", {"kind": kind, "metric": metric} | weighting) for metric in get_args(Metric))
     if trace.hidden is not None and model.task != "masked_word":
         yield from (("predict", {"position": row}) for row in range(len(trace.hidden))[-PREDICTED_ROWS:])

@@ -16,6 +16,7 @@ from headscope.model.experiments import sweep
 from headscope.model.loading.model import Model, Size
 from headscope.model.running.inputs import Input
 from headscope.model.running.predict import predict_at, prediction_of
+from headscope.model.running.recent import recent_model
 from headscope.model.running.run import run
 from headscope.model.schema import Kind, Level
 from headscope.model.text.tokens import Passage, Token
@@ -38,13 +39,15 @@ class View(TypedDict, total=False):
     kind: Kind
     level: Level
     hide: Sequence[Hidden]
-    combine: Literal["mean", "max"]
+    combine: Literal["mean", "max", "alignment"]
     heads: Sequence[Sequence[int]]
     rollout: bool
     weighting: Literal["attention", "value"]
     rows: Sequence[int]
     cols: Sequence[int]
     size: int
+    transpose: bool
+    values: Literal["weights", "mask"]
 
 
 class Trace:
@@ -111,23 +114,29 @@ class Trace:
         *,
         metric: heads.Metric | None = None,
         kind: Kind | None = None,
+        **options: Any,
     ) -> Tensor:
         """Every head's attention from `query` to `key`, or its score for a role, as `[layer, head]`."""
         trace = self._run.trace
         query, key = indices(trace.queries(kind), query), indices(trace.keys(kind), key)
-        return heads.score_heads(trace, heads.Ranking(kind=kind, query=query, key=key, metric=metric)).scores
+        ranking = heads.Ranking(kind=kind, query=query, key=key, metric=metric, **options)
+        return heads.score_heads(self._run.model, trace, ranking).scores
 
     def explain(
-        self, layer: int, head: int, query: Where, *, kind: Kind | None = None
+        self, layer: int, head: int, query: Where, *, kind: Kind | None = None, **options: Any
     ) -> explain.Explanation:
         """One row, opened into q, keys, scores, weights, values and context."""
         (index,) = indices(self._run.trace.queries(kind), query)
         return explain.explain(
-            self._run.model, self._run.trace, explain.Row(kind=kind, layer=layer, head=head, query=index)
+            self._run.model,
+            self._run.trace,
+            explain.Row(kind=kind, layer=layer, head=head, query=index, **options),
         )
 
-    def positions(self, *, kind: Kind | None = None, layer: int = 0) -> positions.Positions:
-        return positions.positions(self._run.model, self._run.trace, positions.Place(kind=kind, layer=layer))
+    def positions(self, *, kind: Kind | None = None, layer: int = 0, **options: Any) -> positions.Positions:
+        return positions.positions(
+            self._run.model, self._run.trace, positions.Place(kind=kind, layer=layer, **options)
+        )
 
     def predict(self, position: Where) -> Slot:
         """The likeliest tokens as read from one position."""
@@ -136,7 +145,7 @@ class Trace:
 
     def compare(
         self,
-        other: "Trace",
+        other: "Trace | Mapping[str, Any]",
         layer: int = 0,
         head: int = 0,
         *,
@@ -145,17 +154,35 @@ class Trace:
         rival: Where | None = None,
         kind: Kind | None = None,
         level: Level = "token",
+        size: int | None = None,
+        **options: Any,
     ) -> compare.Comparison:
         """One head in two runs, aligned. With `query`, `flips` ranks all heads by how far they change."""
-        view, trace = maps.View(kind=kind, layer=layer, head=head, level=level), self._run.trace
+        view, trace = maps.View(kind=kind, layer=layer, head=head, level=level, **options), self._run.trace
         asked = {
             "query": (trace.queries(kind), query),
             "key": (trace.keys(kind), key),
             "rival": (trace.keys(kind), rival),
         }
         contest = {name: indices(side, at, level)[0] for name, (side, at) in asked.items() if at is not None}
-        first, second = (compare.Run(each._run.model, each._run.trace, view) for each in (self, other))
-        return compare.compare(first, second, compare.Contest(**contest))
+        second = view
+        if not isinstance(other, Trace):
+            changes = {name: value for name, value in compare.Other(**other) if value is not None}
+            second = view.model_copy(
+                update={n: changes.pop(n) for n in ("kind", "layer", "head") if n in changes}
+            )
+            model, _, input = self._runnable()
+            if "model" in changes and (model := recent_model(changes["model"])) is not self._run.model:
+                changes["output_ids"] = None
+            input = input.but(**changes)
+            if "edits" not in changes and input.edits:
+                input = input.but(edits=compare.carried(trace, run(model, input.but(edits=()))))
+            other = Trace([Run(model, run(model, input), input)])
+        sides = (
+            compare.Run(self._run.model, trace, view),
+            compare.Run(other._run.model, other._run.trace, second),
+        )
+        return compare.compare(*sides, compare.Contest(**contest, size=size))
 
     def edit(self, *edits: Mapping[str, Any]) -> "Trace":
         """The same input run again with more edits, such as `{"type": "silence", "layer": 9, "head": 9}`."""
@@ -189,22 +216,30 @@ class Trace:
         """A Plotly heatmap. A long text is pooled, and says so, unless `size` allows more cells."""
         from headscope.api.figure import heatmap
 
-        frame = maps.Frame.model_validate({"layer": layer, "head": head, "size": 256, **view})
-        return heatmap(maps.attention_map(self._run.model, self._run.trace, frame), frame, self._run.trace)
+        view.setdefault("size", 256)
+        return heatmap(self.map(layer, head, **view).table())
 
     def show(self, layer: int = 0, head: int = 0, **state: Any) -> None:
         """The explorer's views in a notebook. `state` takes the names in the explorer's links, such as `tab`."""
         from headscope.api.notebook import show
 
         self._run.trace.record(state.get("kind"), layer, head)
-        show(self._run.model, self._run.trace, {"layer": layer, "head": head, **state})
+        show(self._run.model, self._run.trace, self._state(layer, head, state))
 
     def save_html(self, path: str | Path, layer: int = 0, head: int = 0, **state: Any) -> None:
         """One file that works offline, opening on this head. It states whatever it had to leave out."""
         from headscope.api.saved import saved_page
 
-        page = saved_page(self._run.model, self._run.trace, {"layer": layer, "head": head, **state})
+        page = saved_page(self._run.model, self._run.trace, self._state(layer, head, state))
         Path(path).write_text(page, encoding="utf-8")
+
+    def _state(self, layer: int, head: int, state: dict[str, Any]) -> dict[str, Any]:
+        """The explorer counts its selection in tokens, at either level."""
+        trace, kind, level = self._run.trace, state.get("kind"), state.get("level", "token")
+        for name, passage in (("query", trace.queries(kind)), ("key", trace.keys(kind))):
+            if isinstance(label := state.get(name), str):
+                state[name] = passage.spans(level)[indices(passage, label, level)[0]].start
+        return {"layer": layer, "head": head, **state}
 
     def _runnable(self) -> Run:
         if isinstance(self._run.model, Absent):

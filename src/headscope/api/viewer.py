@@ -34,8 +34,8 @@ def answer(model: Model, trace: Trace, path: str, body: Mapping[str, Any]) -> by
     calls: dict[str, Callable[[], BaseModel]] = {
         "run": lambda: summarise(model, trace),
         "attention": lambda: attention_map(model, trace, asked(Frame)),
-        "overview": lambda: overview(trace, asked(Thumbnails)),
-        "heads": lambda: score_heads(trace, asked(Ranking)),
+        "overview": lambda: overview(model, trace, asked(Thumbnails)),
+        "heads": lambda: score_heads(model, trace, asked(Ranking)),
         "explain": lambda: explain(model, trace, asked(Row)),
         "positions": lambda: positions(model, trace, asked(Place)),
         "predict": lambda: predict_at(model, trace, body["position"]),

@@ -13,7 +13,8 @@ from torch import Tensor
 from headscope.api.figure import RAMP
 from headscope.api.trace import Trace, indices
 from headscope.app import formats
-from headscope.model.errors import UnsupportedError
+from headscope.model.errors import UnsupportedError, check_index
+from headscope.model.text.tokens import Token
 
 CONSOLE = Console(highlight=False, markup=False, emoji=False)
 ALL_ROWS_UP_TO = 64
@@ -24,34 +25,51 @@ _SHADES = [
 ]
 
 
+def _row(trace: Trace, view: dict[str, Any], query: str) -> int:
+    passage, level = trace._run.trace.queries(view.get("kind")), view.get("level", "token")
+    (row,) = indices(passage, int(query) if query.removeprefix("-").isdecimal() else query, level)
+    check_index(level, row, len(passage.at(level)))
+    return row
+
+
 def shaded(trace: Trace, view: dict[str, Any], query: str | None) -> RenderableType:
     """Each query's row: the text shaded from 0 to 100%, and its strongest link in words."""
-    passage, level = trace._run.trace.queries(view.get("kind")), view.get("level", "token")
-    count = len(passage.at(level))
-    if query is None and count > ALL_ROWS_UP_TO:
-        query = "-1"
-    if query is not None:
-        (row,) = indices(passage, int(query) if query.removeprefix("-").isdecimal() else query, level)
+    count = len(trace._run.trace.queries(view.get("kind")).at(view.get("level", "token")))
+    if query is not None or count > ALL_ROWS_UP_TO:
+        row = _row(trace, view, query or "-1")
         view = view | {"rows": (row, row + 1)}
     map = trace.map(**view)
     table = Table.grid(padding=(0, 2))
     table.add_column(no_wrap=True)
     if len(map.queries) < count:
         table.caption = f"Row {map.queries[0].index} of {count:,}; --query chooses another."
-    for token, weights, mask in zip(map.queries, map.weights.tolist(), map.mask.tolist(), strict=True):
+    for label, weights, mask in zip(map.labels.rows, map.weights.tolist(), map.mask.tolist(), strict=True):
         line = Text()
         for key, weight, allowed in zip(map.keys, weights, mask, strict=True):
             line.append(key.gap if key.index else "").append(
                 key.label, _SHADES[round(weight * 100)] if allowed else "dim strike"
             )
-        strongest = map.keys[weights.index(max(weights))].label
-        reads = f"{token.label} ▸ {token.predicts}" if token.predicts else token.label
-        table.add_row(Text(f"{reads} → {strongest}: {max(weights):.0%}"), line)
+        links = [
+            (weight, key) for key, weight, allowed in zip(map.keys, weights, mask, strict=True) if allowed
+        ]
+        table.add_row(Text(f"{label} → {_strongest(links, map.sinks)}"), line)
     return table
 
 
-def write(trace: Trace, view: dict[str, Any], output: Path) -> RenderableType:
+def _strongest(links: list[tuple[float, Token]], sinks: list[int]) -> str:
+    ranked = sorted(links, key=lambda link: -link[0])
+    weight, key = next((link for link in ranked if link[1].index not in sinks), ranked[0])
+    sink = f" (sink {ranked[0][1].label}: {ranked[0][0]:.0%})" * (ranked[0][1] is not key)
+    return f"{key.label}: {weight:.0%}{sink}"
+
+
+def write(trace: Trace, view: dict[str, Any], query: str | None, output: Path) -> RenderableType:
+    """A page opens with the query selected; any other file holds its row alone."""
     suffix = output.suffix.lower()[1:]
+    if query is not None:
+        row, passage = _row(trace, view, query), trace._run.trace.queries(view.get("kind"))
+        token = passage.spans(view.get("level", "token"))[row].start
+        view = view | ({"query": token} if suffix == "html" else {"rows": (row, row + 1)})
     if suffix == "html":
         trace.save_html(output, **view)
     elif suffix in ("svg", "png"):

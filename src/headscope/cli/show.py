@@ -17,7 +17,7 @@ def show(
         str, typer.Option(help="As layer.head, such as 8.10; a layer alone gives its mean.")
     ] = "0.0",
     query: Annotated[
-        str | None, typer.Option(help="Print only this token's row: its index or label.")
+        str | None, typer.Option(help="A token's index or label: its row alone, or in HTML the selected one.")
     ] = None,
     kind: Kind = None,
     level: Annotated[
@@ -48,7 +48,7 @@ def show(
 
         options: dict[str, Any] = {"text_pair": text_pair, "target": target, "max_new_tokens": max_new_tokens}
         trace = headscope.run(read_text(text), model, chat=chat, truncate=truncate, **options)
-        picture = drawing.write(trace, view, output) if output else drawing.shaded(trace, view, query)
+        picture = drawing.write(trace, view, query, output) if output else drawing.shaded(trace, view, query)
     for note in trace.notes:
         typer.echo(note, err=True)
     drawing.CONSOLE.print(picture)

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import typer
 
-from headscope.model.errors import HeadscopeError
+from headscope.model.errors import HeadscopeError, invalid_field
 from headscope.model.progress import Progress, listening
 
 
@@ -27,8 +27,7 @@ def explained() -> Iterator[None]:
         fail(str(error))
     except ValidationError as error:
         first = error.errors()[0]
-        field = "".join(f"{name}: " for name in first["loc"][:1]).replace("_", "-")
-        fail(f"{field}{first['msg'].removeprefix('Value error, ')}.")
+        fail(invalid_field(first, [str(name).replace("_", "-") for name in first["loc"][:1]]))
     except OSError as error:
         if error.filename is None:
             raise

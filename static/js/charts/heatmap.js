@@ -2,9 +2,10 @@
 // would merge repeated tokens.
 
 import { axisTitle, colourBar, hatching } from "headscope/charts/backdrop.js";
-import { frame, headroom, plain } from "headscope/charts/plot.js";
+import { frame, headroom } from "headscope/charts/plot.js";
+import { areNumbers, lettering, ticks, widest } from "headscope/charts/ticks.js";
 import { range, shorten } from "headscope/ui/format.js";
-import { colorscale, FONT } from "headscope/ui/theme.js";
+import { colorscale } from "headscope/ui/theme.js";
 import { svg } from "lit-html";
 
 /**
@@ -27,45 +28,51 @@ import { svg } from "lit-html";
  * @property {boolean} [cellText] Write each value in its cell, where there is room.
  */
 
-const LABEL_PITCH = 14; // pixels that a tick label needs
-const pen = /** @type {OffscreenCanvasRenderingContext2D} */ (new OffscreenCanvas(1, 1).getContext("2d"));
-
-/** @param {string[]} labels @param {number} size */
-function widest(labels, size) {
-  pen.font = `${size}px ${FONT}`;
-  const longest = labels.toSorted((a, b) => b.length - a.length).slice(0, 12);
-  return Math.max(8, ...longest.map((label) => pen.measureText(label).width));
+/** The axes of a result's grid. @param {Labels} labels @param {(number | null)[][]} cells */
+export function labelled({ rows, columns, row_title, column_title }, cells, transpose = false) {
+  /** @param {string} title @returns {Heatmap["xRole"]} */
+  const role = (title) => (title.startsWith("Query") ? "q" : title.startsWith("Key (") ? "k" : "muted");
+  const [xTitle, yTitle] = transpose ? [row_title, column_title] : [column_title, row_title];
+  return {
+    ...(transpose ? { z: transposed(cells), x: rows, y: columns } : { z: cells, x: columns, y: rows }),
+    ...{ xTitle, yTitle, xRole: role(xTitle), yRole: role(yTitle) },
+    hover: `${role(xTitle) === "q" ? "%{x} → %{y}" : "%{y} → %{x}"}: <b>%{z:.4f}</b>`,
+  };
 }
 
 /** @param {Heatmap} spec @returns {Draw} */
 export const heatmap = (spec) => (width, theme, title) => {
   const { z, top, diverging, wide, most = 520, xRole = "k", yRole = "q" } = spec;
   const narrow = width < 480;
-  const font = narrow ? 11 : 12;
-  const [x, y] = [spec.x, spec.y].map((labels) => labels.map((label) => shorten(label, narrow ? 14 : 22)));
-  const xWidth = widest(x, font);
+  const [x, y] = [spec.x, spec.y].map((labels) =>
+    labels.map((label) => shorten(label, title ? 40 : narrow ? 16 : 26)),
+  );
+  const worded = [x, y].filter((labels) => !areNumbers(labels));
+  const { font, pitch, least } = lettering(Math.max(1, ...worded.map(({ length }) => length)), {
+    file: Boolean(title),
+    narrow,
+  });
+  /** @param {string[]} labels */
+  const needs = (labels) => (least && worded.includes(labels) ? Math.min(least, labels.length * pitch) : 0);
+  const [xWidth, yWidth] = [x, y].map((labels) => widest(labels, font) + (least ? 0 : 8));
 
   const barBelow = narrow && Boolean(spec.scaleTitle);
-  const left = widest(y, font) + 34;
+  const left = yWidth + 34;
   const right = spec.scaleTitle && !barBelow ? 78 : 14;
-  const room = width - left - right;
+  const room = Math.max(width - left - right, needs(x));
   const cell = Math.min(room / x.length, most / y.length, 72);
   // Cells are square, unless that would squash the short side of a long, thin map.
-  const plotWidth = wide ? room : Math.max(cell * x.length, Math.min(room, most, x.length * 18));
-  const plotHeight = wide
-    ? Math.min(most, y.length * 30)
-    : Math.max(cell * y.length, Math.min(room, most, y.length * 18));
-  const upright = xWidth + 6 < plotWidth / x.length || x.every((label) => /^[−\d]+$/.test(label));
+  /** @param {string[]} labels */
+  const side = (labels) =>
+    Math.max(cell * labels.length, Math.min(room, most, labels.length * 18), needs(labels));
+  const plotWidth = wide ? room : side(x);
+  const plotHeight = wide ? Math.max(Math.min(most, y.length * 30), needs(y)) : side(y);
+  const upright = xWidth + 6 < plotWidth / x.length || areNumbers(x);
   const above = headroom(title) + (upright ? 16 : xWidth) + 34;
   const spare = (room - plotWidth) / 2;
-
-  /** @param {string[]} labels @param {number} pixels @param {number} pitch */
-  const axis = (labels, pixels, pitch) => ({
+  const [across, down] = [ticks(x, plotWidth, upright ? xWidth + 6 : pitch), ticks(y, plotHeight, pitch)];
+  const axis = {
     type: "linear",
-    tick0: 0,
-    dtick: Math.max(Math.ceil((labels.length * pitch) / pixels), Math.ceil(labels.length / 40)),
-    tickformat: "d",
-    labelalias: Object.fromEntries(labels.map((label, index) => [index, plain(label)])),
     tickfont: { size: font },
     ticks: "outside",
     ticklen: 4,
@@ -73,9 +80,9 @@ export const heatmap = (spec) => (width, theme, title) => {
     ticklabeloverflow: "allow",
     showgrid: false,
     zeroline: false,
-  });
+  };
 
-  const roomy = Math.min(plotWidth / x.length, plotHeight / y.length) >= 12;
+  const roomy = Math.min(plotWidth / x.length, plotHeight / y.length) >= 9;
   const stops = diverging ? theme.diverging : theme.ramp;
   const cells = {
     type: "heatmap",
@@ -101,23 +108,26 @@ export const heatmap = (spec) => (width, theme, title) => {
   return {
     data: [cells],
     backdrop: svg`${z.some((row) => row.includes(null)) ? hatching(box, theme) : ""}
-      ${axisTitle(spec.xTitle, box.left + plotWidth / 2, headroom(title) + 18, theme[xRole])}
-      ${axisTitle(spec.yTitle, spare + 16, above + plotHeight / 2, theme[yRole], -90)}
+      ${axisTitle(spec.xTitle + across.note, box.left + plotWidth / 2, headroom(title) + 18, theme[xRole])}
+      ${axisTitle(spec.yTitle + down.note, spare + 16, above + plotHeight / 2, theme[yRole], -90)}
       ${spec.scaleTitle ? colourBar(scale, place, theme) : ""}`,
     layout: {
       ...frame(theme, title),
+      width: left + room + right,
       height: above + plotHeight + below,
       margin: { l: box.left, r: right + spare, t: above, b: below, autoexpand: false },
       shapes: roomy ? [gaps(x.length, y.length, theme)] : [],
       dragmode: spec.zoomable && matchMedia("(pointer: fine)").matches ? "zoom" : false,
       xaxis: {
-        ...axis(x, plotWidth, upright ? xWidth + 6 : LABEL_PITCH),
+        ...axis,
+        ...across.axis,
         range: [-0.5, x.length - 0.5],
         side: "top",
         tickangle: upright ? 0 : -90,
       },
       yaxis: {
-        ...axis(y, plotHeight, LABEL_PITCH),
+        ...axis,
+        ...down.axis,
         range: [y.length - 0.5, -0.5],
       },
     },
@@ -147,4 +157,4 @@ export const outline = (x, y, color, margin = 0.5) => ({
 });
 
 /** @template T @param {T[][]} rows */
-export const transposed = (rows) => rows[0].map((_, column) => rows.map((row) => row[column]));
+export const transposed = (rows) => (rows[0] ?? []).map((_, column) => rows.map((row) => row[column]));

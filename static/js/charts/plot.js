@@ -14,6 +14,13 @@ const CONFIG = {
 /** Plotly reads its text as markup. @param {string} text */
 export const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
+/** The lines of a file's heading, wrapped to fit it. @param {Labels} labels @param {(string | false)[]} [more] */
+export const headingOf = ({ title, notes }, more = []) =>
+  [
+    title,
+    ...[...notes, ...more].flatMap((note) => (note || "").match(/\S.{0,109}(?=\s|$)|\S{1,110}/gu) ?? []),
+  ].join("\n");
+
 /** What every figure shares. @param {Theme} theme @param {string} [title] Lines of a file's own heading. */
 export function frame(theme, title) {
   const [heading, ...notes] = title?.split("\n").map(plain) ?? [];
@@ -27,7 +34,7 @@ export function frame(theme, title) {
     dragmode: false,
     title: title && {
       text: heading + small.join(""),
-      font: { size: 15 },
+      font: { size: heading.length > 84 ? 12 : 15 },
       x: 0,
       pad: { l: 12, t: 24 },
       y: 1,
@@ -61,15 +68,32 @@ export async function toSvg(draw, title, width = 720) {
   const { data, layout, backdrop } = draw(width, LIGHT, title);
   const url = await Plotly.toImage(
     { data, layout, config: CONFIG },
-    { format: "svg", width, height: layout.height },
+    { format: "svg", width: layout.width ?? width, height: layout.height },
   );
   const text = decodeURIComponent(url.slice(url.indexOf(",") + 1));
   const picture = new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
   const behind = document.createElementNS(SVG, "g");
   render(lettered(backdrop), behind);
   picture.firstElementChild?.after(behind); // the first is the paper
-  return new XMLSerializer().serializeToString(picture).replaceAll(/<!--.*?-->/g, "");
+  return textOf(picture);
 }
+
+/** A drawing of plain SVG as the text of a file. @param {Template} drawing */
+export function serialised(drawing) {
+  const holder = document.createElement("div");
+  render(drawing, holder);
+  return textOf(/** @type {Element} */ (holder.firstElementChild));
+}
+
+/** Without lit-html's markers. @param {Element} picture */
+const textOf = (picture) => new XMLSerializer().serializeToString(picture).replaceAll(/<!--.*?-->/g, "");
+
+/** A file's heading, in a drawing of plain SVG. @param {string[]} lines */
+export const headingLines = (lines) =>
+  lines.map(
+    (line, index) =>
+      svg`<text x="12" y=${22 + index * 18} font-size=${index ? 11 : line.length > 76 ? 12 : 15}>${line}</text>`,
+  );
 
 /**
  * `<plot-figure .draw .theme .shapes>` draws a figure at its own width, again whenever one of those changes.
@@ -134,11 +158,13 @@ class PlotFigure extends HTMLElement {
     this.#figure ??= draw(this.#width, theme);
     const { data, layout, backdrop } = this.#figure;
     render(lettered(backdrop), this.#backdrop);
+    const width = layout.width ?? this.#width; // wider than its place, it scrolls
+    this.#backdrop.style.width = `${width}px`;
     const marks = [.../** @type {Json[]} */ (layout.shapes ?? []), ...JSON.parse(shapes)];
     Plotly.react(
       this.#canvas,
       data,
-      { ...structuredClone(layout), width: this.#width, shapes: marks },
+      { ...structuredClone(layout), width, shapes: marks },
       fresh ? CONFIG : undefined,
     );
     if (fresh) this.#listen();

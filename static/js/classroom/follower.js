@@ -2,7 +2,7 @@
 
 import { addBar, goTo, ROOT } from "headscope/classroom/place.js";
 import { detached, following } from "headscope/classroom/roles.js";
-import { API, failure, lines } from "headscope/core/api.js";
+import { ApiError, call, lines } from "headscope/core/api.js";
 import { html, nothing, render } from "lit-html";
 
 const SILENCE = 25_000; // the server speaks every ten seconds
@@ -52,8 +52,7 @@ async function listen() {
   const hangUp = connection.abort.bind(connection);
   let watchdog = setTimeout(hangUp, SILENCE);
   try {
-    const response = await fetch(`${API}/rooms/${following.get()}/views`, { signal: connection.signal });
-    if (!response.ok) return (await failure(response)).message;
+    const response = await call(`rooms/${following.get()}/views`, { signal: connection.signal });
     for await (const message of lines(response)) {
       clearTimeout(watchdog);
       watchdog = setTimeout(hangUp, SILENCE);
@@ -61,8 +60,9 @@ async function listen() {
       [view, trouble] = [message.view, ""];
       catchUp();
     }
-  } catch {
+  } catch (error) {
     // Whatever broke the connection, the cure is to call again.
+    if (error instanceof ApiError && error.code !== "unreachable") return error.message;
   } finally {
     clearTimeout(watchdog);
   }

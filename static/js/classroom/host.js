@@ -2,7 +2,7 @@
 
 import { currentView, isPrivate, onViewChange } from "headscope/classroom/place.js";
 import { following, hosting, lastShown, roomKey } from "headscope/classroom/roles.js";
-import { API, failure } from "headscope/core/api.js";
+import { call } from "headscope/core/api.js";
 import { Store } from "headscope/core/store.js";
 
 const REPEAT = 3000; // counts the class, and opens the room again after a restart
@@ -17,19 +17,12 @@ let sending = Promise.resolve();
 let waiting = false;
 
 /** @param {string} path @param {RequestInit} [options] */
-async function call(path, options) {
-  const response = await fetch(`${API}/${path}`, { ...options, signal: AbortSignal.timeout(5000) }).catch(
-    () => {
-      throw new Error("The server cannot be reached. Check that it is running.");
-    },
-  );
-  if (!response.ok) throw await failure(response);
-  return response.json();
-}
+const ask = async (path, options) =>
+  (await call(path, { ...options, signal: AbortSignal.timeout(5000) })).json();
 
 /** @param {RoomKey} key @param {string | null} view */
 const steer = (key, view) =>
-  call(`rooms/${key.room}`, {
+  ask(`rooms/${key.room}`, {
     method: "PUT",
     headers: { "Content-Type": "application/json", Authorization: `Bearer ${key.secret}` },
     body: JSON.stringify({ view }),
@@ -53,7 +46,7 @@ function broadcast() {
     const view = isPrivate() ? lastShown.get() : currentView();
     const { followers } = await steer(key, view);
     lastShown.set(view);
-    const invitation = room.state.invitation ?? (await call(`rooms/${key.room}/invitation`));
+    const invitation = room.state.invitation ?? (await ask(`rooms/${key.room}/invitation`));
     room.set({ followers, trouble: "", invitation });
   });
 }
@@ -61,7 +54,7 @@ function broadcast() {
 /** @param {RoomKey | null} key Without one, a new room is made. */
 export function openRoom(key) {
   inTurn(async () => {
-    roomKey.set(key ?? (await call("room-key")));
+    roomKey.set(key ?? (await ask("room-key")));
     hosting.set(roomKey.get());
     following.set("");
     room.set({ invitation: null });

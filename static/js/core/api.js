@@ -41,15 +41,23 @@ const unreachable = () =>
     "unreachable",
   );
 
+/** Any call of the API. Whatever goes wrong is thrown as an ApiError. @param {string} path @param {RequestInit} [options] */
+export async function call(path, options) {
+  const response = await fetch(`${API}/${path}`, options).catch(() => Promise.reject(unreachable()));
+  if (response.ok) return response;
+  const problem = await response.json().catch(() => ({}));
+  if (!problem.detail && response.status > 501) throw unreachable();
+  throw new ApiError(problem.detail ?? `The server failed with status ${response.status}.`, problem.code);
+}
+
 /** @param {string} path @param {Json} body @param {Options} options */
 async function send(path, body, { signal, onProgress }) {
-  const response = await fetch(`${API}/${path}`, {
+  const response = await call(path, {
     method: "POST",
     headers: { "Content-Type": "application/json", Accept: body.format ? "*/*" : NDJSON },
     body: JSON.stringify(body),
     signal,
   });
-  if (!response.ok) throw await failure(response);
   if (body.format) return decode(await response.arrayBuffer(), body.format);
   for await (const { progress, result, error } of lines(response)) {
     if (error) throw new ApiError(error.detail, error.code);
@@ -57,13 +65,6 @@ async function send(path, body, { signal, onProgress }) {
     onProgress?.(progress);
   }
   throw unreachable();
-}
-
-/** @param {Response} response */
-export async function failure(response) {
-  const problem = await response.json().catch(() => ({}));
-  if (!problem.detail && response.status > 501) return unreachable();
-  return new ApiError(problem.detail ?? `The server failed with status ${response.status}.`, problem.code);
 }
 
 /** @param {Response} response */

@@ -1,4 +1,4 @@
-import { draft, onSubmit, textBox } from "headscope/ui/controls.js";
+import { draft, onSubmit, startOrCancel, textBox } from "headscope/ui/controls.js";
 import { problem } from "headscope/ui/feedback.js";
 import { fileButton, readText } from "headscope/ui/files.js";
 import { modelPicker } from "headscope/ui/model-picker.js";
@@ -87,7 +87,7 @@ export function corpusForm(page, cancel) {
         <div class="fields">
           ${modelPicker(form, "model", "Model", (model) => submit({ model }))}
           ${table ? textBox(form, "column", "Column", { placeholder: "text" }) : html`<span class="spacer"></span>`}
-          <div class="actions">${cancel ? html`<button type="button" @click=${cancel}>Cancel</button>` : html`<button class="primary">Scan</button>`}</div>
+          <div class="actions">${startOrCancel("Scan", cancel)}</div>
         </div>
       </div>
     </form>

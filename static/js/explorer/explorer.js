@@ -7,16 +7,16 @@ import { arithmeticTab } from "headscope/views/arithmetic.js";
 import { compareTab } from "headscope/views/compare.js";
 import { editList, editPanel } from "headscope/views/edits.js";
 import { exportMenu } from "headscope/views/export.js";
-import { liveOutput, scrubber } from "headscope/views/generation.js";
+import { liveOutput, pinnedOutput, scrubber } from "headscope/views/generation.js";
 import { heatmapTab, maskTab } from "headscope/views/heatmap.js";
 import { inputForm, switchModel } from "headscope/views/input.js";
 import { linesTab } from "headscope/views/lines.js";
 import { headPicker, viewMenu } from "headscope/views/options.js";
-import { askThumbnails, overview } from "headscope/views/overview.js";
+import { askThumbnails, linkRanking, overview } from "headscope/views/overview.js";
 import { positionsTab } from "headscope/views/positions.js";
 import { prediction } from "headscope/views/prediction.js";
 import { sentence } from "headscope/views/sentence.js";
-import { sweepPanel, sweepPicture } from "headscope/views/sweep.js";
+import { shownSweep, sweepPanel } from "headscope/views/sweep.js";
 import { tableTab } from "headscope/views/table.js";
 import { html, nothing } from "lit-html";
 
@@ -25,7 +25,7 @@ const testTab = {
   name: "test",
   title: "Test",
   view: (scene) => html`${editPanel(scene)}${sweepPanel(scene)}`,
-  picture: sweepPicture,
+  shown: shownSweep,
 };
 
 export const TABS = [
@@ -58,9 +58,9 @@ export function explorer({ form = inputForm, tabs = () => TABS, reading = true }
       ${form?.(listing(context, shown?.run.built_in), run.value)}
       ${problem(error, error && remedy(context, error.code, otherRun ? undefined : shown))}
       ${run.value?.notes.map((note) => html`<p class="note" role="status">${note}</p>`)}
-      ${editList(context)}
+      ${editList(context, run.value)}${pinnedOutput(context, run.value)}
       ${liveOutput(context, run)}
-      <div class="results ${otherRun ? "stale" : ""}" ?inert=${otherRun && Boolean(error || context.slow)}>
+      <div class="results ${reading ? "beside" : ""} ${otherRun ? "stale" : ""}" ?inert=${otherRun && Boolean(error || context.slow)}>
         ${shown ? results(shown, tabs(shown), reading) : error ? nothing : html`<div class="card placeholder"></div>`}
       </div>`;
   };
@@ -91,14 +91,14 @@ function remedy(context, code, shown) {
 /** @param {Scene} scene @param {Tab[]} tabs @param {boolean} reading */
 function results(scene, tabs, reading) {
   const tab = tabs.find(({ name }) => name === scene.state.tab) ?? tabs[0];
-  const text = reading ? html`<div>${sentence(scene)}${scrubber(scene)}</div>` : nothing;
+  const text = reading ? html`<div>${sentence(scene)}${linkRanking(scene)}${scrubber(scene)}</div>` : nothing;
   const compared = scene.state.edits.length > 0 && scene.run.prediction.text;
   return html`
     ${reading || compared ? html`<section class="card reading" aria-label="The selected token">${text}${prediction(scene)}</section>` : nothing}
     <section class="card stage" aria-label="The selected head">
       ${tabList(tabs, tab, scene.set)}
-      <div class="toolbar">${headPicker(scene)}<span class="spacer"></span>${viewMenu(scene)}${exportMenu(scene, tab, heatmapTab)}</div>
+      <div class="toolbar">${headPicker(scene)}<span class="spacer"></span>${viewMenu(scene, tab)}${exportMenu(scene, tab)}</div>
       <div role="tabpanel" aria-label=${tab.title}>${tab.view(scene)}</div>
     </section>
-    <section class="card all-heads" aria-label="All heads">${overview(scene)}</section>`;
+    <section class="card all-heads" aria-label="All heads">${overview(scene, !reading)}</section>`;
 }

@@ -1,6 +1,6 @@
-import { fetchCatalogue } from "headscope/core/catalogue.js";
 import { mirrorInUrl } from "headscope/core/link.js";
 import { mount } from "headscope/core/mount.js";
+import { fetchCatalogue } from "headscope/core/startup.js";
 import { Store } from "headscope/core/store.js";
 import { explorer } from "headscope/explorer/explorer.js";
 import { listingOf } from "headscope/explorer/scene.js";

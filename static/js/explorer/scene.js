@@ -1,15 +1,16 @@
 // From the state and a run to the selection that all views share.
 
 import { frameOf, inputOf } from "headscope/explorer/state.js";
-import { clamp, count, percent, shorten } from "headscope/ui/format.js";
+import { clamp, count, shorten } from "headscope/ui/format.js";
 
 /** Cells on a side; a longer text is pooled until it is zoomed. */
 export const MAP_SIZE = 256;
 
 /** @param {Run} run @param {string} kind @param {"queries" | "keys"} axis */
 export function passage(run, kind, axis) {
-  const output = axis === "queries" ? kind !== "encoder" : kind === "decoder";
-  return output && run.output_tokens && run.output_words
+  const regrouped = kind === "decoder" && run[`decoder_${axis}`];
+  if (regrouped) return regrouped;
+  return axis === "queries" && kind !== "encoder" && run.output_tokens && run.output_words
     ? { tokens: run.output_tokens, words: run.output_words }
     : { tokens: run.tokens, words: run.words };
 }
@@ -71,6 +72,8 @@ function intoRange(state, run) {
     rows: inside(state.rows, from[units]),
     cols: inside(state.cols, to[units]),
     rollout: state.rollout && kind !== "cross",
+    combine:
+      state.combine === "alignment" && !(run.reads === "audio" && kind === "cross") ? "mean" : state.combine,
     weighting: run.tapped ? state.weighting : "attention",
   };
 }
@@ -79,6 +82,7 @@ function intoRange(state, run) {
 function firstQuery(run, tokens) {
   const { task, slots } = run.prediction;
   if (run.reads === "image") return 0;
+  if (task === "score") return 0;
   if (task === "class" || (task === "masked_word" && slots.length)) return slots[0].position;
   const words = tokens.filter((token) => !token.special);
   const chosen =
@@ -119,27 +123,36 @@ export function cellsOf({ weights, mask }) {
   return cells;
 }
 
-/** A row that writes a token says both what it read and what it wrote. @param {Token} token */
-export const rowLabel = ({ label, predicts }) => (predicts ? `${label} ▸ ${predicts}` : label);
-
-/** @param {AttentionMap} map @param {Token[]} queries @param {Token[]} keys */
-export function labelsOf(map, queries, keys) {
-  /** @param {Tensor} spans @param {number} pooled @param {(unit: number) => string} label */
-  const along = (spans, pooled, label) =>
-    firstUnits(spans).map((unit) => (pooled > 1 ? `${unit} ${shorten(label(unit), 10)}…` : label(unit)));
-  return {
-    rows: along(map.query_spans, map.pooled[0], (unit) => rowLabel(queries[unit])),
-    cols: along(map.key_spans, map.pooled[1], (unit) => keys[unit].label),
-  };
+/** A token or word as the query of a link: a row that writes a whole word goes by that word. @param {Scene} scene @param {number} unit */
+export function queryName({ queries, kind, state }, unit) {
+  const { label, predicts } = queries[unit];
+  return predicts && (kind === "cross" || state.level === "word") ? predicts : label;
 }
 
-/** "Head 8.10", or whatever else the map shows. @param {State} state */
-export function subjectOf({ layer, head, combine, heads, rollout }) {
-  const how = combine === "max" ? "Maximum" : "Mean";
-  if (rollout) return `Rollout to layer ${layer} (${how.toLowerCase()} of heads)`;
-  if (!combine) return `Head ${layer}.${head}`;
-  if (!heads.length) return `${how} of layer ${layer}`;
-  return `${how} of ${heads.length > 4 ? `${heads.length} heads` : heads.map((pair) => pair.join(".")).join(", ")}`;
+/** The selected link in words, if a key is chosen. @param {Scene} scene */
+export const linkName = (scene) =>
+  scene.key >= 0 &&
+  [queryName(scene, scene.query), scene.keys[scene.key].label].map((name) => shorten(name, 12)).join(" → ");
+
+/** Whether the map has a row and a column to draw. @param {AttentionMap} map */
+export const isDrawable = (map) => !map.weights.shape.includes(0);
+
+/** The description of a view of the scene's map. @param {Scene} scene @param {Json} more @param {Shown["picture"]} picture @returns {Shown | undefined} */
+export function shownMap({ state, map }, more, picture) {
+  const pooled = map.pooled.some((size) => size > 1);
+  const body = { ...frameOf(state), ...(pooled && { size: MAP_SIZE }), ...more };
+  return isDrawable(map)
+    ? { path: "attention", body, field: "weights", labels: map.labels, pooled, picture }
+    : undefined;
+}
+
+/** What the picture leaves out beyond the server's notes. @param {Scene} scene */
+export function zoomNote({ state, queries, keys }) {
+  /** @param {number[]} span @param {Token[]} all @param {string} name */
+  const part = (span, all, name) =>
+    span.length ? [`${name} ${span[0]}–${span[1] - 1} of ${count(all.length)}`] : [];
+  const parts = [...part(state.rows, queries, "queries"), ...part(state.cols, keys, "keys")];
+  return parts.length > 0 && `Zoomed to ${parts.join(" and ")}.`;
 }
 
 /** @param {Catalogue} catalogue @param {string} name */
@@ -148,31 +161,3 @@ export const listingOf = (catalogue, name) =>
 
 /** @param {Catalogue} catalogue @param {string} name */
 export const modelTitle = (catalogue, name) => listingOf(catalogue, name)?.title ?? name;
-
-/** Everything that stands between the model's own weights and the picture. @param {Scene} scene */
-export function caveatsOf({ state, map }) {
-  const unit = state.level === "word" ? "words" : "tokens";
-  const names = {
-    special: "special tokens",
-    first: `the first ${unit.slice(0, -1)}`,
-    diagonal: "the diagonal",
-  };
-  const hidden = Object.entries(names).flatMap(([name, title]) => (state.hide.includes(name) ? [title] : []));
-  const pooled = map.pooled.some((size) => size > 1);
-  return [
-    pooled && `Pooled: each cell covers ${map.pooled.map(count).join(" × ")} ${unit}.`,
-    (pooled || state.level === "word") &&
-      `Merged ${pooled ? "" : "into words: "}keys are summed and queries averaged.`,
-    hidden.length > 0 &&
-      `Hidden: ${hidden.join(" and ")}, holding ${percent(map.hidden_share)} of the attention.`,
-    state.weighting === "value" && "Each weight is scaled by the length of its value after W_O.",
-    state.rollout && "Rollout multiplies the layers' maps, residual included; it is an estimate.",
-    state.edits.length > 0 && "The model is edited.",
-  ].filter((sentence) => typeof sentence === "string");
-}
-
-/** The heading of an exported picture. @param {Scene} scene */
-export function titleOf(scene, subject = subjectOf(scene.state), caveats = caveatsOf(scene)) {
-  const kind = scene.run.architecture === "seq2seq" ? `, ${scene.kind} attention` : "";
-  return [`${scene.run.model}: ${subject}${kind}`, ...caveats].join("\n");
-}

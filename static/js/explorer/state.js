@@ -110,7 +110,14 @@ export function inputOf(state) {
 export const layoutOf = (state) => ({
   ...inputOf(state),
   ...given({ kind: state.kind, level: state.level === "word" && "word", hide: state.hide }),
+  ...weightingOf(state),
 });
+
+/** @param {State} state @returns {Json} */
+export const weightingOf = (state) => given({ weighting: state.weighting === "value" && "value" });
+
+/** @param {State} state @returns {Json} */
+export const orientationOf = (state) => given({ transpose: state.transpose });
 
 /** One map, whole. @param {State} state @returns {Json} */
 export const viewOf = (state) => ({
@@ -121,7 +128,6 @@ export const viewOf = (state) => ({
     combine: state.combine,
     heads: state.combine && !state.rollout && state.heads,
     rollout: state.rollout,
-    weighting: state.weighting === "value" && "value",
   }),
 });
 

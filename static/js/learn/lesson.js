@@ -1,8 +1,8 @@
 // A lesson's page: its figures, its place among the steps, and its check.
 
 import { presenting } from "headscope/classroom/roles.js";
-import { fetchCatalogue } from "headscope/core/catalogue.js";
 import { fromFragment, mirrorInUrl } from "headscope/core/link.js";
+import { fetchCatalogue } from "headscope/core/startup.js";
 import { Store } from "headscope/core/store.js";
 import { mountFigure } from "headscope/learn/figure.js";
 import { finish } from "headscope/learn/progress.js";

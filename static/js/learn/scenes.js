@@ -1,4 +1,5 @@
-import { cellsOf, labelsOf, loadScene } from "headscope/explorer/scene.js";
+import { labelled } from "headscope/charts/heatmap.js";
+import { cellsOf, loadScene } from "headscope/explorer/scene.js";
 import { DEFAULTS } from "headscope/explorer/state.js";
 import { grid } from "headscope/learn/chart.js";
 import { largest } from "headscope/ui/format.js";
@@ -27,10 +28,8 @@ export function scenesOf(page, states) {
 }
 
 /** A scene's map, to be looked at beside another. @param {Scene} scene */
-export function stillMap({ map, queries, keys, theme }) {
-  const { rows, cols } = labelsOf(map, queries, keys);
-  return grid(theme, "Attention, queries by keys", {
-    ...{ z: cellsOf(map), x: cols, y: rows, xTitle: "Key (to)", yTitle: "Query (from)" },
+export const stillMap = ({ map, theme }) =>
+  grid(theme, "Attention, queries by keys", {
+    ...labelled(map.labels, cellsOf(map)),
     ...{ top: largest(map.weights.data) || 1, most: 300 },
   });
-}

@@ -43,9 +43,9 @@ const costCharts = memo((/** @type {Cost[]} */ lengths) => {
 
 /** @param {LongScene} scene */
 export function costView(scene) {
-  const { model, text, truncate, measuring } = scene.state;
+  const { model, text, chat, truncate, measuring } = scene.state;
   /** @type {Answer<{lengths: Cost[]}> | undefined} */
-  const answer = measuring === "cost" ? scene.use("long/cost", { model, text, truncate }) : undefined;
+  const answer = measuring === "cost" ? scene.use("long/cost", { model, text, chat, truncate }) : undefined;
   const lengths = answer?.value?.lengths ?? /** @type {Cost[]} */ (answer?.partials ?? []);
   return html`<p class="lead">What does length cost? Growing parts of the document are run and timed on this server.</p>
     ${measureForm(scene, answer, () => ({ measuring: "cost" }), nothing)}

@@ -39,9 +39,11 @@ export function findings(scene) {
     ...place,
     ...(output_ids ? { output_ids } : { max_new_tokens }),
   };
-  return html`<h2 class="tag">${state.answer ? "The right answer" : "The model's answer"}</h2>
-    <p class="output" dir="auto">${reading.answer}</p>
-    <p class="muted">Probability ${chance(reading.probability)} ·
+  const leadIn = reading.lead_in ? html` after “<bdi>${shorten(reading.lead_in, 80)}</bdi>”` : nothing;
+  return html`<h2 class="tag">The model's answer</h2>
+    <p class="output" dir="auto">${reading.own_answer}</p>
+    ${state.answer ? html`<h2 class="tag">The right answer</h2><p class="output" dir="auto">${reading.answer}</p>` : nothing}
+    <p class="muted">Probability ${chance(reading.probability)}${leadIn} ·
       <a href="${explorerLink(run)}">Open in the explorer</a></p>
     ${
       reading.fact_scores

@@ -1,5 +1,5 @@
 import { DEFAULTS } from "headscope/long/state.js";
-import { checkbox, draft, onSubmit, textBox } from "headscope/ui/controls.js";
+import { checkbox, draft, inputOf, onSubmit, textBox } from "headscope/ui/controls.js";
 import { problem } from "headscope/ui/feedback.js";
 import { fileButton, readText } from "headscope/ui/files.js";
 import { modelPicker } from "headscope/ui/model-picker.js";
@@ -41,6 +41,17 @@ export function questionForm(page, examples) {
   };
   /** @param {Record<string, string>} typed */
   const type = (typed) => note({ drafts: { ...passing.drafts, fileError: "", ...typed } });
+  /** An example's answer belongs to its own document, so it goes once that is replaced. @param {Event} event */
+  const leaveExample = (event) => {
+    const text = inputOf(event).value;
+    const example = examples.find(
+      ({ answer, question }) => answer === state.answer && question === state.question,
+    );
+    if (!example || "answer" in passing.drafts) return;
+    const sentences = example.text.split(/(?<=\.)\s+/);
+    if (sentences.filter((sentence) => text.includes(sentence)).length > sentences.length / 2) return;
+    type({ text, answer: "", ...(draft(page, "question") === example.question && { question: "" }) });
+  };
   /** @param {File} file */
   const open = (file) =>
     readText(file, MAX_FILE_BYTES).then(
@@ -54,7 +65,7 @@ export function questionForm(page, examples) {
   };
   return html`<form class="asking" @submit=${onSubmit(submit)}>
       <div>
-        ${textBox(page, "text", "Document", { paragraphs: true, placeholder: "Paste a document" })}
+        <div @input=${leaveExample}>${textBox(page, "text", "Document", { paragraphs: true, placeholder: "Paste a document" })}</div>
         <div class="chips">
           ${fileButton("Open a file…", "text/*,.md", open)}
           ${examples.map((example) => html`<button type="button" @click=${() => show(example)}>${example.title}</button>`)}

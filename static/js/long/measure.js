@@ -1,4 +1,4 @@
-import { onSubmit } from "headscope/ui/controls.js";
+import { onSubmit, startOrCancel } from "headscope/ui/controls.js";
 import { html } from "lit-html";
 
 /**
@@ -15,10 +15,6 @@ export function measureForm(page, answer, changes, fields) {
   };
   return html`<form class="toolbar measure" @submit=${onSubmit(start)}>
     ${fields}
-    ${
-      answer?.pending
-        ? html`<button type="button" @click=${() => page.set({ measuring: "" })}>Cancel</button>`
-        : html`<button class="primary">Measure</button>`
-    }
+    ${startOrCancel("Measure", answer?.pending && (() => page.set({ measuring: "" })))}
   </form>`;
 }

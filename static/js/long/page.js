@@ -1,16 +1,12 @@
-import { API } from "headscope/core/api.js";
-import { fetchCatalogue } from "headscope/core/catalogue.js";
 import { mirrorInUrl } from "headscope/core/link.js";
 import { mount } from "headscope/core/mount.js";
+import { fetchCatalogue, needed } from "headscope/core/startup.js";
 import { Store } from "headscope/core/store.js";
 import { longPrompts } from "headscope/long/long.js";
 import { DEFAULTS } from "headscope/long/state.js";
 
 /** @type {[Catalogue, LongExample[]]} */
-const [catalogue, examples] = await Promise.all([
-  fetchCatalogue(),
-  fetch(`${API}/long/examples`).then((response) => response.json()),
-]);
+const [catalogue, examples] = await Promise.all([fetchCatalogue(), needed("long/examples")]);
 const { title, ...first } = examples[0];
 const store = new Store(DEFAULTS);
 const page = mount(

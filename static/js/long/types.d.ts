@@ -10,6 +10,8 @@ interface LongExample {
 
 interface Reading {
   answer: string;
+  lead_in: string;
+  own_answer: string;
   probability: number;
   tokens: number;
   passages: { text: string; gap: string; tokens: number; share: number }[];

@@ -1,10 +1,11 @@
 // The transcript's tokens against seconds, over the spectrogram, with playback.
 
 import { colourBar } from "headscope/charts/backdrop.js";
-import { axis, frame, headroom, plain, toSvg } from "headscope/charts/plot.js";
+import { axis, frame, headingOf, headroom, toSvg } from "headscope/charts/plot.js";
+import { lettering, ticks, widest } from "headscope/charts/ticks.js";
 import { memo } from "headscope/core/store.js";
-import { caveatsOf, cellsOf, subjectOf, titleOf, tokensIn } from "headscope/explorer/scene.js";
-import { viewOf } from "headscope/explorer/state.js";
+import { cellOf, cellsOf, firstUnits, tokensIn } from "headscope/explorer/scene.js";
+import { inputOf, viewOf } from "headscope/explorer/state.js";
 import { opaque, raster } from "headscope/media/raster.js";
 import { askSeen } from "headscope/media/seen.js";
 import { arrow } from "headscope/ui/controls.js";
@@ -22,14 +23,14 @@ const sound = memo((/** @type {SeenClip} */ { spectrogram: { shape, data } }, /*
 );
 
 const alignment = memo(
-  /** @param {AttentionMap} map @param {SeenClip} seen @param {Token[]} rows @param {string} scale @returns {Draw} */
-  (map, seen, rows, scale) => (width, theme, title) => {
+  /** @param {AttentionMap} map @param {SeenClip} seen @param {string} scale @returns {Draw} */
+  (map, seen, scale) => (width, theme, title) => {
     const seconds = seen.frames * seen.frame_seconds;
-    const tall = clamp(rows.length * 20, 460);
+    const rows = map.labels.rows.map((label) => shorten(label, title ? 40 : width < 480 ? 12 : 26));
+    const { font, pitch } = lettering(rows.length, { file: true, narrow: false });
+    const tall = Math.max(clamp(rows.length * 20, 400), Math.min(rows.length, 128) * pitch);
+    const down = ticks(rows, tall, pitch);
     const split = SPECTROGRAM / (tall + SPECTROGRAM + 8);
-    const labels = rows.map(({ predicts, label }) =>
-      plain(shorten(predicts ?? label, width < 480 ? 10 : 18)),
-    );
     const high = scale === "fixed" ? 1 : largest(map.weights.data) || 1;
     const cells = {
       ...{ type: "heatmap", z: cellsOf(map), x0: seen.frame_seconds / 2, dx: seen.frame_seconds },
@@ -43,20 +44,14 @@ const alignment = memo(
       length: Math.min(220, Math.max(110, tall)),
       flat: false,
     };
-    const yaxis = {
-      domain: [split + 0.015, 1],
-      range: [rows.length - 0.5, -0.5],
-      tick0: 0,
-      dtick: Math.ceil((rows.length * 14) / tall),
-    };
     return {
       data: [cells],
       backdrop: width < 480 ? undefined : colourBar(bar, place, theme),
       layout: {
         ...frame(theme, title),
         height: tall + SPECTROGRAM + 60 + headroom(title),
-        margin: { l: width < 480 ? 76 : 130, r: width < 480 ? 6 : 76, t: 6 + headroom(title), b: 46 },
-        xaxis: axis(theme, "Seconds", {
+        margin: { l: widest(rows, font) + 24, r: width < 480 ? 6 : 76, t: 6 + headroom(title), b: 46 },
+        xaxis: axis(theme, `Seconds${down.note}`, {
           range: [0, seconds],
           anchor: "free",
           position: 0,
@@ -64,9 +59,10 @@ const alignment = memo(
           zeroline: false,
         }),
         yaxis: {
-          ...yaxis,
-          labelalias: { ...labels },
-          tickformat: "d",
+          ...down.axis,
+          domain: [split + 0.015, 1],
+          range: [rows.length - 0.5, -0.5],
+          tickfont: { size: font },
           ticklabelstandoff: 4,
           showgrid: false,
           zeroline: false,
@@ -93,17 +89,17 @@ const alignment = memo(
 let playing;
 
 /** @param {Scene} scene @param {SeenClip} seen @param {number} from Seconds. */
-function play({ note }, { samples, rate }, from) {
+function play({ note }, { samples, rate }, from, until = samples.data.length / rate) {
   stop();
   const audio = new AudioContext();
   const buffer = audio.createBuffer(1, samples.data.length, rate);
   buffer.getChannelData(0).set(Float32Array.from(samples.data, (sample) => sample / 32768));
   const source = new AudioBufferSourceNode(audio, { buffer });
   source.connect(audio.destination);
-  source.start(0, from);
+  source.start(0, from, until - from);
   playing = { audio, began: from };
   const timer = setInterval(() => {
-    if (playing?.audio === audio && from + audio.currentTime > buffer.duration) stop();
+    if (playing?.audio === audio && from + audio.currentTime > until) stop();
     if (playing?.audio !== audio) clearInterval(timer);
     note({});
   }, 60);
@@ -115,13 +111,33 @@ function stop() {
   playing = undefined;
 }
 
-/** @param {Scene} scene @param {SeenClip} seen @returns {Answer<AttentionMap>} */
-const askMap = ({ use, state }, seen) =>
-  use(
-    "attention",
-    { ...viewOf({ ...state, hide: [] }), cols: [0, seen.frames], format: "safetensors" },
-    `${state.media} ${state.level} ${JSON.stringify(state.edits)}`,
-  );
+/** The padding is cut off, so no key needs hiding. @param {Scene} scene @param {SeenClip} seen */
+function ask({ use, state, run }, seen) {
+  const hide = state.hide.filter((name) => name === "special_rows");
+  const body = { ...viewOf({ ...state, hide }), cols: [0, seen.frames] };
+  return {
+    body,
+    answer: /** @type {Answer<AttentionMap>} */ (use("attention", { ...body, format: "safetensors" }, run)),
+  };
+}
+
+/** The transcript, each word with the time at which it was said. @param {Scene} scene @param {SeenClip} seen @param {number | undefined} now */
+function transcript(scene, seen, now) {
+  /** @type {Answer<{words: TimedWord[]}>} */
+  const { value } = scene.use("times", inputOf(scene.state));
+  const rows = scene.run.output_tokens ?? [];
+  /** @param {TimedWord} word */
+  const chip = ({ label, row, start, end }) => {
+    const choose = () => {
+      scene.set({ query: rows.findIndex(({ word }) => word === row) });
+      play(scene, seen, start, end);
+    };
+    const current = now === undefined ? rows[scene.state.query].word === row : start <= now && now < end;
+    return html`<button aria-pressed=${current} title="${number(start)} to ${number(end)} s" @click=${choose}>
+      <bdi>${label}</bdi><small>${number(start, 1)}</small></button>`;
+  };
+  return html`<div class="timed" role="group" aria-label="Words and their times in seconds">${value?.words.map(chip)}</div>`;
+}
 
 /** @param {Scene} scene @param {SeenClip} seen @param {AttentionMap} map */
 function notes(scene, seen, map) {
@@ -130,14 +146,17 @@ function notes(scene, seen, map) {
     range(map.weights.data.length).reduce((sum, at) => sum + map.weights.data[at], 0) / map.weights.shape[0];
   const seconds = number(scene.run.tokens.length * seen.frame_seconds, 0);
   return [
-    `The model pads the clip to ${seconds} s; that padding is not drawn, and holds ${percent(Math.max(0, padding))} of the attention.`,
-    ...caveatsOf(scene).filter((sentence) => !/^(Pooled|Merged|Hidden)/.test(sentence)),
+    scene.state.combine === "alignment" &&
+      `The alignment heads are ${map.heads.map((pair) => pair.join(".")).join(", ")}.`,
+    `The model pads the clip to ${seconds} s; that padding is not drawn${scene.state.combine === "max" ? "" : `, and holds ${percent(Math.max(0, padding))} of the attention`}.`,
   ];
 }
 
 /** @param {Scene} scene @param {SeenClip} seen @param {AttentionMap} map */
 function view(scene, seen, map) {
-  const { queries, query, theme, set } = scene;
+  const { queries, theme, set } = scene;
+  const units = firstUnits(map.query_spans);
+  const query = Math.max(0, cellOf(map.query_spans, scene.query));
   const row = map.weights.data.slice(query * seen.frames, (query + 1) * seen.frames);
   const peak = row.indexOf(largest(row)) * seen.frame_seconds;
   const now = playing && playing.began + playing.audio.currentTime;
@@ -157,24 +176,25 @@ function view(scene, seen, map) {
           { type: "line", x0: now, x1: now, yref: "paper", y0: 0, y1: 1, line: { color: theme.k, width: 2 } },
         ]),
   ];
-  /** @param {number} unit */
-  const choose = (unit, replace = false) =>
-    set({ query: tokensIn(scene, "queries", clamp(unit, queries.length - 1))[0] }, { replace });
+  /** @param {number} cell */
+  const choose = (cell, replace = false) =>
+    set({ query: tokensIn(scene, "queries", units[clamp(cell, units.length - 1)])[0] }, { replace });
   /** @param {KeyboardEvent} event */
   const onKey = (event) => {
     const move = arrow(event);
     if (move) choose(query + move[0] + move[1], true);
   };
-  return html`<p class="output" dir="auto">“${scene.run.prediction.text}”</p>
+  if (!units.length) return html`<p class="empty">The model heard no words in this clip.</p>`;
+  return html`<p class="output" dir="auto">“${scene.run.prediction.text}”</p>${transcript(scene, seen, now)}
     <div class="toolbar listening">
       <button class="primary" @click=${() => (playing ? stop() : play(scene, seen, 0))}>${playing ? "Stop" : "Play"}</button>
-      <p><bdi class="q">${queries[query].predicts}</bdi> listens most at <b>${number(peak)} s</b> <span class="muted">${subjectOf(scene.state)}</span></p>
+      <p><bdi class="q">${queries[units[query]]?.predicts}</bdi> listens most at <b>${number(peak)} s</b> <span class="muted">${map.labels.subject}</span></p>
       <button class="link" @click=${() => play(scene, seen, Math.max(0, peak - 0.15))}>Play from there</button>
     </div>
     <plot-figure class="alignment" tabindex="0" role="application" aria-label="Tokens against seconds. Arrow keys choose a token."
-      .draw=${alignment(map, seen, queries, scene.state.scale)} .theme=${theme} .shapes=${shapes} @keydown=${onKey}
+      .draw=${alignment(map, seen, scene.state.scale)} .theme=${theme} .shapes=${shapes} @keydown=${onKey}
       @pick=${(/** @type {CustomEvent<PlotPoint>} */ { detail }) => choose(detail.y)}></plot-figure>
-    ${caption(["Each row is the step that writes that token.", ...notes(scene, seen, map)])}`;
+    ${caption([...map.labels.notes, ...notes(scene, seen, map)])}`;
 }
 
 /** @type {Tab} */
@@ -183,16 +203,18 @@ export const clipTab = {
   title: "Sound",
   view: (scene) =>
     scene.kind === "cross"
-      ? whenReady(askSeen(scene), (seen) => whenReady(askMap(scene, seen), (map) => view(scene, seen, map)))
-      : html`<p class="empty">Tokens meet seconds in cross-attention. Choose Cross, or see this kind under Heatmap.</p>`,
-  async picture(scene) {
-    const seen = askSeen(scene).value;
-    const map = scene.kind === "cross" && seen && askMap(scene, seen).value;
-    return map
-      ? toSvg(
-          alignment(map, seen, scene.queries, scene.state.scale),
-          titleOf(scene, undefined, notes(scene, seen, map)),
+      ? whenReady(askSeen(scene), (seen) =>
+          whenReady(ask(scene, seen).answer, (map) => view(scene, seen, map)),
         )
-      : null;
+      : html`<p class="empty">Tokens meet seconds in cross-attention. Choose Cross, or see this kind under Heatmap.</p>`,
+  shown(scene) {
+    const seen = askSeen(scene).value;
+    if (!seen || scene.kind !== "cross") return;
+    const { body, answer } = ask(scene, seen);
+    const map = answer.value;
+    if (!map?.labels.rows.length || answer.pending) return;
+    const picture = () =>
+      toSvg(alignment(map, seen, scene.state.scale), headingOf(map.labels, notes(scene, seen, map)));
+    return { path: "attention", body, field: "weights", labels: map.labels, picture };
   },
 };

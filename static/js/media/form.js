@@ -8,24 +8,32 @@ import { modelPicker } from "headscope/ui/model-picker.js";
 import { html, nothing } from "lit-html";
 
 const RECORD_SECONDS = 29;
+const VIEW = {
+  head: 0,
+  rollout: false,
+  weighting: "attention",
+  level: "token",
+  hide: /** @type {string[]} */ ([]),
+};
 export const STARTS = {
+  // In ViT's last layers, and so in its rollout, every patch looks at the same few background patches.
   image: {
+    ...VIEW,
     model: "google/vit-base-patch16-224",
     media: "cat",
     kind: "",
-    layer: 11,
-    head: 0,
+    layer: 4,
     combine: "mean",
-    rollout: true,
   },
   audio: {
+    ...VIEW,
     model: "openai/whisper-tiny",
     media: "speech",
     kind: "cross",
     layer: 3,
-    head: 2,
-    combine: "",
-    rollout: false,
+    combine: "alignment",
+    level: "word",
+    hide: ["special_rows"],
   },
 };
 
@@ -40,9 +48,8 @@ export function mediaForm(context, run) {
     (listingOf(catalogue, model)?.reads ?? run?.reads) === "audio" ? "audio" : "image";
   /** Keeps the model and head while they suit the file. @param {"image" | "audio"} sense @param {Partial<State>} changes */
   const open = (sense, changes) => {
-    const { model, media, kind, layer, head, combine, rollout } = state;
-    const kept =
-      sense === senseOf(state.model) ? { model, media, kind, layer, head, combine, rollout } : STARTS[sense];
+    const current = Object.entries(state).filter(([name]) => name in STARTS[sense]);
+    const kept = sense === senseOf(state.model) ? Object.fromEntries(current) : STARTS[sense];
     note({ drafts: {} });
     context.set({ ...DEFAULTS, text: "", tab: "", ...kept, ...changes });
     context.retry();

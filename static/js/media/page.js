@@ -1,6 +1,6 @@
-import { fetchCatalogue } from "headscope/core/catalogue.js";
 import { mirrorInUrl } from "headscope/core/link.js";
 import { mount } from "headscope/core/mount.js";
+import { fetchCatalogue } from "headscope/core/startup.js";
 import { Store } from "headscope/core/store.js";
 import { explorer, TABS } from "headscope/explorer/explorer.js";
 import { DEFAULTS } from "headscope/explorer/state.js";
@@ -10,7 +10,19 @@ import { pictureTab } from "headscope/media/picture.js";
 import { postWithUploads } from "headscope/media/uploads.js";
 
 const catalogue = await fetchCatalogue();
-const defaults = { ...DEFAULTS, text: "", tab: "", ...STARTS.image };
+// What a link leaves out. Links keep their meaning, so the opening view is set apart from these.
+const { model, media } = STARTS.image;
+const defaults = {
+  ...DEFAULTS,
+  text: "",
+  tab: "",
+  model,
+  media,
+  layer: 11,
+  head: 0,
+  combine: "mean",
+  rollout: true,
+};
 const store = new Store(defaults);
 const shared = TABS.filter(({ name }) => ["heatmap", "table", "arithmetic", "test"].includes(name));
 const view = explorer({
@@ -20,4 +32,6 @@ const view = explorer({
 });
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 const page = mount(main, store, (page) => view({ ...page, catalogue }), postWithUploads);
+const blank = !location.hash;
 mirrorInUrl(store, defaults, ["model", "media", "layer", "head", "combine", "rollout"], page);
+if (blank) store.set(STARTS.image, { replace: true });

@@ -1,9 +1,8 @@
 // Attention over the picture that the model saw, and how alike its patches' positions are.
 
 import { colourBar } from "headscope/charts/backdrop.js";
-import { frame, headroom, toSvg } from "headscope/charts/plot.js";
+import { frame, headingOf, headroom, toSvg } from "headscope/charts/plot.js";
 import { memo } from "headscope/core/store.js";
-import { caveatsOf, subjectOf, titleOf } from "headscope/explorer/scene.js";
 import { inputOf } from "headscope/explorer/state.js";
 import { raster } from "headscope/media/raster.js";
 import { askSeen } from "headscope/media/seen.js";
@@ -12,11 +11,14 @@ import { arrow } from "headscope/ui/controls.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";
 import { clamp, largest, percent, range } from "headscope/ui/format.js";
 import { colorscale } from "headscope/ui/theme.js";
-import { lineOf, weightsOf } from "headscope/views/sentence.js";
+import { lineBody, lineOf, weightsOf } from "headscope/views/sentence.js";
 import { html, nothing } from "lit-html";
 
-// A veil that hides the picture where attention is low and lifts where it is high, and how it looks on white.
-const VEIL = { colorscale: colorscale(["#0d1430cc", "#0d143000"]), stops: ["#3d4359", "#ffffff"] };
+// The photograph is left alone where attention is low, and tinted where it is high. `stops` is the tint on white.
+const TINT = {
+  colorscale: colorscale(["#00b7ff00", "#00b7ff8c", "#1440ffd9"]),
+  stops: ["#ffffff", "#73d7ff", "#375dff"],
+};
 
 const photo = memo((/** @type {SeenPicture} */ { pixels: { shape, data } }) =>
   raster(shape[1], shape[0], (x, y) => [
@@ -83,11 +85,12 @@ const attentionOver = memo(
       // A rollout is nearly even, so a fitted scale starts at the lowest patch.
       zmin: scale === "fixed" || least === most ? 0 : least,
       zmax: scale === "fixed" ? 1 : most || 1,
-      ...VEIL,
+      ...TINT,
       hovertemplate: "Patch r%{y}c%{x}: <b>%{z:.4f}</b><extra></extra>",
     };
     return {
       draw: patches(seen, weights, () => colours, 440, true),
+      labels: line.labels,
       share: inside.reduce((sum, weight) => sum + weight),
     };
   },
@@ -151,15 +154,15 @@ function view(scene, seen) {
   );
   return html`<div class="seeing">
     <div>
-      <div class="toolbar"><h2>Where <bdi class="q">${keys[query].label}</bdi> looks</h2><span class="muted">${subjectOf(scene.state)}</span>
+      <div class="toolbar"><h2>Where <bdi class="q">${keys[query].label}</bdi> looks</h2><span class="muted">${scene.map.labels.subject}</span>
         ${query ? html`<button class="link" @click=${() => set({ query: 0 })}>Back to ${keys[0].label}</button>` : nothing}</div>
       <plot-figure class="overlay" tabindex="0" role="application" aria-label="The picture. Arrow keys choose a patch."
         .draw=${shown?.draw} .theme=${theme} .shapes=${query < first ? [] : mark(row, col)} @pick=${onPick} @keydown=${onKey}></plot-figure>
       ${caption([
-        `${rows} × ${cols} patches, clear where attention is high. Pick one to see where it looks.`,
+        `${rows} × ${cols} patches, blue where attention is high. Pick one to see where it looks.`,
         shown !== undefined &&
           `The patches hold ${percent(shown.share)} of this row, and ${keys[0].label} the rest.`,
-        ...caveatsOf(scene).filter((sentence) => !/^(Pooled|Merged)/.test(sentence)),
+        ...(shown?.labels.notes ?? []),
       ])}
     </div>
     <aside aria-label="Prediction and positions">
@@ -181,11 +184,18 @@ export const pictureTab = {
   name: "picture",
   title: "Picture",
   view: (scene) => whenReady(askSeen(scene), (seen) => view(scene, seen)),
-  async picture(scene) {
+  shown(scene) {
     const seen = askSeen(scene).value;
-    const draw = seen && overlay(scene, seen)?.draw;
-    return draw
-      ? toSvg(draw, titleOf(scene, undefined, [`Attention from ${scene.keys[scene.query].label}`]), 520)
-      : null;
+    const drawn = seen && overlay(scene, seen);
+    if (!drawn) return;
+    const picture = () =>
+      toSvg(drawn.draw, headingOf(drawn.labels, [`Attention from ${scene.keys[scene.query].label}.`]));
+    return {
+      path: "attention",
+      body: lineBody(scene, true, scene.query),
+      field: "weights",
+      labels: drawn.labels,
+      picture,
+    };
   },
 };

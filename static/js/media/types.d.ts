@@ -10,3 +10,10 @@ interface SeenClip {
   frame_seconds: number;
   frames: number;
 }
+
+interface TimedWord {
+  label: string;
+  row: number;
+  start: number;
+  end: number;
+}

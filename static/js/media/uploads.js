@@ -1,6 +1,6 @@
 // The server keeps an upload only in memory, so the page keeps it too and sends it again when asked.
 
-import { API, ApiError, failure, post } from "headscope/core/api.js";
+import { ApiError, call, post } from "headscope/core/api.js";
 import { bytes } from "headscope/ui/format.js";
 
 const MAX_BYTES = 32_000_000;
@@ -12,9 +12,7 @@ const sent = new Map();
 export async function upload(file) {
   if (file.size > MAX_BYTES)
     throw new Error(`The file has ${bytes(file.size)}; the limit is ${bytes(MAX_BYTES)}.`);
-  const response = await fetch(`${API}/media`, { method: "POST", body: file });
-  if (!response.ok) throw await failure(response);
-  const { media } = await response.json();
+  const { media } = await (await call("media", { method: "POST", body: file })).json();
   sent.set(media, file);
   return media;
 }

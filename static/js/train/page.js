@@ -1,6 +1,6 @@
-import { API } from "headscope/core/api.js";
 import { explorerLink, mirrorInUrl } from "headscope/core/link.js";
 import { mount } from "headscope/core/mount.js";
+import { needed } from "headscope/core/startup.js";
 import { Store } from "headscope/core/store.js";
 import { form } from "headscope/train/form.js";
 import { results } from "headscope/train/results.js";
@@ -9,7 +9,7 @@ import { percent } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
 
 /** @type {TaskOffer[]} */
-const offers = await (await fetch(`${API}/tasks`)).json();
+const offers = await needed("tasks");
 /** @type {TrainState} */
 const defaults = { task: offers[0].recipe.task, changes: {} };
 const store = new Store(defaults);

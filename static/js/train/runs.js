@@ -1,6 +1,6 @@
 // Starts, stops and keeps the page's runs. Each is one streamed request, which ends when the tab closes.
 
-import { API, ApiError, failure, post } from "headscope/core/api.js";
+import { ApiError, call, post } from "headscope/core/api.js";
 import { MOST_CURVES } from "headscope/train/charts.js";
 import { save } from "headscope/ui/files.js";
 import { range } from "headscope/ui/format.js";
@@ -65,9 +65,8 @@ export function remove(bench, { abort }) {
 
 /** @param {BenchStore} bench @param {string} path @param {RequestInit} [options] */
 async function transfer(bench, path, options) {
-  const response = await fetch(`${API}/${path}`, options).catch(() => new Response(null, { status: 502 }));
-  bench.set({ error: response.ok ? undefined : await failure(response) });
-  return response.ok ? response : undefined;
+  bench.set({ error: undefined });
+  return call(path, options).catch((error) => bench.set({ error }));
 }
 
 /** @param {BenchStore} bench @param {string} model */

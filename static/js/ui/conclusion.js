@@ -7,7 +7,10 @@ import { html, nothing } from "lit-html";
  * @param {Token[]} [tokens] Given, an answer's start and end scores are listed too.
  * @param {number} [position] Of several masks, the one to show.
  */
-export function conclusion({ text, slots, span }, tokens, position) {
+export function conclusion({ text, slots, scores, span }, tokens, position) {
+  if (scores.length)
+    return html`<dl class="stats">${scores.map(({ label, value }) => html`<div><dt>${label}</dt><dd>${number(value, 3)}</dd></div>`)}</dl>
+      <p class="caption">The model's raw output, not a probability.</p>`;
   if (slots.length) {
     const slot = slots.find((each) => each.position === position) ?? slots[0];
     const which = html`<p class="caption">Mask ${slots.indexOf(slot) + 1} of ${slots.length}; pick another in the text.</p>`;

@@ -117,6 +117,15 @@ export const onSubmit = (action) => (/** @type {Event} */ event) => {
   action();
 };
 
+/** A form's button, which cancels the work while it runs. @param {string} title @param {(() => void) | false | undefined} cancel */
+export function startOrCancel(title, cancel) {
+  // The second click of a double click on the start button lands here.
+  const onClick = (/** @type {MouseEvent} */ event) => event.detail < 2 && cancel && cancel();
+  return cancel
+    ? html`<button type="button" @click=${onClick}>Cancel</button>`
+    : html`<button class="primary">${title}</button>`;
+}
+
 /** Tokens or classes with their probabilities. @param {Candidate[]} candidates @param {number} [chosen] An id. */
 export const bars = (candidates, chosen) =>
   html`<ol class="bars">

@@ -13,7 +13,8 @@ export async function toPng(svg) {
   const image = new Image();
   image.src = `data:image/svg+xml,${encodeURIComponent(svg)}`;
   await image.decode();
-  const canvas = new OffscreenCanvas(image.width * 3, image.height * 3);
+  const scale = Math.min(3, 8192 / Math.max(image.width, image.height)); // browsers limit a canvas's size
+  const canvas = new OffscreenCanvas(image.width * scale, image.height * scale);
   canvas.getContext("2d")?.drawImage(image, 0, 0, canvas.width, canvas.height);
   return canvas.convertToBlob();
 }

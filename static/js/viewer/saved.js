@@ -5,6 +5,9 @@ import { range } from "headscope/ui/format.js";
 
 const IGNORED = ["model", "text", "size", "format"];
 
+const leftOut = () =>
+  new ApiError("This saved file leaves that out. Open the text in Headscope to see it.", "bad_input");
+
 /** @param {Record<string, string>} answers Deflated, in base64. */
 export function askFile(answers) {
   /** @param {string} path @param {Json} body @returns {Promise<unknown>} */
@@ -12,11 +15,7 @@ export function askFile(answers) {
     if (path === "heads" && body.key) return scoreLink(body);
     const fields = Object.entries(body).filter(([name]) => !IGNORED.includes(name));
     const found = answers[JSON.stringify([path, fields.sort(([a], [b]) => (a < b ? -1 : 1))])];
-    if (!found)
-      throw new ApiError(
-        "This saved file leaves that out. Open the text in Headscope to see it.",
-        "bad_input",
-      );
+    if (!found) throw leftOut();
     const bytes = new Blob([Uint8Array.from(atob(found), (character) => character.charCodeAt(0))]);
     return decode(
       await new Response(bytes.stream().pipeThrough(new DecompressionStream("deflate"))).arrayBuffer(),
@@ -25,14 +24,21 @@ export function askFile(answers) {
   }
 
   /** Every pair of tokens would be too many answers, but each is a few cells of the saved heads. @param {Json} body */
-  async function scoreLink({ kind, query, key }) {
+  async function scoreLink({ kind, query, key, weighting }) {
     const [queries, keys] = /** @type {number[][]} */ ([query, key]);
     const { layers, heads } = /** @type {Run} */ (await ask("run", {})).kinds[/** @type {Kind} */ (kind)];
     /** @param {number} layer @param {number} head */
     const score = async (layer, head) => {
-      const { weights } = /** @type {AttentionMap} */ (
-        await ask("attention", { kind, layer, head, format: "safetensors" })
+      const { weights, pooled } = /** @type {AttentionMap} */ (
+        await ask("attention", {
+          kind,
+          layer,
+          head,
+          ...(weighting ? { weighting } : {}),
+          format: "safetensors",
+        })
       );
+      if (pooled[0] > 1) throw leftOut();
       const cells = queries.flatMap((row) => keys.map((col) => weights.data[row * weights.shape[1] + col]));
       return cells.reduce((sum, cell) => sum + cell) / queries.length;
     };

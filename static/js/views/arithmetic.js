@@ -1,42 +1,90 @@
 // One row of one head, left to right, in the model's own numbers.
 
+import { labelled } from "headscope/charts/heatmap.js";
+import { numbersSvg } from "headscope/charts/numbers.js";
+import { headingOf } from "headscope/charts/plot.js";
 import { fullColourAt, strip } from "headscope/charts/strip.js";
-import { passage } from "headscope/explorer/scene.js";
+import { passage, queryName, tokensIn } from "headscope/explorer/scene.js";
 import { inputOf } from "headscope/explorer/state.js";
+import { segmented } from "headscope/ui/controls.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";
-import { count, largest, number, percent, plural, signed } from "headscope/ui/format.js";
+import { largest, number, plural, signed } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
 
 const MOST_KEYS = 24;
 const [Q, K] = [html`<span class="q">q</span>`, html`<span class="k">k</span>`];
+
+/** @param {Scene} scene */
+function ask({ state, run, use }) {
+  const { kind, layer, head, query, key } = state;
+  const body = {
+    ...inputOf(state),
+    kind,
+    layer,
+    head,
+    query,
+    top: MOST_KEYS,
+    ...(key >= 0 && { include: [key] }),
+  };
+  /** @type {Answer<Explanation>} */
+  const answer = use("explain", body, passage(run, kind, "keys").tokens);
+  return { body, answer };
+}
 
 /** @type {Tab} */
 export const arithmeticTab = {
   name: "arithmetic",
   title: "Arithmetic",
   view(scene) {
-    const { kind, layer, head, query, key, combine, rollout, weighting } = scene.state;
-    const body = {
-      ...inputOf(scene.state),
-      kind,
-      layer,
-      head,
-      query,
-      top: MOST_KEYS,
-      include: key < 0 ? [] : [key],
-    };
+    const { layer, head, combine, rollout, weighting } = scene.state;
     const derived = Boolean(combine) || rollout || weighting === "value";
-    /** @type {Answer<Explanation>} */
-    const answer = scene.use("explain", body, passage(scene.run, kind, "keys").tokens);
     return whenReady(
-      answer,
+      ask(scene).answer,
       (row) => html`<div class="arithmetic">
         ${derived ? html`<p class="note">This is the raw arithmetic of head ${layer}.${head} alone.</p>` : nothing}
-        ${steps(scene, row)}${products(scene, row)}${projection(scene, row)}
+        ${partOfWord(scene)}${steps(scene, row)}${products(scene, row)}${projection(scene, row)}
       </div>`,
     );
   },
+  shown(scene) {
+    const { body, answer } = ask(scene);
+    const row = answer.value;
+    if (!row || answer.pending) return;
+    /** @type {Record<string, (at: number) => number>} */
+    const columns = {
+      "Dot product": (at) => row.dot[at],
+      Scaled: (at) => row.dot[at] * row.scale,
+      Bias: (at) => row.bias?.[at] ?? 0,
+      Score: (at) => row.scores[at],
+      Allowed: (at) => Number(row.mask[at]),
+      Softmax: (at) => row.weights[at],
+    };
+    const cells = row.keys.map((_, at) => row.labels.columns.map((name) => columns[name](at)));
+    const picture = async () => numbersSvg(headingOf(row.labels), labelled(row.labels, cells));
+    return { path: "explain", body, field: "weights", labels: row.labels, picture };
+  },
 };
+
+/** The arithmetic is always one token's, while a word's weight is made of several. @param {Scene} scene */
+function partOfWord(scene) {
+  const { state, run, kind, set } = scene;
+  if (state.level !== "word") return nothing;
+  const [{ tokens }, parts] = [passage(run, kind, "queries"), tokensIn(scene, "queries", scene.query)];
+  const summed = "Keys are listed as tokens; the weight of a word is the sum over its tokens.";
+  if (parts.length < 2)
+    return passage(run, kind, "keys").tokens.length > scene.keys.length
+      ? html`<p class="note">${summed}</p>`
+      : nothing;
+  const names = Object.fromEntries(parts.map((index) => [index, rowName(tokens[index])]));
+  return html`<div class="note toolbar">
+    <p>“${queryName(scene, scene.query)}” takes ${parts.length} tokens, and the headline is their mean. This opens
+      <b>“${names[state.query]}”</b>. ${summed}</p>
+    ${segmented("Token to open", `${state.query}`, names, (index) => set({ query: Number(index) }))}
+  </div>`;
+}
+
+/** @param {Token} token */
+const rowName = ({ label, predicts }) => (predicts ? `${label} ▸ ${predicts}` : label);
 
 /** @param {Scene} scene @param {Explanation} row */
 function steps(scene, row) {
@@ -100,8 +148,7 @@ function steps(scene, row) {
     </table></div>
     ${caption([
       "Each stripe is one number: coloured where positive, grey where negative. Pick a key to see them all.",
-      row.keys.length < keys.length &&
-        `These are the ${row.keys.length} heaviest of ${count(keys.length)} keys; the rest hold ${percent(row.unlisted_weight)}.`,
+      ...row.labels.notes,
       row.rotary && "q and k are shown after their rotation by position.",
       row.key_heads < heads &&
         `${heads} query heads share ${row.key_heads} key heads; this one uses key head ${row.key_head}.`,

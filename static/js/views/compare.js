@@ -1,25 +1,18 @@
 // Two texts, two models, or one run with and without its edits.
 
-import { heatmap, outline, transposed } from "headscope/charts/heatmap.js";
-import { plot, toSvg } from "headscope/charts/plot.js";
+import { heatmap, labelled, outline } from "headscope/charts/heatmap.js";
+import { headingOf, plot, toSvg } from "headscope/charts/plot.js";
 import { memo } from "headscope/core/store.js";
-import {
-  caveatsOf,
-  MAP_SIZE,
-  modelTitle,
-  passage,
-  rowLabel,
-  subjectOf,
-  titleOf,
-  tokensIn,
-} from "headscope/explorer/scene.js";
-import { DEFAULTS, inputOf, viewOf } from "headscope/explorer/state.js";
+import { MAP_SIZE, modelTitle, passage, queryName, tokensIn } from "headscope/explorer/scene.js";
+import { DEFAULTS, inputOf, orientationOf, viewOf } from "headscope/explorer/state.js";
 import { conclusion } from "headscope/ui/conclusion.js";
 import { checkbox, draft, headList, onSubmit, select, textBox } from "headscope/ui/controls.js";
 import { caption, problem, whenReady } from "headscope/ui/feedback.js";
 import { clamp, largest, percent, ranked, shorten, signed } from "headscope/ui/format.js";
 import { modelPicker } from "headscope/ui/model-picker.js";
 import { html, nothing } from "lit-html";
+
+const SIDE_BY_SIDE_UP_TO = 22; // labels; wider maps stand one below the other
 
 /** The second run's state; the first screen's sentence comes with its famous twin. @param {State} state */
 function secondOf(state) {
@@ -37,29 +30,39 @@ function secondOf(state) {
   };
 }
 
-/** @param {Scene} scene @returns {{second: State, answer?: Answer<Comparison>}} */
+/** @param {Scene} scene @returns {{second: State, body?: Json, answer?: Answer<Comparison>}} */
 function ask(scene) {
   const { state, use } = scene;
   const second = secondOf(state);
   if (JSON.stringify(inputOf(second)) === JSON.stringify(inputOf(state))) return { second };
-  /** @type {Answer<Run>} */
-  const run = use("run", inputOf(second));
-  if (!run.value) return { second, answer: { ...run, value: undefined } };
-  const kind = /** @type {Kind} */ (
-    scene.kind in run.value.kinds ? scene.kind : Object.keys(run.value.kinds)[0]
-  );
-  const { layers, heads } = run.value.kinds[kind];
-  const place = { kind, layer: clamp(state.layer, layers - 1), head: clamp(state.head, heads - 1) };
-  const other = { model: second.model, text: second.text, edits: second.edits, ...place };
+  /** @type {Json} What is left out stays the same, and the server moves blocked links to the matching words. */
+  const other = {
+    ...(second.text !== state.text && { text: second.text }),
+    ...(second.edits.length < state.edits.length && { edits: [] }),
+  };
+  if (second.model !== state.model) {
+    /** @type {Answer<Run>} */
+    const run = use("run", inputOf(second));
+    if (!run.value) return { second, answer: { ...run, value: undefined } };
+    const { kinds } = run.value;
+    const kind = /** @type {Kind} */ (scene.kind in kinds ? scene.kind : Object.keys(kinds)[0]);
+    const [layer, head] = [
+      clamp(state.layer, kinds[kind].layers - 1),
+      clamp(state.head, kinds[kind].heads - 1),
+    ];
+    Object.assign(other, { model: second.model, kind, layer, head });
+  }
   const rival = rivalOf(scene);
-  const contest = {
+  const link = scene.key >= 0 && { key: scene.key, ...(rival >= 0 && { rival }) };
+  const body = {
+    ...viewOf(state),
+    ...orientationOf(state),
+    other,
     query: scene.query,
-    ...(scene.key < 0 ? {} : { key: scene.key, ...(rival < 0 ? {} : { rival }) }),
+    ...link,
+    size: MAP_SIZE,
   };
-  return {
-    second: { ...second, ...place },
-    answer: use("compare", { ...viewOf(state), other, ...contest, size: MAP_SIZE }, run.value),
-  };
+  return { second, body, answer: use("compare", body, scene.run) };
 }
 
 /** @param {Scene} scene */
@@ -68,59 +71,27 @@ const rivalOf = ({ state, run, kind }) =>
     ? passage(run, kind, "keys").tokens[state.rival_key].word
     : state.rival_key;
 
-const figures = memo(
-  (
-    /** @type {Comparison} */ { first, second, difference },
-    /** @type {string} */ scale,
-    /** @type {boolean} */ transpose,
-  ) => {
-    const top = scale === "fixed" ? 1 : largest([...first.weights, ...second.weights].map(largest)) || 1;
-    /** @param {Side[]} sides @param {(number | null)[][]} cells @param {Json} colours */
-    const draw = (sides, cells, colours) => {
-      /** @param {"queries" | "keys"} axis @param {(token: Token) => string} label */
-      const labels = (axis, label) =>
-        first[axis].map(
-          (_, at) =>
-            [...new Set(sides.flatMap((side) => side[axis][at] ?? []).map(label))].join(" / ") || "·",
-        );
-      const [rows, cols] = [labels("queries", rowLabel), labels("keys", ({ label }) => label)];
-      const z = cells.map((row, r) =>
-        row.map((cell, c) => (sides.some(({ mask }) => mask[r][c]) ? cell : null)),
-      );
-      const axes = transpose
-        ? {
-            z: transposed(z),
-            x: rows,
-            y: cols,
-            xTitle: "Query",
-            yTitle: "Key",
-            xRole: "q",
-            yRole: "k",
-            hover: "%{x} → %{y}: <b>%{z:.4f}</b>",
-          }
-        : { z, x: cols, y: rows, xTitle: "Key", yTitle: "Query" };
-      return heatmap(
-        /** @type {import("headscope/charts/heatmap.js").Heatmap} */ ({
-          ...axes,
-          top,
-          scaleTitle: "Attention",
-          most: 340,
-          ...colours,
-        }),
-      );
-    };
-    const change = {
-      top: largest(difference.map(largest)) || 1,
-      diverging: true,
-      scaleTitle: "Second minus first",
-    };
-    return [
-      draw([first], first.weights, {}),
-      draw([second], second.weights, {}),
-      draw([first, second], difference, change),
-    ];
-  },
-);
+const figures = memo((/** @type {Comparison} */ comparison, /** @type {string} */ scale) => {
+  const { first, second, difference } = comparison;
+  const top = scale === "fixed" ? 1 : largest([...first.weights, ...second.weights].map(largest)) || 1;
+  /** @param {Labels} labels @param {Side[]} sides @param {(number | null)[][]} cells */
+  const axes = (labels, sides, cells) =>
+    labelled(
+      labels,
+      cells.map((row, r) => row.map((cell, c) => (sides.some(({ mask }) => mask[r][c]) ? cell : null))),
+    );
+  const change = {
+    top: largest(difference.map(largest)) || 1,
+    diverging: true,
+    scaleTitle: "Second minus first",
+  };
+  return [
+    ...[first, second].map((side) =>
+      heatmap({ ...axes(side.labels, [side], side.weights), top, scaleTitle: "Attention", most: 400 }),
+    ),
+    heatmap({ ...axes(comparison.labels, [first, second], difference), ...change, most: 400 }),
+  ];
+});
 
 /** @param {Scene} scene @param {State} second */
 function form(scene, second) {
@@ -132,9 +103,9 @@ function form(scene, second) {
     // Two tokenizers rarely agree on tokens, but they do on words.
     const level =
       model !== state.model && model !== second.model ? { level: "word", rows: [], cols: [] } : {};
+    // Choosing another model compares the two on one text, unless a second was typed along with it.
     const sameText =
-      text === state.text ||
-      (model !== state.model && !state.other_text && !("other_text" in scene.passing.drafts));
+      text === state.text || (model !== second.model && !("other_text" in scene.passing.drafts));
     scene.note({ drafts: {} });
     scene.set({
       ...changes,
@@ -157,7 +128,7 @@ function form(scene, second) {
 function flips(scene, { flips }) {
   if (!flips) return nothing;
   const { state, set, keys, key } = scene;
-  const query = html`<bdi class="q">${scene.queries[scene.query].label}</bdi>`;
+  const query = html`<bdi class="q">${queryName(scene, scene.query)}</bdi>`;
   /** @param {string} label @param {number} unit @param {"key" | "rival_key"} name @param {string} none */
   const pick = (label, unit, name, none) =>
     select(
@@ -176,72 +147,74 @@ function flips(scene, { flips }) {
     ${caption([
       key < 0
         ? "The share of the row's weight that moves between the two runs."
-        : `The head's preference for “${keys[key].label}” in the first run, minus that in the second.`,
+        : `The head's preference for “${keys[key].label}” in the second run minus that in the first, as in the difference map.`,
     ])}`;
 }
 
-/** @param {Scene} scene @param {State} state @param {State} other */
-function nameOf({ catalogue }, state, other) {
-  if (state.model !== other.model)
-    return `${modelTitle(catalogue, state.model)}, ${subjectOf(state).toLowerCase()}`;
-  if (state.text === other.text) return state.edits.length ? "Edited" : "Unedited";
-  const words = new Set(other.text.split(/\s+/));
-  return `“${shorten(
-    state.text
-      .split(/\s+/)
-      .filter((word) => !words.has(word))
-      .join(" … ") || state.text,
-    36,
-  )}”`;
+const HATCHED = "Hatched cells are blocked, or have a token that only one side has.";
+
+/** With the catalogue's short title for its model. @param {Scene} scene @param {Side} side */
+function nameOf({ catalogue }, { name }) {
+  const [opening, ...rest] = name.split(", ");
+  return [modelTitle(catalogue, opening), ...rest].join(", ");
 }
 
 /** @param {Scene} scene @param {Comparison} comparison */
-const caveats = (scene, { pooled }) => caveatsOf({ ...scene, map: { ...scene.map, pooled } });
+function sides(scene, comparison) {
+  const { state, theme } = scene;
+  const { first, second, notes, labels } = comparison;
+  if (!(first.keys.length && first.queries.length))
+    return problem(new Error("Everything is hidden. Show some again in the View menu."));
+  const row = first.queries.findLastIndex((token) => token && token.index <= scene.query);
+  const [whole, one] = [
+    [0, first.keys.length - 1],
+    [row, row],
+  ];
+  const shapes =
+    row < 0 ? [] : [state.transpose ? outline(one, whole, theme.q) : outline(whole, one, theme.q)];
+  const names = [
+    `First: ${nameOf(scene, first)}`,
+    `Second: ${nameOf(scene, second)}`,
+    "Difference: second minus first",
+  ];
+  const outcomes = [first, second].map(({ generated, prediction }) =>
+    generated === null ? conclusion(prediction) : html`<p class="output" dir="auto">${generated}</p>`,
+  );
+  const stacked = Math.max(labels.rows.length, labels.columns.length) > SIDE_BY_SIDE_UP_TO;
+  return html`${notes.map((note) => html`<p class="note">${note}</p>`)}
+    <div class="pair comparison ${stacked ? "stacked" : ""}">
+      ${figures(comparison, state.scale).map(
+        (draw, index) => html`<figure><figcaption>${names[index]}</figcaption>
+          ${outcomes[index]}${plot(theme, names[index], draw, shapes)}</figure>`,
+      )}
+      <div>${flips(scene, comparison)}</div>
+    </div>
+    ${caption([...labels.notes, "Both maps share one scale.", HATCHED])}`;
+}
 
 /** @type {Tab} */
 export const compareTab = {
   name: "compare",
   title: "Compare",
+  transposes: true,
   view(scene) {
-    const { state, theme } = scene;
     const { second, answer } = ask(scene);
-    const names = [
-      `First: ${nameOf(scene, state, second)}`,
-      `Second: ${nameOf(scene, second, state)}`,
-      "Difference",
-    ];
-    /** @param {Comparison} comparison */
-    const sides = (comparison) => {
-      const { first, notes } = comparison;
-      if (!first.keys.length)
-        return problem(new Error("Every key is hidden. Show some again in the View menu."));
-      const row = first.queries.findLastIndex((token) => token && token.index <= scene.query);
-      const [whole, one] = [
-        [0, first.keys.length - 1],
-        [row, row],
-      ];
-      const shapes =
-        row < 0 ? [] : [state.transpose ? outline(one, whole, theme.q) : outline(whole, one, theme.q)];
-      const predictions = [first.prediction, comparison.second.prediction];
-      return html`${notes.map((note) => html`<p class="note">${note}</p>`)}
-        <div class="pair">
-          ${figures(comparison, state.scale, state.transpose).map(
-            (draw, index) => html`<figure><figcaption>${names[index]}</figcaption>
-              ${index < 2 ? conclusion(predictions[index]) : nothing}
-              ${plot(theme, names[index], draw, shapes)}</figure>`,
-          )}
-          <div>${flips(scene, comparison)}</div>
-        </div>
-        ${caption(["Both maps share one scale. Hatched cells are blocked, or have a token that only one side has.", ...caveats(scene, comparison)])}`;
-    };
     return html`${form(scene, second)}
-      ${answer ? whenReady(answer, sides) : html`<p class="empty">Change a word in the second sentence, or choose another model.</p>`}`;
+      ${answer ? whenReady(answer, (comparison) => sides(scene, comparison)) : html`<p class="empty">Change a word in the second sentence, or choose another model.</p>`}`;
   },
-  async picture(scene) {
-    const { second, answer } = ask(scene);
-    if (!answer?.value) return null;
-    const sides = `${nameOf(scene, second, scene.state)} minus ${nameOf(scene, scene.state, second)}`;
-    const draw = figures(answer.value, scene.state.scale, scene.state.transpose)[2];
-    return toSvg(draw, titleOf(scene, undefined, [sides, ...caveats(scene, answer.value)]));
+  shown(scene) {
+    const { body, answer } = ask(scene);
+    const comparison = answer?.value;
+    if (!(body && comparison?.difference[0]?.length) || answer?.pending) return;
+    const { labels, pooled } = comparison;
+    const picture = () => toSvg(figures(comparison, scene.state.scale)[2], headingOf(labels, [HATCHED]));
+    return {
+      path: "compare",
+      body,
+      field: "difference",
+      labels,
+      pooled: pooled.some((size) => size > 1),
+      picture,
+    };
   },
 };

@@ -1,44 +1,27 @@
-import { tokensIn } from "headscope/explorer/scene.js";
+import { linkName, tokensIn } from "headscope/explorer/scene.js";
 import { draft, numberBox, onSubmit, segmented, select } from "headscope/ui/controls.js";
-import { shorten } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
 
-/** @param {Edit} edit */
-function describe({ type, kind, layer, head, method, query, key, shape, size, value }) {
-  const layers = layer === undefined ? "every layer" : `layer ${layer}`;
-  const heads =
-    head === undefined
-      ? layers
-      : layer === undefined
-        ? `head ${head} of every layer`
-        : `head ${layer}.${head}`;
-  const where = kind ? `${heads} (${kind})` : heads;
-  const masks = {
-    causal: "Causal mask",
-    window: `Window of ±${size}`,
-    padding: `Only the first ${size} keys`,
-  };
-  const descriptions = {
-    silence: `Silence ${where}${method === "mean" ? " to its mean" : ""}`,
-    block: `Block token ${query} → ${key} in ${where}`,
-    mask: `${masks[shape ?? "causal"]} in ${where}`,
-    scale: `${value === 1 ? "No scaling" : `Scale × ${value}`} in ${where}`,
-    positions_off: `Positions off${kind ? ` in the ${kind}` : ""}`,
-  };
-  return descriptions[type] ?? "Unknown edit";
-}
+/** @type {Record<string, string>} For an edit whose run has not come, and with it the words that it applies to. */
+const TYPES = {
+  silence: "Silence",
+  block: "Block a link",
+  mask: "Mask",
+  scale: "Scale",
+  positions_off: "Positions off",
+};
 
-/** Always in view, so that an edited model is never taken for the real one. @param {Context} context */
-export function editList({ state: { edits }, set }) {
-  if (!edits.length) return nothing;
+/** Always in view, so that an edited model is never taken for the real one. @param {Context} context @param {Run | undefined} run */
+export function editList({ state: { edits }, set, serverless }, run) {
+  const names = run?.edits ?? edits.map((edit) => TYPES[edit?.type] ?? "Unknown edit");
+  if (!names.length) return nothing;
+  /** @param {string} name @param {number} index */
+  const remove = (name, index) =>
+    html`<button aria-label="Remove: ${name}" @click=${() => set({ edits: edits.toSpliced(index, 1) })}>×</button>`;
   return html`<section class="edits" aria-label="Edits">
     <b>Edited model</b>
-    <ul>${edits.map(
-      (edit, index) =>
-        html`<li>${describe(edit ?? {})}<button aria-label="Remove: ${describe(edit ?? {})}"
-          @click=${() => set({ edits: edits.toSpliced(index, 1) })}>×</button></li>`,
-    )}</ul>
-    <button class="link" @click=${() => set({ edits: edits.slice(0, -1) })}>Undo</button>
+    <ul>${names.map((name, index) => html`<li><span>${name}</span>${serverless ? nothing : remove(name, index)}</li>`)}</ul>
+    ${edits.length ? html`<button class="link" @click=${() => set({ edits: edits.slice(0, -1) })}>Undo</button>` : nothing}
     ${edits.length > 1 ? html`<button class="link" @click=${() => set({ edits: [] })}>Clear all</button>` : nothing}
   </section>`;
 }
@@ -64,9 +47,7 @@ export function editPanel(scene) {
     scene.set({ edits: [...others, edit] });
   };
   const linked = scene.key >= 0;
-  const link = linked
-    ? [scene.queries[scene.query], scene.keys[scene.key]].map(({ label }) => shorten(label, 12)).join(" → ")
-    : "a link";
+  const link = linkName(scene) || "a link";
   const block = () =>
     add({
       type: "block",

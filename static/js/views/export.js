@@ -1,13 +1,14 @@
+// Every format is made from the tab's own description of what it shows.
+
 import { API } from "headscope/core/api.js";
-import { subjectOf } from "headscope/explorer/scene.js";
-import { frameOf } from "headscope/explorer/state.js";
-import { menu, row } from "headscope/ui/controls.js";
+import { inputOf } from "headscope/explorer/state.js";
+import { checkbox, menu, row } from "headscope/ui/controls.js";
 import { copy, save, toPng } from "headscope/ui/files.js";
 import { html, nothing } from "lit-html";
 
-/** @param {Json} body */
-const curl = (body) =>
-  `curl ${new URL(`${API}/attention`, location.href)} -H 'Content-Type: application/json' -d '${JSON.stringify(body).replaceAll("'", "'\\''")}'`;
+/** @param {string} path @param {Json} body */
+const curl = (path, body) =>
+  `curl ${new URL(`${API}/${path}`, location.href)} -H 'Content-Type: application/json' -d '${JSON.stringify(body).replaceAll("'", "'\\''")}'`;
 
 /** @param {unknown} value @returns {string} */
 function literal(value) {
@@ -19,43 +20,27 @@ function literal(value) {
     .join(", ")}}`;
 }
 
-/** @param {Json} body */
-function python({
-  text,
-  layer,
-  head,
-  kind,
-  level,
-  hide,
-  combine,
-  heads,
-  rollout,
-  weighting,
-  rows,
-  cols,
-  ...input
-}) {
-  /** @param {Json} fields */
-  const keywords = (fields) =>
-    Object.entries(fields)
-      .flatMap(([name, value]) => (value === undefined ? [] : [`, ${name}=${literal(value)}`]))
-      .join("");
-  if (input.media) input.media = "path/to/the/file";
-  const view = { kind, level, hide, combine, heads, rollout, weighting, rows, cols };
+/** @param {Shown} shown @param {Json} input The fields of its body that say what to run. */
+function python({ path, body, field }, input) {
+  /** @param {[string, unknown][]} fields */
+  const keywords = (fields) => fields.map(([name, value]) => `${name}=${literal(value)}`).join(", ");
+  const run = Object.entries({ ...input, ...(input.media ? { media: "path/to/the/file" } : {}) });
+  const asked = Object.entries(body).filter(([name]) => !(name in input));
   return [
     "import headscope",
-    `trace = headscope.run(${literal(text)}${keywords(input)})`,
-    `weights = trace.attention(${layer}, ${head}${keywords(view)})`,
+    `trace = headscope.run(${keywords(run)})`,
+    `result = trace.${path === "attention" ? "map" : path}(${keywords(asked)})`,
+    `${field} = result.${field}`,
   ].join("\n");
 }
 
-/** @param {Scene} scene @param {Tab} tab @param {Tab} fallback For a tab with no picture of its own. */
-export function exportMenu(scene, tab, fallback) {
+/** @param {Scene} scene @param {Tab} tab */
+export function exportMenu(scene, tab) {
   const { state, run, note, passing } = scene;
-  const name = `${run.model.split("/").pop()} ${subjectOf(state)}`.toLowerCase().replaceAll(/[^\w.]+/g, "-");
-  const picture = async () => (await tab.picture?.(scene)) ?? (await fallback.picture?.(scene)) ?? "";
-  const values = async (/** @type {string} */ format) =>
-    /** @type {Blob} */ (await scene.send("attention", { ...frameOf(state), format }));
+  const onScreen = tab.shown(scene);
+  const unpooled = onScreen?.pooled && passing.opened.unpooled;
+  const { size, ...whole } = onScreen?.body ?? {};
+  const shown = onScreen && unpooled ? { ...onScreen, body: whole } : onScreen;
 
   /** @param {string} title @param {() => Promise<unknown>} action @param {string} done */
   const button = (title, action, done) =>
@@ -64,17 +49,38 @@ export function exportMenu(scene, tab, fallback) {
         () => note({ copied: done }),
         (error) => note({ copied: error.message }),
       )}>${title}</button>`;
-  /** @param {string} title @param {string} extension @param {() => Promise<Blob>} make */
-  const file = (title, extension, make) =>
-    button(title, async () => save(await make(), `${name}.${extension}`), `Saved as ${title}.`);
   /** @param {string} title @param {() => string} make */
   const text = (title, make) => button(title, () => copy(make()), `${title} copied.`);
+  const link = scene.serverless ? nothing : text("Link", () => location.href);
+
+  /** @param {Shown} shown */
+  const formats = (shown) => {
+    const name = `${run.model.split("/").pop()} ${shown.labels.subject}${run.edits.length ? " edited" : ""}`;
+    /** @param {string} title @param {string} extension @param {() => Promise<Blob>} make */
+    const file = (title, extension, make) =>
+      button(
+        title,
+        async () =>
+          save(await make(), `${(name.toLowerCase().match(/[\p{L}\d.]+/gu) ?? []).join("-")}.${extension}`),
+        `Saved as ${title}.`,
+      );
+    /** @param {string} title @param {string} format */
+    const numbers = (title, format) =>
+      file(
+        title,
+        format,
+        async () => /** @type {Blob} */ (await scene.send(shown.path, { ...shown.body, format })),
+      );
+    const unpool = (/** @type {boolean} */ on) => note({ opened: { ...passing.opened, unpooled: on } });
+    return html`
+      ${row("Picture", [file("SVG", "svg", async () => new Blob([await shown.picture()], { type: "image/svg+xml" })), file("PNG", "png", async () => toPng(await shown.picture()))])}
+      ${scene.saved ? nothing : row("Numbers", [numbers("CSV", "csv"), numbers(".npy", "npy")])}
+      ${scene.serverless ? nothing : row("Copy", [link, text("curl", () => curl(shown.path, shown.body)), text("Python", () => python(shown, inputOf(state)))])}
+      ${shown.pooled && !scene.saved ? checkbox("Numbers for every cell, not pooled", Boolean(unpooled), unpool) : nothing}`;
+  };
+  const empty = html`<p class="muted">This tab has no picture to save yet.</p>${scene.serverless ? nothing : row("Copy", link)}`;
   return menu(
     "Export",
-    html`
-      ${row("Picture", [file("SVG", "svg", async () => new Blob([await picture()], { type: "image/svg+xml" })), file("PNG", "png", async () => toPng(await picture()))])}
-      ${scene.saved ? nothing : row("Weights", [file("CSV", "csv", () => values("csv")), file(".npy", "npy", () => values("npy"))])}
-      ${scene.serverless ? nothing : row("Copy", [text("Link", () => location.href), text("curl", () => curl(frameOf(state))), text("Python", () => python(frameOf(state)))])}
-      <p class="caption" role="status">${passing.copied}</p>`,
+    html`${shown ? formats(shown) : empty}<p class="caption" role="status">${passing.copied}</p>`,
   );
 }

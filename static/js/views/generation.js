@@ -1,4 +1,6 @@
+import { tokensIn } from "headscope/explorer/scene.js";
 import { inputOf } from "headscope/ui/controls.js";
+import { caption } from "headscope/ui/feedback.js";
 import { bytes, duration, number, plural } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
 
@@ -18,24 +20,54 @@ export function liveOutput({ set, note }, run) {
   </section>`;
 }
 
-/** Steps through the output, one row of attention for each token written. @param {Scene} scene */
-export function scrubber({ run, state, set, passing, kind }) {
-  const rows = (run.output_tokens ?? run.tokens).filter(({ predicts }) => predicts);
-  if (!rows.length || kind === "encoder") return nothing;
+/** An output that was typed or stopped does not answer to edits, so it is always said. @param {Context} context @param {Run | undefined} run */
+export function pinnedOutput({ state, set, note, passing }, run) {
+  const { target, output_ids } = state;
+  if (!(target || output_ids.length)) return nothing;
+  const free = () => {
+    const { target: _, ...drafts } = passing.drafts;
+    note({ drafts });
+    const length = run?.architecture === "decoder" ? { max_new_tokens: output_ids.length } : {};
+    set({ target: "", output_ids: [], query: -1, key: -1, rows: [], cols: [], ...length });
+  };
+  return html`<section class="note toolbar" aria-label="Pinned output">
+    <p class="spacer"><b>The output is pinned</b> to ${target ? "your target" : plural(output_ids.length, "token")}. Edits and comparisons do not change it.</p>
+    <button @click=${free}>Let the model write it</button>
+  </section>`;
+}
+
+/** Steps through the output, one row of attention for each token or word written. @param {Scene} scene */
+export function scrubber(scene) {
+  const { run, state, set, passing } = scene;
+  const rows = scene.queries.filter(({ predicts }) => predicts);
+  if (!rows.length) return nothing;
   const at = Math.max(
     0,
-    rows.findIndex(({ index }) => index === state.query),
+    rows.findIndex(({ index }) => index === scene.query),
   );
+  const [first] = tokensIn(scene, "queries", rows[0].index);
+  const [token] = tokensIn(scene, "queries", rows[at].index);
+  const { temperature, top_k, top_p, seed } = state;
+  const sampled = run.generation &&
+    temperature > 0 && [
+      `Sampled at temperature ${temperature}`,
+      top_k > 0 && `top-k ${top_k}`,
+      top_p < 1 && `top-p ${top_p}`,
+      `seed ${seed}.`,
+    ];
   const wasStopped = `${passing.stopped.map(({ chosen }) => chosen.id)}` === `${state.output_ids}`;
   const steps = run.generation?.steps ?? (wasStopped ? passing.stopped : []);
   const step = (/** @type {Event} */ event) =>
-    set({ query: rows[inputOf(event).valueAsNumber].index }, { replace: true });
+    set(
+      { query: tokensIn(scene, "queries", rows[inputOf(event).valueAsNumber].index)[0] },
+      { replace: true },
+    );
   return html`<div class="scrubber">
-    <label>Step ${at + 1} of ${rows.length}
+    <label>${state.level === "word" ? "Word" : "Step"} ${at + 1} of ${rows.length}: “${rows[at].predicts}”
       <input type="range" aria-label="Step" min="0" max=${rows.length - 1} .value=${`${at}`} @input=${step} />
     </label>
-    ${steps.length ? cost(steps, at, !("decoder" in run.kinds)) : nothing}
-  </div>`;
+    ${steps.length ? cost(steps, token - first, !("decoder" in run.kinds)) : nothing}
+  </div>${caption([sampled ? sampled.filter(Boolean).join(", ") : false])}`;
 }
 
 /** @param {Step[]} steps @param {number} at @param {boolean} recurrent */

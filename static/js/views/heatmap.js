@@ -1,65 +1,66 @@
-import { heatmap, outline, transposed } from "headscope/charts/heatmap.js";
-import { toSvg } from "headscope/charts/plot.js";
+import { heatmap, labelled, outline } from "headscope/charts/heatmap.js";
+import { headingOf, toSvg } from "headscope/charts/plot.js";
 import { memo } from "headscope/core/store.js";
-import { caveatsOf, cellOf, cellsOf, labelsOf, titleOf, tokensIn } from "headscope/explorer/scene.js";
+import { cellOf, cellsOf, isDrawable, shownMap, tokensIn, zoomNote } from "headscope/explorer/scene.js";
+import { orientationOf } from "headscope/explorer/state.js";
 import { arrow } from "headscope/ui/controls.js";
 import { caption } from "headscope/ui/feedback.js";
-import { clamp, largest } from "headscope/ui/format.js";
+import { clamp, largest, percent, range } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
 
 const ZOOMED_SIZE = 32;
-const MASKS = {
-  none: "No mask: every query may see every key.",
-  causal: "A causal mask: each token sees itself and what came before.",
-  padding: "A padding mask: no token sees the padding.",
-  window: "A sliding window: each token sees only its neighbours on both sides.",
-  causal_window: "A causal sliding window: each token sees itself and a fixed number before it.",
-  other: "This layer has a mask of its own pattern.",
-};
 
 const figure = memo(
-  /** @param {AttentionMap} map @param {Token[]} queries @param {Token[]} keys @param {boolean} transpose @param {string} shows */
-  (map, queries, keys, transpose, shows) => {
-    const { rows, cols } = labelsOf(map, queries, keys);
+  /** @param {AttentionMap} map @param {boolean} transpose @param {string} shows `mask`, or the weights on a `fixed` or `fitted` scale. */
+  (map, transpose, shows) => {
     const weights = cellsOf(map);
     const z =
       shows === "mask" ? weights.map((row) => row.map((cell) => (cell === null ? null : 1))) : weights;
-    const queryTitle = queries.some(({ predicts }) => predicts) ? "Query: reads ▸ writes" : "Query (from)";
-    const link = transpose ? "%{x} → %{y}" : "%{y} → %{x}";
+    const axes = labelled(map.labels, z, transpose);
     return heatmap({
-      ...(transpose
-        ? {
-            z: transposed(z),
-            x: rows,
-            y: cols,
-            xTitle: queryTitle,
-            yTitle: "Key (to)",
-            xRole: "q",
-            yRole: "k",
-          }
-        : { z, x: cols, y: rows, xTitle: "Key (to)", yTitle: queryTitle }),
+      ...axes,
       ...(shows === "mask"
-        ? { top: 2, hover: `${link}: allowed` }
-        : {
-            top: shows === "fixed" ? 1 : largest(map.weights.data) || 1,
-            hover: `${link}: <b>%{z:.4f}</b>`,
-            scaleTitle: "Attention",
-          }),
-      most: 440,
+        ? { top: 2, hover: axes.hover.replace(/<b>.*/, "allowed") }
+        : { top: shows === "fixed" ? 1 : largest(map.weights.data) || 1, scaleTitle: "Attention" }),
+      most: weights.length > 64 ? 500 : 440,
       zoomable: true,
     });
   },
 );
 
-/** @param {Scene} scene @param {string} shows `mask`, or the weights on a `fixed` or `fitted` scale. */
-const drawOf = ({ map, queries, keys, state }, shows) => figure(map, queries, keys, state.transpose, shows);
+/** The sink that holds most of this map, if it holds much. @param {Scene} scene */
+function sinkNote({ map, keys, state }) {
+  const [rows, cols] = map.weights.shape;
+  const shares = map.sinks.map((unit) => {
+    const col = map.pooled[1] > 1 ? -1 : cellOf(map.key_spans, unit);
+    return col < 0 ? 0 : range(rows).reduce((sum, row) => sum + map.weights.data[row * cols + col], 0) / rows;
+  });
+  const share = largest(shares);
+  return (
+    share > 0.25 &&
+    state.combine !== "max" &&
+    `“${keys[map.sinks[shares.indexOf(share)]].label}” is an attention sink, where heads leave the weight that they do not use; it holds ${percent(share)} of this map.`
+  );
+}
 
-/** @param {Scene} scene @param {string} shows @param {string[]} sentences */
-function picture(scene, shows, sentences) {
+/** @param {Scene} scene @param {string} shows @returns {Labels} */
+function labelsOf(scene, shows) {
+  const { map } = scene;
+  const labels = shows === "mask" ? { ...map.labels, ...map.mask_heading } : map.labels;
+  const own = [
+    zoomNote(scene),
+    shows !== "mask" && sinkNote(scene),
+    map.mask.data.includes(0) && "Hatched cells are blocked by the mask.",
+  ];
+  return { ...labels, notes: [...labels.notes, ...own.filter((note) => note !== false)] };
+}
+
+/** @param {Scene} scene @param {string} shows */
+function picture(scene, shows) {
   const { map, state, theme, set } = scene;
   const [rows, cols] = map.weights.shape;
-  if (!cols)
-    return html`<p class="empty">Every key is hidden, and with them all of the attention.</p>${zoomButtons(scene)}`;
+  if (!isDrawable(map))
+    return html`<p class="empty">Every ${cols ? "row" : "key"} is hidden, and with them all of the attention.</p>${zoomButtons(scene)}`;
   /** @template T @param {T} x @param {T} y @returns {[T, T]} */
   const turned = (x, y) => (state.transpose ? [y, x] : [x, y]);
   const [row, col] = [cellOf(map.query_spans, scene.query), cellOf(map.key_spans, scene.key)];
@@ -93,10 +94,10 @@ function picture(scene, shows, sentences) {
   return html`
     <plot-figure class="heatmap" tabindex="0" role="application" aria-roledescription="heatmap"
       aria-label="Queries by keys. Arrow keys move the selection; the Table view has the numbers."
-      .draw=${drawOf(scene, shows)} .theme=${theme} .shapes=${shapes} @keydown=${onKey} @zoom=${onZoom}
+      .draw=${figure(map, state.transpose, shows)} .theme=${theme} .shapes=${shapes} @keydown=${onKey} @zoom=${onZoom}
       @pick=${(/** @type {CustomEvent<PlotPoint>} */ { detail }) => pin(...turned(detail.y, detail.x))}></plot-figure>
     <div class="footer">
-      ${caption([...sentences, map.mask.data.includes(0) && "Hatched cells are blocked by the mask."])}
+      ${caption(labelsOf(scene, shows).notes)}
       ${zoomButtons(scene)}
     </div>`;
 }
@@ -123,29 +124,29 @@ function zoomButtons({ state, set, map, queries, keys, query, key, kind, saved }
     ${state.rows.length || state.cols.length ? html`<button @click=${() => set({ rows: [], cols: [] })}>Whole map</button>` : nothing}`;
 }
 
+/** @param {Scene} scene @param {string} shows @returns {Shown | undefined} */
+function shown(scene, shows) {
+  const labels = labelsOf(scene, shows);
+  const mask = shows === "mask";
+  const picture = () => toSvg(figure(scene.map, scene.state.transpose, shows), headingOf(labels));
+  const map = shownMap(scene, { ...orientationOf(scene.state), ...(mask && { values: "mask" }) }, picture);
+  return map && { ...map, labels, field: mask ? "mask" : "weights" };
+}
+
 /** @type {Tab} */
 export const heatmapTab = {
   name: "heatmap",
   title: "Heatmap",
-  view: (scene) => picture(scene, scene.state.scale, caveatsOf(scene)),
-  picture: async (scene) =>
-    scene.map.weights.shape[1] ? toSvg(drawOf(scene, scene.state.scale), titleOf(scene)) : null,
+  transposes: true,
+  view: (scene) => picture(scene, scene.state.scale),
+  shown: (scene) => shown(scene, scene.state.scale),
 };
-
-/** @param {Scene} scene */
-const maskNotes = ({ map, state }) => [
-  MASKS[map.mask_shape],
-  ...(state.edits.some(({ type }) => type === "mask" || type === "block")
-    ? ["Your edits apply on top of it."]
-    : []),
-  ...(map.pooled.some((size) => size > 1) ? ["A pooled cell is allowed if any pair in it is."] : []),
-];
 
 /** @type {Tab} */
 export const maskTab = {
   name: "mask",
   title: "Mask",
-  view: (scene) => picture(scene, "mask", maskNotes(scene)),
-  picture: (scene) =>
-    toSvg(drawOf(scene, "mask"), titleOf(scene, `Mask of layer ${scene.state.layer}`, maskNotes(scene))),
+  transposes: true,
+  view: (scene) => picture(scene, "mask"),
+  shown: (scene) => shown(scene, "mask"),
 };

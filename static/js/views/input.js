@@ -1,6 +1,6 @@
 import { listingOf } from "headscope/explorer/scene.js";
 import { fresh, NEW_TOKENS } from "headscope/explorer/state.js";
-import { checkbox, draft, menu, numberBox, onSubmit, textBox } from "headscope/ui/controls.js";
+import { checkbox, draft, inputOf, menu, numberBox, onSubmit, textBox } from "headscope/ui/controls.js";
 import { percent } from "headscope/ui/format.js";
 import { modelPicker } from "headscope/ui/model-picker.js";
 import { html, nothing } from "lit-html";
@@ -71,9 +71,10 @@ function generateMenu(context, seq2seq) {
   const cached = draft(context, "kv_cache") === "true";
   /** @param {Event} event */
   const generate = (event) => {
-    const button = /** @type {HTMLButtonElement} */ (event.target);
-    if (!button.form?.reportValidity()) return;
-    button.closest("details")?.removeAttribute("open");
+    const control = inputOf(event);
+    event.preventDefault();
+    if (!control.form?.reportValidity()) return;
+    control.closest("details")?.removeAttribute("open");
     submit(context, {
       ...{
         temperature: value("temperature"),
@@ -90,11 +91,12 @@ function generateMenu(context, seq2seq) {
     ${numberBox(context, "seed", "Seed", {})}`;
   return menu(
     "Generate",
-    html`${numberBox(context, "max_new_tokens", "New tokens", { min: 1, max: 512, fallback })}
+    html`<div class="contents" @keydown=${(/** @type {KeyboardEvent} */ event) => event.key === "Enter" && generate(event)}>
+      ${numberBox(context, "max_new_tokens", "New tokens", { min: 1, max: 512, fallback })}
       ${numberBox(context, "temperature", "Temperature (0 is greedy)", { max: 100, step: "any" })}
       ${value("temperature") > 0 ? sampling : nothing}
       ${checkbox("KV cache", cached, (on) => context.note({ drafts: { ...passing.drafts, kv_cache: `${on}` } }))}
-      <button type="button" class="primary" @click=${generate}>Start</button>`,
+      <button type="button" class="primary" @click=${generate}>Start</button></div>`,
   );
 }
 

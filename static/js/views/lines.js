@@ -1,27 +1,20 @@
 // Token-to-token lines. Every style is an attribute, so the same drawing can be saved as a file.
 
-import {
-  caveatsOf,
-  cellOf,
-  cellsOf,
-  firstUnits,
-  labelsOf,
-  titleOf,
-  tokensIn,
-} from "headscope/explorer/scene.js";
+import { headingLines, headingOf, serialised } from "headscope/charts/plot.js";
+import { cellOf, cellsOf, firstUnits, shownMap, tokensIn, zoomNote } from "headscope/explorer/scene.js";
 import { caption } from "headscope/ui/feedback.js";
 import { largest, percent, shorten } from "headscope/ui/format.js";
 import { FONT, LIGHT } from "headscope/ui/theme.js";
-import { html, nothing, render, svg } from "lit-html";
+import { html, nothing, svg } from "lit-html";
 
-const WIDTH = innerWidth < 600 ? 360 : 640;
 const ALL_ROWS_UP_TO = 64;
 const FAINTEST = 0.01;
 
 /** @param {Scene} scene @param {Theme} theme @param {string[]} [heading] */
 function drawing(scene, theme, heading = []) {
   const { map, state, passing } = scene;
-  const { rows, cols } = labelsOf(map, scene.queries, scene.keys);
+  const width = heading.length ? 720 : innerWidth < 600 ? 360 : 640;
+  const { rows, columns: cols, row_title, column_title } = map.labels;
   const cells = cellsOf(map);
   const selected = cellOf(
     map.query_spans,
@@ -30,7 +23,7 @@ function drawing(scene, theme, heading = []) {
   const top = state.scale === "fixed" ? 1 : largest(map.weights.data) || 1;
   const longer = Math.max(rows.length, cols.length);
   const pitch = longer > 20 ? 18 : 27;
-  const [left, right, above] = [WIDTH * 0.27, WIDTH * 0.66, 44 + heading.length * 18];
+  const [left, right, above] = [width * 0.27, width * 0.66, 44 + heading.length * 18];
   const height = above + longer * pitch + 44;
   /** @param {number} index @param {number} of */
   const y = (index, of) => above + (index + 0.5 + (longer - of) / 2) * pitch;
@@ -45,15 +38,15 @@ function drawing(scene, theme, heading = []) {
         stroke-width=${row === selected ? 3 : 1.5} fill="none" />`;
     });
   const [queryUnits, keyUnits] = [firstUnits(map.query_spans), firstUnits(map.key_spans)];
-  const most = WIDTH < 600 ? 13 : 24;
-  return html`<svg xmlns="http://www.w3.org/2000/svg" class="lines" width=${WIDTH} height=${height} viewBox="0 0 ${WIDTH} ${height}"
+  const most = width < 600 ? 13 : 24;
+  return html`<svg xmlns="http://www.w3.org/2000/svg" class="lines" width=${width} height=${height} viewBox="0 0 ${width} ${height}"
     font-family=${FONT} font-size="13" fill=${theme.ink} role="img" aria-label="Lines from each query to the keys it attends to"
     @pointerleave=${() => scene.note({ hover: -1 })}>
     <rect width="100%" height="100%" fill=${theme.paper} />
-    ${heading.map((line, index) => svg`<text x="12" y=${22 + index * 18} font-size=${index ? 11 : 15}>${line}</text>`)}
+    ${headingLines(heading)}
     <g font-weight="600" font-size="12">
-      <text x=${left - 8} y=${above - 14} text-anchor="end" fill=${theme.q}>Query (from)</text>
-      <text x=${right + 8} y=${above - 14} fill=${theme.k}>Key (to)</text>
+      <text x=${left - 8} y=${above - 14} text-anchor=${row_title.length > 16 ? "middle" : "end"} fill=${theme.q}>${row_title}</text>
+      <text x=${right + 8} y=${above - 14} fill=${theme.k}>${column_title}</text>
     </g>
     ${rows.map((_, row) => (row !== selected && rows.length <= ALL_ROWS_UP_TO ? linesFrom(row) : nothing))}
     ${selected < 0 ? nothing : linesFrom(selected)}
@@ -85,7 +78,7 @@ const notes = (scene) => [
     ? "Only the selected query's lines are drawn."
     : "Other queries' lines are paler.",
   "Lines under 1% of the scale are left out.",
-  ...caveatsOf(scene),
+  zoomNote(scene),
 ];
 
 /** @type {Tab} */
@@ -93,11 +86,9 @@ export const linesTab = {
   name: "lines",
   title: "Lines",
   view: (scene) =>
-    html`<div class="scroll" tabindex="0" role="group" aria-label="Lines">${drawing(scene, scene.theme)}</div>${caption(notes(scene))}`,
-  picture: async (scene) => {
-    const holder = document.createElement("div");
-    render(drawing(scene, LIGHT, titleOf(scene, undefined, notes(scene)).split("\n")), holder);
-    const text = new XMLSerializer().serializeToString(/** @type {Element} */ (holder.firstElementChild));
-    return text.replaceAll(/<!--.*?-->/g, "");
-  },
+    html`<div class="scroll" tabindex="0" role="group" aria-label="Lines">${drawing(scene, scene.theme)}</div>${caption([...scene.map.labels.notes, ...notes(scene)])}`,
+  shown: (scene) =>
+    shownMap(scene, {}, async () =>
+      serialised(drawing(scene, LIGHT, headingOf(scene.map.labels, notes(scene)).split("\n"))),
+    ),
 };

@@ -9,9 +9,8 @@ export function headPicker({ state, run, kind, set, saved }) {
     ["mean", state.heads.length ? `Mean of ${state.heads.length} chosen` : "Mean of all"],
     ["max", state.heads.length ? `Maximum of ${state.heads.length} chosen` : "Maximum of all"],
   ];
-  if (saved) combined.length = 0;
-  else if (kind !== "cross")
-    combined.push(["rollout mean", "Rollout, mean"], ["rollout max", "Rollout, maximum"]);
+  if (kind !== "cross") combined.push(["rollout mean", "Rollout, mean"], ["rollout max", "Rollout, maximum"]);
+  else if (run.reads === "audio") combined.push(["alignment", "Alignment heads"]);
   const current = state.rollout ? `rollout ${state.combine || "mean"}` : state.combine || state.head;
   /** @param {string | number} choice */
   const choose = (choice) =>
@@ -23,17 +22,17 @@ export function headPicker({ state, run, kind, set, saved }) {
     set({ kind, query: -1, key: -1, rows: [], cols: [], heads: [], role: "" });
   return html`
     ${Object.keys(run.kinds).length > 1 ? segmented("Kind of attention", kind, kinds, switchKind) : nothing}
-    ${select("Layer", state.layer, numbered(layers), (layer) => set({ layer, heads: [] }))}
-    ${select("Head", current, /** @type {[string | number, string][]} */ ([...numbered(heads), ...combined]), choose)}`;
+    ${state.combine === "alignment" ? nothing : select("Layer", state.layer, numbered(layers), (layer) => set({ layer, heads: [] }))}
+    ${select("Head", current, /** @type {[string | number, string][]} */ ([...numbered(heads), ...combined.filter(([name]) => !saved || name === current)]), choose)}`;
 }
 
-/** @param {Scene} scene */
-export function viewMenu(scene) {
+/** @param {Scene} scene @param {Tab} tab */
+export function viewMenu(scene, tab) {
   const { state, set, run, kind, saved } = scene;
-  /** @param {string} name @param {string} title */
-  const hide = (name, title) =>
-    checkbox(title, state.hide.includes(name), (on) =>
-      set({ hide: on ? [...state.hide, name].sort() : state.hide.filter((each) => each !== name) }),
+  /** The first of `names` is the one that is ticked. @param {string} title @param {string[]} names */
+  const hide = (title, ...names) =>
+    checkbox(title, state.hide.includes(names[0]), (on) =>
+      set({ hide: [...state.hide.filter((each) => !names.includes(each)), ...(on ? names : [])].sort() }),
     );
   const byValue = (/** @type {boolean} */ on) => set({ weighting: on ? "value" : "attention" });
   const level = segmented("Level", state.level, { token: "Tokens", word: "Words" }, (level) =>
@@ -42,9 +41,10 @@ export function viewMenu(scene) {
   const computed = html`${blocks(scene)}
     ${run.tapped ? checkbox("Scale by value size", state.weighting === "value", byValue) : nothing}
     <hr />
-    ${hide("special", "Hide special tokens")}
-    ${hide("first", "Hide the first token")}
-    ${kind === "cross" ? nothing : hide("diagonal", "Hide the diagonal")}`;
+    ${hide("Hide special tokens", "special", "special_rows")}
+    ${state.hide.some((name) => name.startsWith("special")) ? hide("Hide their rows too", "special_rows") : nothing}
+    ${hide("Hide the first token", "first")}
+    ${kind === "cross" ? nothing : hide("Hide the diagonal", "diagonal")}`;
   return menu(
     "View",
     html`
@@ -55,7 +55,7 @@ export function viewMenu(scene) {
           set({ scale }),
         ),
       )}
-      ${checkbox("Transpose", state.transpose, (transpose) => set({ transpose }))}
+      ${tab.transposes ? checkbox("Transpose", state.transpose, (transpose) => set({ transpose })) : nothing}
       ${saved ? nothing : computed}`,
   );
 }

@@ -2,16 +2,16 @@
 
 import "headscope/charts/head-grid.js";
 import { memo } from "headscope/core/store.js";
-import { tokensIn } from "headscope/explorer/scene.js";
-import { inputOf, layoutOf } from "headscope/explorer/state.js";
+import { linkName, tokensIn } from "headscope/explorer/scene.js";
+import { inputOf, layoutOf, weightingOf } from "headscope/explorer/state.js";
 import { arrow, headList, segmented, select } from "headscope/ui/controls.js";
 import { caption, problem, whenReady } from "headscope/ui/feedback.js";
-import { clamp, count, largest, range, ranked, shorten } from "headscope/ui/format.js";
+import { clamp, count, largest, percent, range, ranked } from "headscope/ui/format.js";
 import { formatOf, ROLES } from "headscope/ui/roles.js";
 import { html, nothing } from "lit-html";
 
 /** @import {Sheet, Tile} from "headscope/charts/head-grid.js" */
-/** @typedef {{pictures: Tensor, pooled: number[], rows_used: number}} Overview */
+/** @typedef {{pictures: Tensor, pooled: number[], rows: number, rows_used: number}} Overview */
 /** @typedef {{scores: number[][], rows: number, rows_used: number}} Scores */
 
 const sheetOf = memo(
@@ -39,23 +39,42 @@ const sheetOf = memo(
 export const askThumbnails = ({ use }, state) =>
   use("overview", { ...layoutOf(state), format: "safetensors" });
 
+/** @param {Scene} scene @param {Json} asked @returns {Answer<Scores>} */
+const askScores = ({ use, state, kind }, asked) =>
+  use("heads", { ...inputOf(state), kind, ...asked, ...weightingOf(state) });
+
 /** @param {Scene} scene */
-export function overview(scene) {
-  const { state, set, kind } = scene;
-  const thumbnails = askThumbnails(scene, state);
-  const linked = scene.key >= 0;
-  const link = linked && {
+const askLink = (scene) =>
+  askScores(scene, {
     query: tokensIn(scene, "queries", scene.query),
     key: tokensIn(scene, "keys", scene.key),
-  };
-  const asked = state.role === "pattern" ? false : state.role ? { metric: state.role } : link;
-  /** @type {Answer<Scores> | undefined} */
-  const scoring = asked ? scene.use("heads", { ...inputOf(state), kind, ...asked }) : undefined;
-  const scores = scoring?.value;
+  });
 
-  const pair =
-    linked &&
-    [scene.queries[scene.query], scene.keys[scene.key]].map(({ label }) => shorten(label, 12)).join(" → ");
+/** @param {Scene} scene @returns {(head: {layer: number, head: number}, replace?: boolean) => void} */
+const opener =
+  ({ set }) =>
+  ({ layer, head }, replace = false) =>
+    set({ layer, head, combine: "", heads: [], rollout: false }, { replace });
+
+/** The heads that link the two picked words, to stand right under them. @param {Scene} scene */
+export function linkRanking(scene) {
+  const scores = scene.key >= 0 && !(scene.state.role in ROLES) && askLink(scene).value?.scores;
+  return scores ? headList(ranked(scores).slice(0, 5), percent, scene.state, opener(scene)) : nothing;
+}
+
+/** @param {Scene} scene @param {boolean} [listsLink] False where `linkRanking` is on the page. */
+export function overview(scene, listsLink = true) {
+  const { state, set, kind } = scene;
+  const thumbnails = askThumbnails(scene, state);
+  const pair = linkName(scene);
+  const linked = pair !== false;
+  const byRole = state.role !== "pattern" && state.role !== "";
+  const scoring = byRole
+    ? askScores(scene, { metric: state.role })
+    : linked && !state.role
+      ? askLink(scene)
+      : undefined;
+  const scores = scoring?.value;
   const roles = Object.entries(ROLES).filter(([, role]) => kind !== "cross" || role.cross);
   /** @type {[string, string][]} */
   const choices = [
@@ -64,9 +83,7 @@ export function overview(scene) {
   ];
   if (pair) choices.unshift(["", pair]);
 
-  /** @param {{layer: number, head: number}} head */
-  const open = ({ layer, head }, replace = false) =>
-    set({ layer, head, combine: "", heads: [], rollout: false }, { replace });
+  const open = opener(scene);
   return html`
     <div class="toolbar">
       <h2>All heads</h2>
@@ -75,7 +92,7 @@ export function overview(scene) {
       ${scores ? segmented("Order", state.order, { grid: "Colour", sorted: "Sort" }, (order) => set({ order })) : nothing}
     </div>
     ${problem(scoring?.error)}
-    ${scores ? headList(ranked(scores.scores).slice(0, 5), formatOf(state.role), state, open) : nothing}
+    ${scores && (byRole || listsLink) ? headList(ranked(scores.scores).slice(0, 5), formatOf(state.role), state, open) : nothing}
     ${whenReady(thumbnails, (value) => {
       const sheet = sheetOf(
         value.pictures,
@@ -90,17 +107,10 @@ export function overview(scene) {
 }
 
 /** @param {Scene} scene @param {Sheet} sheet @param {(head: Tile, replace?: boolean) => void} open */
-function grid({ state, wanted, set, kind }, sheet, open) {
-  const { layer, head, combine, heads, rollout, edits } = state;
+function grid({ state, wanted, set, kind, map }, sheet, open) {
+  const { layer, head, combine, heads, edits } = state;
   /** @param {Tile} tile */
-  const isChosen = (tile) => heads.some(([l, h]) => l === tile.layer && h === tile.head);
-  /** @param {Tile} tile */
-  const isShown = (tile) => {
-    if (rollout) return false;
-    return combine && heads.length
-      ? isChosen(tile)
-      : tile.layer === layer && (Boolean(combine) || tile.head === head);
-  };
+  const isShown = (tile) => map.heads.some(([l, h]) => l === tile.layer && h === tile.head);
   /** @param {Tile} tile */
   const isSilenced = (tile) =>
     edits.some(
@@ -116,14 +126,15 @@ function grid({ state, wanted, set, kind }, sheet, open) {
   ];
   /** @param {Tile} tile */
   const add = (tile) => {
-    const before = combine && heads.length ? heads : [[layer, head]];
+    const before =
+      combine === "alignment" || (combine && heads.length && !state.rollout) ? map.heads : [[layer, head]];
     const others = before.filter(([l, h]) => l !== tile.layer || h !== tile.head);
     const chosen = others.length < before.length ? others : [...before, [tile.layer, tile.head]];
     set({
       layer: tile.layer,
       head: tile.head,
       heads: chosen,
-      combine: chosen.length ? combine || "mean" : "",
+      combine: chosen.length ? (combine === "max" ? "max" : "mean") : "",
       rollout: false,
     });
   };
@@ -146,8 +157,7 @@ function grid({ state, wanted, set, kind }, sheet, open) {
 }
 
 /** @param {Scene} scene @param {Sheet} sheet @param {Overview} overview @param {Scores | undefined} scores @param {string | false} pair */
-function notes({ state, run, kind }, { sorted }, { pooled, rows_used }, scores, pair) {
-  const rows = (kind === "encoder" ? run.tokens : (run.output_tokens ?? run.tokens)).length;
+function notes({ state }, { sorted }, { pooled, rows, rows_used }, scores, pair) {
   const patterns = !scores || sorted;
   return [
     !sorted && "Layers run down, heads across.",
@@ -155,6 +165,7 @@ function notes({ state, run, kind }, { sorted }, { pooled, rows_used }, scores, 
     scores !== undefined &&
       scores.rows_used < scores.rows &&
       `Measured on ${count(scores.rows_used)} of ${count(scores.rows)} rows.`,
+    state.weighting === "value" && "Weights are scaled by value size.",
     patterns && "Thumbnails use a square-root scale.",
     patterns &&
       pooled.some((size) => size > 1) &&

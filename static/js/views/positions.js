@@ -1,97 +1,54 @@
-import { heatmap } from "headscope/charts/heatmap.js";
-import { plot, toSvg } from "headscope/charts/plot.js";
+import { heatmap, labelled } from "headscope/charts/heatmap.js";
+import { headingOf, plot, toSvg } from "headscope/charts/plot.js";
 import { memo } from "headscope/core/store.js";
-import { passage, titleOf } from "headscope/explorer/scene.js";
 import { inputOf } from "headscope/explorer/state.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";
-import { number, range } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
 
-/** @typedef {{scheme: string, description: string, values: number[][] | null, distances: number[] | null}} Positions */
+/** @typedef {{labels: Labels, scheme: string, description: string, values: number[][] | null, sines: number[][] | null}} Positions */
 
 const MOST = 128;
-/** @type {Record<string, string>} */
-const SCHEMES = {
-  learned: "A learned table",
-  sinusoidal: "Sinusoids",
-  rotary: "Rotary positions",
-  relative_bias: "A relative bias",
-  none: "No positions",
-  unknown: "A scheme of its own",
-};
 
-const figure = memo(
-  (/** @type {Positions} */ { scheme, values, distances }, /** @type {Token[]} */ tokens) => {
-    const z = scheme === "rotary" ? (values ?? []).map((row) => row.map(Math.sin)) : (values ?? []);
-    const sizes = Float32Array.from(z.flat(), Math.abs).sort();
-    // A learned table has a few huge entries, which would bleach the rest.
-    const top = sizes[Math.floor((sizes.length - 1) * (scheme === "learned" ? 0.99 : 1))] || 1;
-    const shared = {
-      z,
-      top,
-      diverging: true,
-      wide: true,
-      most: 420,
-      numbers: true,
-      xRole: "muted",
-      yRole: "muted",
-    };
-    const byPosition = {
-      x: range(z[0].length).map(String),
-      y: z.map((_, position) => `${tokens[position].label} ${position}`),
-      xTitle: scheme === "rotary" ? "Pair of dimensions" : "Dimension",
-      yTitle: "Position",
-      scaleTitle: scheme === "rotary" ? "Sine of the angle" : "Value",
-      hover: "%{y}, dimension %{x}: <b>%{z:.4f}</b>",
-    };
-    const byDistance = distances && {
-      x: distances.map((distance) => number(distance, 0)),
-      y: range(z.length).map(String),
-      xTitle: "Key's position minus query's",
-      yTitle: "Head",
-      scaleTitle: "Added to the score",
-      hover: "Head %{y} at distance %{x}: <b>%{z:.3f}</b>",
-    };
-    return heatmap(
-      /** @type {import("headscope/charts/heatmap.js").Heatmap} */ ({
-        ...shared,
-        ...(byDistance ?? byPosition),
-      }),
-    );
-  },
-);
-
-/** @param {Scene} scene @returns {Answer<Positions>} */
-const ask = ({ use, state, kind }) =>
-  use("positions", { ...inputOf(state), kind, layer: state.layer, size: MOST });
+const figure = memo((/** @type {Positions} */ { labels, scheme, values, sines }) => {
+  const z = sines ?? values ?? [];
+  const sizes = Float32Array.from(z.flat(), Math.abs).sort();
+  // A learned table has a few huge entries, which would bleach the rest.
+  const top = sizes[Math.floor((sizes.length - 1) * (scheme === "learned" ? 0.99 : 1))] || 1;
+  const bias = scheme === "relative_bias";
+  return heatmap({
+    ...labelled(labels, z),
+    ...{ top, diverging: true, wide: true, most: 420, numbers: true },
+    scaleTitle: bias ? "Added to the score" : sines ? "Sine of the angle" : "Value",
+    hover: bias ? "Head %{y} at distance %{x}: <b>%{z:.3f}</b>" : "%{y}, dimension %{x}: <b>%{z:.4f}</b>",
+  });
+});
 
 /** @param {Scene} scene */
-const tokensOf = ({ run, kind }) => passage(run, kind, "queries").tokens;
+function ask({ use, state, kind }) {
+  const body = { ...inputOf(state), kind, layer: state.layer, size: MOST };
+  return { body, answer: /** @type {Answer<Positions>} */ (use("positions", body)) };
+}
 
-/** @param {Scene} scene @param {Positions} positions */
-const notes = (scene, { scheme }) => [
-  ...(tokensOf(scene).length > MOST ? [`The first ${MOST} positions are shown.`] : []),
-  ...(scheme === "learned" ? ["The largest 1% of the values lie beyond the colour scale."] : []),
-];
+/** @param {Positions} positions */
+const clipped = ({ scheme }) =>
+  scheme === "learned" && "The largest 1% of the values lie beyond the colour scale.";
 
 /** @type {Tab} */
 export const positionsTab = {
   name: "positions",
   title: "Positions",
   view: (scene) =>
-    whenReady(
-      ask(scene),
-      (positions) => html`<p class="lead"><b>${SCHEMES[positions.scheme]}.</b> ${positions.description}</p>
-        ${
-          positions.values
-            ? html`${plot(scene.theme, SCHEMES[positions.scheme], figure(positions, tokensOf(scene)))}${caption(notes(scene, positions))}`
-            : nothing
-        }`,
-    ),
-  async picture(scene) {
-    const { value } = ask(scene);
-    return value?.values
-      ? toSvg(figure(value, tokensOf(scene)), titleOf(scene, SCHEMES[value.scheme], notes(scene, value)))
-      : null;
+    whenReady(ask(scene).answer, (positions) => {
+      const { labels, description, values } = positions;
+      return html`<p class="lead"><b>${labels.subject}.</b> ${description}</p>
+        ${values ? html`${plot(scene.theme, labels.subject, figure(positions))}${caption([...labels.notes, clipped(positions)])}` : nothing}`;
+    }),
+  shown(scene) {
+    const { body, answer } = ask(scene);
+    const positions = answer.value;
+    if (!positions?.values) return;
+    const { labels, sines } = positions;
+    const picture = () => toSvg(figure(positions), headingOf(labels, [clipped(positions)]));
+    return { path: "positions", body, field: sines ? "sines" : "values", labels, picture };
   },
 };

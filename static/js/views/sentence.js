@@ -1,6 +1,6 @@
 // The running text, shaded by the selected token's attention, and the finding said in words.
 
-import { cellOf, firstUnits, modelTitle, subjectOf, tokensIn } from "headscope/explorer/scene.js";
+import { cellOf, firstUnits, modelTitle, passage, queryName, tokensIn } from "headscope/explorer/scene.js";
 import { inputOf, viewOf } from "headscope/explorer/state.js";
 import { arrow, segmented } from "headscope/ui/controls.js";
 import { clamp, largest, percent, shorten } from "headscope/ui/format.js";
@@ -13,58 +13,95 @@ import { html, nothing } from "lit-html";
 export function sentence(scene) {
   const { state, passing } = scene;
   const outward = state.direction !== "to";
-  const [own, others] = outward ? [scene.queries, scene.keys] : [scene.keys, scene.queries];
   const twoTexts = scene.kind === "cross";
-  const pinned = outward || !twoTexts ? scene.query : Math.max(0, scene.key);
-  // Hovering previews only what is already here, so it never sends a request.
+  const pinned = outward ? scene.query : twoTexts ? Math.max(0, scene.key) : wordRead(scene, scene.query);
+  // Hovering previews only what is already here, so it never sends a request. A picked pair stays.
   const exact = scene.map.pooled.every((size) => size === 1) && !state.rows.length && !state.cols.length;
-  const focus = exact && !passing.pairing && passing.hover in own ? passing.hover : pinned;
-  const map = exact ? scene.map : lineOf(scene, outward, focus);
+  const previews = exact && !passing.pairing && (scene.key < 0 || !outward);
+  const hovered = outward || twoTexts || passing.hover < 0 ? passing.hover : wordRead(scene, passing.hover);
+  const focus =
+    previews && cellOf(outward ? scene.map.query_spans : scene.map.key_spans, hovered) >= 0
+      ? hovered
+      : pinned;
+  const held = exact && (!outward || cellOf(scene.map.query_spans, focus) >= 0);
+  const map = held ? scene.map : lineOf(scene, outward, focus);
   const weights = map ? weightsOf(map, outward, focus) : [];
-  const strongest = weights.reduce(
-    (/** @type {number} */ best, weight, unit) => ((weight ?? -1) > (weights[best] ?? -1) ? unit : best),
-    -1,
-  );
-  const chosen = outward && focus === pinned ? scene.key : -1;
-  const partner =
-    passing.pairing && passing.hover in others ? passing.hover : chosen >= 0 ? chosen : strongest;
 
-  const [from, to] = outward ? [own[focus], others[partner]] : [others[partner], own[focus]];
+  const sinks = outward ? scene.map.sinks : [];
+  const strongest = strongestOf(weights, []);
+  const chosen = outward && focus === pinned ? scene.key : -1;
+  const picked = passing.pairing && passing.hover in scene.keys ? passing.hover : chosen;
+  const real = strongestOf(weights, sinks);
+  const partner = picked >= 0 ? picked : real >= 0 ? real : strongest;
+  const [from, to] = outward ? [focus, partner] : [partner, focus];
   const weight = weights[partner];
-  const shaded = {
-    weights,
-    top: state.scale === "fixed" ? 1 : largest(weights.map((each) => each ?? 0)) || 1,
-  };
+  const sink = sinks.includes(partner) ? partner : picked < 0 && sinks.includes(strongest) ? strongest : -1;
+
+  const top = state.scale === "fixed" ? 1 : largest(weights.map((each) => each ?? 0)) || 1;
+  const byWordRead =
+    outward || twoTexts ? weights : scene.keys.map(({ index }) => weights[rowAfter(scene, index)]);
+  const shaded = { weights: byWordRead, top };
   return html`
     <div class="finding">
       <h2 aria-live="polite">
-        <bdi class="q">${shorten((twoTexts ? from?.predicts : from?.label) ?? "…", 30)}</bdi> → <bdi class="k">${shorten(to?.label ?? "…", 30)}</bdi>${
-          to && from && map
+        <bdi class="q">${shorten(from < 0 ? "…" : queryName(scene, from), 30)}</bdi> → <bdi class="k">${shorten(scene.keys[to]?.label ?? "…", 30)}</bdi>${
+          partner >= 0 && map
             ? `: ${weight === null ? "blocked" : weight === undefined ? "hidden" : percent(weight)}`
             : ""
         }
       </h2>
-      <p class="muted">${subjectOf(state)} of ${modelTitle(scene.catalogue, state.model)}${readAndWrote(scene)}</p>
       ${segmented("Shade by attention", state.direction, { from: "From this word", to: "To it" }, (direction) => scene.set({ direction }))}
+      <p class="muted">${scene.map.labels.subject} of ${modelTitle(scene.catalogue, state.model)}${readAndWrote(scene)}</p>
+      ${sink < 0 ? html`<p></p>` : sinkLine(scene.keys[sink].label, sink === partner ? undefined : (weights[sink] ?? 0))}
     </div>
     ${
       twoTexts
-        ? html`${text(scene, "Output, by the token that each step writes", "queries", outward ? null : shaded, scene.query, -1)}
+        ? html`${text(scene, `Output, by the ${state.level === "word" ? "word" : "token"} that is written`, "queries", outward ? null : shaded, scene.query, -1)}
             ${text(scene, "Input", "keys", outward ? shaded : null, -1, outward ? scene.key : pinned)}`
-        : text(scene, "Sentence", "queries", shaded, focus, chosen)
+        : text(scene, "Sentence", "queries", shaded, outward ? wordRead(scene, focus) : focus, chosen)
     }
-    <p class="hint">${hint(scene, outward, own[pinned].label)}${hiddenShare(scene, map, outward, focus)}</p>`;
+    <p class="hint">${hint(scene, outward, outward ? queryName(scene, pinned) : scene.keys[pinned].label)}${hiddenShare(scene, map, outward, focus)}</p>`;
 }
 
-/** The one row or column that a pooled or zoomed map does not hold. @param {Scene} scene @param {boolean} outward @param {number} unit */
-export function lineOf(scene, outward, unit) {
-  const body = {
-    ...viewOf(scene.state),
-    [outward ? "rows" : "cols"]: [unit, unit + 1],
-    format: "safetensors",
-  };
-  return /** @type {Answer<AttentionMap>} */ (scene.use("attention", body)).value;
+/** The unit with the most weight, or -1. @param {Weights} weights @param {number[]} except */
+const strongestOf = (weights, except) =>
+  weights.reduce(
+    (/** @type {number} */ best, weight, unit) =>
+      (weight ?? -1) > (weights[best] ?? -1) && !except.includes(unit) ? unit : best,
+    -1,
+  );
+
+/** @param {string} label @param {number | undefined} weight Given where the headline names another key. */
+const sinkLine = (label, weight) =>
+  html`<p class="sink" title="A softmax must sum to 1, so a head with nothing to fetch leaves its weight on a token that carries little.">
+    ${weight === undefined ? html`“<bdi>${label}</bdi>” is` : html`${percent(weight)} rests on “<bdi>${label}</bdi>”,`} an <b>attention sink</b>, not a link.</p>`;
+
+// Generated text is shown by the words that it spells, while its rows go by the words that they write.
+
+/** The row that reads the end of a word. @param {Scene} scene @param {number} word */
+function rowAfter({ state, run, kind, keys, queries }, word) {
+  if (state.level !== "word" || keys === queries) return word;
+  const last = passage(run, kind, "keys").tokens.findLastIndex((token) => token.word === word);
+  return passage(run, kind, "queries").tokens[last].word;
 }
+
+/** The word in which a row begins to read. @param {Scene} scene @param {number} row */
+function wordRead(scene, row) {
+  if (scene.state.level !== "word" || scene.keys === scene.queries) return row;
+  return passage(scene.run, scene.kind, "keys").tokens[tokensIn(scene, "queries", row)[0]].word;
+}
+
+/** The request for one whole row or column. @param {Scene} scene @param {boolean} outward @param {number} unit @returns {Json} */
+export function lineBody({ state }, outward, unit) {
+  const hide = state.hide.filter((name) => !outward || name !== "special_rows");
+  return { ...viewOf({ ...state, hide }), [outward ? "rows" : "cols"]: [unit, unit + 1] };
+}
+
+/** What a pooled or zoomed map does not hold. @param {Scene} scene @param {boolean} outward @param {number} unit */
+export const lineOf = (scene, outward, unit) =>
+  /** @type {Answer<AttentionMap>} */ (
+    scene.use("attention", { ...lineBody(scene, outward, unit), format: "safetensors" })
+  ).value;
 
 /** @param {AttentionMap} map @param {boolean} outward @param {number} unit */
 export function weightsOf({ weights, mask, query_spans, key_spans }, outward, unit) {
@@ -90,14 +127,15 @@ export function weightsOf({ weights, mask, query_spans, key_spans }, outward, un
  */
 function text(scene, name, axis, shading, query, key) {
   const { passing, set, note, theme } = scene;
-  const units = scene[axis];
   const twoTexts = scene.kind === "cross";
+  const units = twoTexts ? scene[axis] : scene.keys;
   const outward = scene.state.direction !== "to";
+  const own = twoTexts ? scene.query : wordRead(scene, scene.query);
   const cursor =
-    passing.pairing && passing.hover in units
-      ? passing.hover
-      : Math.max(0, axis === "keys" ? key : scene.query);
-  const token = (/** @type {number} */ unit) => tokensIn(scene, axis, unit)[0];
+    passing.pairing && passing.hover in units ? passing.hover : Math.max(0, axis === "keys" ? key : own);
+  const rowOf = (/** @type {number} */ unit) => (twoTexts ? unit : rowAfter(scene, unit));
+  const asQuery = (/** @type {number} */ unit) => tokensIn(scene, "queries", rowOf(unit))[0];
+  const asKey = (/** @type {number} */ unit) => tokensIn(scene, "keys", unit)[0];
   const unitAt = (/** @type {Event} */ event) =>
     Number(/** @type {HTMLElement} */ (event.target).closest("bdi")?.dataset.unit ?? -1);
 
@@ -105,8 +143,8 @@ function text(scene, name, axis, shading, query, key) {
   const choose = (unit) => {
     if (unit < 0) return;
     const picksKey = axis === "keys" || passing.pairing;
-    if (picksKey) set({ key: unit === scene.key ? -1 : token(unit), role: "" });
-    else set({ query: token(unit), key: twoTexts ? scene.state.key : -1 });
+    if (picksKey) set({ key: unit === scene.key ? -1 : asKey(unit), role: "" });
+    else set({ query: asQuery(unit), key: twoTexts ? scene.state.key : -1 });
     note({ pairing: !picksKey && !twoTexts && outward, hover: -1 });
   };
   /** @param {KeyboardEvent} event */
@@ -115,13 +153,14 @@ function text(scene, name, axis, shading, query, key) {
     const onward = direction(units) === "rtl" ? -1 : 1;
     const next = clamp(cursor + (move ? move[0] + onward * move[1] : 0), units.length - 1);
     if (move && passing.pairing) note({ hover: next });
-    else if (move) set({ [axis === "keys" ? "key" : "query"]: token(next) }, { replace: true });
+    else if (move) set(axis === "keys" ? { key: asKey(next) } : { query: asQuery(next) }, { replace: true });
     else if (event.key === "Enter") choose(cursor);
     else if (event.key === "Escape") passing.pairing ? note({ pairing: false }) : set({ key: -1 });
   };
   /** @param {PointerEvent} event */
   const preview = (event) => {
-    const hover = unitAt(event);
+    const unit = unitAt(event);
+    const hover = unit < 0 || passing.pairing ? unit : rowOf(unit);
     const previews = event.pointerType === "mouse" && (!twoTexts || !shading);
     if (previews && hover >= 0 && hover !== passing.hover) note({ hover });
   };
@@ -134,7 +173,8 @@ function text(scene, name, axis, shading, query, key) {
       weight === null ? "blocked" : shading?.weights.length && weight === undefined ? "hidden" : "";
     const marks = `${twoTexts && predicts ? "" : `${origin} ${special ? "special" : ""}`} ${state} ${index === query ? "query" : ""} ${index === key ? "key" : ""}`;
     // The token that a step writes is the one that the next step reads, with that one's space before it.
-    const [space, shown] = twoTexts && predicts ? [units[index + 1]?.gap ?? " ", predicts] : [gap, label];
+    const before = scene.state.level === "word" ? gap : (units[index + 1]?.gap ?? " ");
+    const [space, shown] = twoTexts && predicts ? [before, predicts] : [gap, label];
     return html`${index ? space : ""}<bdi id="${scene.id}-${axis}-${index}" role="option" data-unit=${index} class=${marks}
       aria-selected=${index === cursor} title=${typeof weight === "number" ? percent(weight) : state || nothing}
       style=${colours ? `background:${colours.fill};color:${colours.text}` : nothing}>${shown}</bdi>`;
@@ -165,7 +205,7 @@ function hint({ passing, kind, key }, outward, label) {
   if (passing.pairing)
     return `Now pick a second word to rank every head by its attention from “${label}” to it.`;
   return key >= 0
-    ? "All heads are ranked by this link."
+    ? "The heads that link them most strongly:"
     : "Pick a word, then a second, to find the heads that link them.";
 }
 
@@ -179,13 +219,16 @@ function hiddenShare({ state }, map, outward, unit) {
 function readAndWrote(scene) {
   if (scene.kind === "encoder" || !["next_token", "output_text"].includes(scene.run.prediction.task))
     return "";
-  const position = tokensIn(scene, "queries", scene.query).at(-1);
+  const steps = tokensIn(scene, "queries", scene.query);
+  const position = steps.at(-1);
   const { label, predicts } = scene.queries[scene.query];
+  if (predicts && steps.length > 1)
+    return `. This row is the ${steps.length} steps that write “${predicts}”.`;
   /** @type {Slot | undefined} */
   const value =
     scene.run.prediction.slots.find((slot) => slot.position === position) ??
     /** @type {Answer<Slot>} */ (scene.use("predict", { ...inputOf(scene.state), position })).value;
-  if (!value || (scene.passing.hover >= 0 && !scene.passing.pairing)) return "";
+  if (!value || (scene.passing.hover >= 0 && !scene.passing.pairing && scene.key < 0)) return "";
   const written = (predicts && value.actual) || value.candidates[0];
   const verb = written.id === value.candidates[0].id ? "predicts" : "writes";
   return `. This row reads “${label}” and ${verb} “${written.label}” (${percent(written.probability)}).`;

@@ -1,13 +1,13 @@
 // Every head's effect on an answer, beside how much attention it pays.
 
-import { heatmap, outline } from "headscope/charts/heatmap.js";
-import { axis, frame, toSvg } from "headscope/charts/plot.js";
+import { heatmap, labelled, outline } from "headscope/charts/heatmap.js";
+import { axis, frame, headingOf, toSvg } from "headscope/charts/plot.js";
 import { memo } from "headscope/core/store.js";
-import { passage, titleOf } from "headscope/explorer/scene.js";
+import { passage } from "headscope/explorer/scene.js";
 import { DEFAULTS, fresh, inputOf } from "headscope/explorer/state.js";
-import { draft, headList, onSubmit, select, textBox } from "headscope/ui/controls.js";
+import { draft, headList, onSubmit, select, startOrCancel, textBox } from "headscope/ui/controls.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";
-import { largest, number, percent, range, ranked, signed } from "headscope/ui/format.js";
+import { largest, number, percent, ranked, signed } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
 
 /** @type {Record<string, Partial<State>>} */
@@ -25,13 +25,18 @@ const EXAMPLES = {
   },
 };
 
-/** @param {Scene} scene @returns {Answer<Effects> | undefined} */
+/** @param {Scene} scene @returns {{body: Json, answer?: Answer<Effects>}} */
 function ask({ state, use, kind }) {
   const { method, answer, rival, corrupted_text } = state;
-  const contrast = method === "patch" ? { corrupted_text } : {};
-  return answer && rival
-    ? use("sweep", { ...inputOf(state), kind, method, answer, rival, ...contrast })
-    : undefined;
+  const body = {
+    ...inputOf(state),
+    kind,
+    method,
+    answer,
+    rival,
+    ...(method === "patch" && { corrupted_text }),
+  };
+  return { body, answer: answer && rival ? use("sweep", body) : undefined };
 }
 
 /** @param {Effects} result */
@@ -40,15 +45,9 @@ const meaningOf = ({ corrupted_baseline }) =>
 
 const effectMap = memo((/** @type {Effects} */ result) =>
   heatmap({
-    ...{
-      z: result.effects,
-      top: largest(result.effects.flat()) || 1,
-      diverging: true,
-      most: 420,
-      numbers: true,
-    },
-    ...{ x: range(result.effects[0].length).map(String), y: range(result.effects.length).map(String) },
-    ...{ xTitle: "Head", yTitle: "Layer", xRole: "muted", yRole: "muted", scaleTitle: meaningOf(result) },
+    ...labelled(result.labels, result.effects),
+    ...{ top: largest(result.effects.flat()) || 1, diverging: true, most: 420, numbers: true },
+    scaleTitle: meaningOf(result),
     hover: "Head %{y}.%{x}: <b>%{z:+.3f}</b>",
   }),
 );
@@ -90,7 +89,7 @@ const scatter = memo(
 export function sweepPanel(scene) {
   const { state, set, run, note, passing } = scene;
   if (!run.tapped) return nothing;
-  const answer = ask(scene);
+  const { answer } = ask(scene);
   const method = draft(scene, "method");
   // Until the user names them, the model's own first two choices are the contestants.
   const [first, second] = run.prediction.slots[0]?.candidates.map(({ text }) => text.trim()) ?? [];
@@ -127,7 +126,7 @@ export function sweepPanel(scene) {
         ${textBox(scene, "answer", "Answer", { fallback: fallbacks.answer ?? "", required: true })}${textBox(scene, "rival", "Rival", { fallback: fallbacks.rival ?? "", required: true })}
         <div class="actions">
           ${select("Method", method, methods, (method) => note({ drafts: { ...passing.drafts, method } }))}
-          ${answer?.pending ? html`<button type="button" @click=${cancel}>Cancel</button>` : html`<button class="primary">Sweep</button>`}
+          ${startOrCancel("Sweep", answer?.pending && cancel)}
         </div>
       </div>
       ${method === "patch" ? textBox(scene, "corrupted_text", "Contrast sentence, of as many tokens", { fallback: fallbacks.corrupted_text }) : nothing}
@@ -167,6 +166,7 @@ function results(scene, result) {
       }
     </div>
     ${caption([
+      ...result.labels.notes,
       contrast === null
         ? "A negative effect means that the head was helping the answer."
         : "A positive share means that the head carries the answer.",
@@ -175,10 +175,11 @@ function results(scene, result) {
     ])}`;
 }
 
-/** @param {Scene} scene */
-export async function sweepPicture(scene) {
-  const result = ask(scene)?.value;
-  if (!result) return null;
-  const subject = `“${result.answer.label}” against “${result.rival.label}”`;
-  return toSvg(effectMap(result), titleOf(scene, subject, [`Method: ${scene.state.method}`]));
+/** @param {Scene} scene @returns {Shown | undefined} */
+export function shownSweep(scene) {
+  const { body, answer } = ask(scene);
+  const result = answer?.value;
+  if (!result) return;
+  const picture = () => toSvg(effectMap(result), headingOf(result.labels));
+  return { path: "sweep", body, field: "effects", labels: result.labels, picture };
 }

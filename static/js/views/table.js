@@ -1,41 +1,70 @@
-import { caveatsOf, cellOf, cellsOf, labelsOf, subjectOf } from "headscope/explorer/scene.js";
+import { labelled } from "headscope/charts/heatmap.js";
+import { numbersSvg } from "headscope/charts/numbers.js";
+import { headingOf } from "headscope/charts/plot.js";
+import { cellOf, cellsOf, shownMap, zoomNote } from "headscope/explorer/scene.js";
+import { orientationOf } from "headscope/explorer/state.js";
 import { caption } from "headscope/ui/feedback.js";
 import { clamp, range } from "headscope/ui/format.js";
 import { html } from "lit-html";
 
-const MOST = 48; // rows and columns; the export has them all
+const MOST = 48; // rows and columns; a CSV file has them all
 
 /** @param {number} length @param {number} centre */
 const around = (length, centre) => range(length).splice(clamp(centre - MOST / 2, length - MOST), MOST);
+
+/** The part of the map around the selection. @param {Scene} scene */
+function windowOf(scene) {
+  const { map, state } = scene;
+  const whole = labelled(map.labels, cellsOf(map), state.transpose);
+  const query = cellOf(map.query_spans, scene.query);
+  const key = scene.key < 0 ? query : cellOf(map.key_spans, scene.key);
+  const [rows, cols] = [
+    around(whole.y.length, state.transpose ? key : query),
+    around(whole.x.length, state.transpose ? query : key),
+  ];
+  const cut = rows.length < whole.y.length || cols.length < whole.x.length;
+  return {
+    ...whole,
+    x: cols.map((col) => whole.x[col]),
+    y: rows.map((row) => whole.y[row]),
+    z: rows.map((row) => cols.map((col) => whole.z[row][col])),
+    selected: rows.indexOf(state.transpose ? cellOf(map.key_spans, scene.key) : query),
+    notes: [
+      zoomNote(scene),
+      cut && `Up to ${MOST} rows and columns around the selection; the CSV file has all of them.`,
+    ],
+  };
+}
 
 /** @type {Tab} */
 export const tableTab = {
   name: "table",
   title: "Table",
+  transposes: true,
   view(scene) {
-    const { map } = scene;
-    const [labels, cells] = [labelsOf(map, scene.queries, scene.keys), cellsOf(map)];
-    const selected = cellOf(map.query_spans, scene.query);
-    const rows = around(labels.rows.length, selected);
-    const cols = around(labels.cols.length, scene.key < 0 ? selected : cellOf(map.key_spans, scene.key));
+    const { x, y, z, selected, notes } = windowOf(scene);
+    const axes = [html`<span class="q">query</span>`, html`<span class="k">key</span>`];
+    const [down, across] = scene.state.transpose ? axes.toReversed() : axes;
     /** @param {number | null} weight */
     const cell = (weight) =>
       weight === null
         ? html`<td class="blocked"><span class="unseen">blocked</span></td>`
         : html`<td class=${weight >= 0.1 ? "strong" : ""}>${weight.toFixed(3)}</td>`;
-    const cut = rows.length < labels.rows.length || cols.length < labels.cols.length;
     return html`<div class="scroll" tabindex="0" role="group" aria-label="Weights">
         <table class="numbers">
-          <caption class="unseen">${subjectOf(scene.state)}: queries down, keys across</caption>
-          <thead><tr><th scope="col"><span class="q">Query</span> \\ <span class="k">key</span></th>
-            ${cols.map((col) => html`<th scope="col"><bdi>${labels.cols[col]}</bdi></th>`)}</tr></thead>
-          <tbody>${rows.map(
-            (row) =>
-              html`<tr class=${row === selected ? "selected" : ""}><th scope="row"><bdi>${labels.rows[row]}</bdi></th>
-                ${cols.map((col) => cell(cells[row][col]))}</tr>`,
+          <caption class="unseen">${scene.map.labels.subject}</caption>
+          <thead><tr><th scope="col">${down} \\ ${across}</th>${x.map((label) => html`<th scope="col"><bdi>${label}</bdi></th>`)}</tr></thead>
+          <tbody>${y.map(
+            (label, row) =>
+              html`<tr class=${row === selected ? "selected" : ""}><th scope="row"><bdi>${label}</bdi></th>${z[row].map(cell)}</tr>`,
           )}</tbody>
         </table>
       </div>
-      ${caption([cut && `The ${MOST} rows and columns around the selection; Export has all of them.`, ...caveatsOf(scene)])}`;
+      ${caption([...scene.map.labels.notes, ...notes])}`;
   },
+  shown: (scene) =>
+    shownMap(scene, orientationOf(scene.state), async () => {
+      const table = windowOf(scene);
+      return numbersSvg(headingOf(scene.map.labels, table.notes), table);
+    }),
 };

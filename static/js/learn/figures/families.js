@@ -1,6 +1,6 @@
 // Three models on one sentence, each given it in the form that it was trained on.
 
-import { modelTitle, subjectOf } from "headscope/explorer/scene.js";
+import { modelTitle } from "headscope/explorer/scene.js";
 import { answered, textFields } from "headscope/learn/controls.js";
 import { scenesOf, stillMap } from "headscope/learn/scenes.js";
 import { conclusion } from "headscope/ui/conclusion.js";
@@ -31,7 +31,7 @@ export function view(page) {
           (scene, at) => html`<div>
           <h4>${families[at].title}: ${modelTitle(page.catalogue, scene.state.model)}</h4>
           <p class="caption">${families[at].does}</p>${conclusion(scene.run.prediction)}
-          ${stillMap(scene)}<p class="caption">${subjectOf(scene.state)}, ${scene.kind} attention.</p>
+          ${stillMap(scene)}<p class="caption">${scene.map.labels.subject}, ${scene.kind} attention.</p>
         </div>`,
         )}</div>`,
     )}`;

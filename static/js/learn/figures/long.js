@@ -1,6 +1,6 @@
 // The views of the long prompts page, on one of its example documents.
 
-import { API } from "headscope/core/api.js";
+import { needed } from "headscope/core/startup.js";
 import { answered, choices, slider, sliding, textFields } from "headscope/learn/controls.js";
 import { assemblyView } from "headscope/long/assembly.js";
 import { costView } from "headscope/long/cost.js";
@@ -18,7 +18,7 @@ export const defaults = { ...DEFAULTS, place: -1, planted: "" };
 /** @typedef {FigurePage<typeof defaults, {example: number, show: keyof typeof VIEWS, repeat?: number, choices?: Choices}>} Sheet */
 
 /** @type {LongExample[]} */
-const EXAMPLES = await (await fetch(`${API}/long/examples`)).json();
+const EXAMPLES = await needed("long/examples");
 const VIEWS = { place: painted, plant: painted, move: movingView, assemble: assemblyView, cost: costView };
 
 /** The example, with its marked sentence moved or replaced. @param {Sheet} page */

@@ -46,7 +46,7 @@ export function view(page) {
     ${Object.keys(fields).length ? textFields(page, fields, (texts) => page.set({ ...NEW_TOKENS, ...texts })) : nothing}
     <div class="toolbar">${choices(page)}${options.show.includes("picker") && answer.value ? headPicker(answer.value[0]) : nothing}</div>
     ${run.value?.notes.map((note) => html`<p class="note" role="status">${note}</p>`)}
-    ${editList(page)}${liveOutput(page, run)}
+    ${editList(page, run.value)}${liveOutput(page, run)}
     ${answered(page, answer, ([scene]) => panels(scene, options.show))}
     <div class="colophon">
       ${words ? html`<details><summary>The words that this model knows</summary><p>${words.join(", ")}</p></details>` : nothing}
