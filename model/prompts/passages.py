@@ -60,7 +60,8 @@ def _unwrapped(document: str, paragraph: Span) -> list[Span]:
     for line, following in reversed(list(itertools.pairwise(lines))):
         text, after = document[slice(*line)], document[slice(*following)]
         reaches_an_end = reaches_an_end or bool(_SENTENCE_END.search(after))
-        apart = _ITEM.match(after) or text.startswith("#") or text.endswith(":") or _is_heading(text, after)
+        listed = _ITEM.match(after) or (_ITEM.match(text) and not after[0].islower())
+        apart = listed or text.endswith(":") or _is_heading(text, after)
         if not apart and (reaches_an_end or after[0].islower()):
             joined[-1] = Span(line.start, joined[-1].end)
         else:

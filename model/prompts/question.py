@@ -22,6 +22,8 @@ from headscope.model.running.run import prepare_edits
 DEFAULT_READER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ANSWER_TOKENS = 24
 MAX_ANSWER_TOKENS = 128
+FITS = 0.1  # the least probability at which an answer fits a place in a reply
+PLAIN_LEAD_IN = "The answer is"  # for an answer that fits nowhere
 
 Short = Annotated[str, Field(max_length=20_000)]
 
@@ -46,7 +48,7 @@ class Asked:
     document: str
     notes: tuple[str, ...]
     reply: tuple[int, ...] = ()  # in a chat: what the model writes by itself
-    lead_in: tuple[int, ...] = ()  # the start of that reply, after which the right answer is measured
+    lead_in: tuple[int, ...] = ()  # the words after which the right answer is measured
     spelling: tuple[int, ...] = ()  # the right answer's tokens there
 
     @property
@@ -92,6 +94,9 @@ class Asked:
         chances = self.model.unembed(own.hidden[output_rows(own)]).softmax(-1)[
             :, [ids[0] for ids in spellings]
         ]
+        if chances.max() < FITS:
+            lead_in = tuple(tokenizer.plain_ids(PLAIN_LEAD_IN))
+            return replace(self, reply=reply, lead_in=lead_in, spelling=spellings[1])
         start, spelling = divmod(int(chances.argmax()), len(spellings))
         return replace(self, reply=reply, lead_in=reply[:start], spelling=spellings[spelling])
 
@@ -135,7 +140,7 @@ def ask(model: Model, question: Question) -> Asked:
 
 def longest_output(asked: Asked) -> int:
     own = asked.own_input().max_new_tokens or 0
-    return len(asked.expected) + own * asked.needs_placing if asked.expected else own
+    return len(asked.expected) + max(own, ANSWER_TOKENS) * asked.needs_placing if asked.expected else own
 
 
 def first_tokens(model: Model, text: str, count: int) -> str:

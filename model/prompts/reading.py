@@ -52,7 +52,7 @@ class Reading(Result):
     answer: str
     """The answer that is measured: the given one, or else the model's own."""
     lead_in: str
-    """In a chat: the start of the model's own reply, after which the given answer is measured."""
+    """In a chat: the words after which the given answer is measured, usually the start of the model's own reply."""
     own_answer: str
     """What the model writes by itself. Without `chat`, up to the first token that departs from `answer`."""
     probability: float
@@ -121,7 +121,8 @@ def _text(asked: Asked, ids: Sequence[int]) -> str:
 
 def _own_answer(asked: Asked, trace: Trace) -> str:
     if asked.reply or trace.generation:
-        return _text(asked, asked.reply or output_of(trace))
+        reply = asked.reply or output_of(trace)
+        return _text(asked, reply) + "…" * (reply[-1] not in asked.model.end_ids)
     given, likeliest = output_of(trace), answer_logits(asked, trace).argmax(-1).tolist()
     departs = next((step for step, id in enumerate(given) if id != likeliest[step]), None)
     return _text(asked, given) if departs is None else f"{_text(asked, likeliest[: departs + 1])}…"

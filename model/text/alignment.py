@@ -34,9 +34,16 @@ def align(first: Passage, second: Passage, level: Level) -> list[Match]:
 
 
 def _units(passage: Passage, level: Level) -> list[_Unit]:
-    return [
-        _Unit("".join("".join(passage.characters[span.start : span.stop]).casefold().split()), unit.special)
+    """A row that writes a whole word goes by that word."""
+    texts = (
+        unit.predicts
+        if unit.predicts and level == "word"
+        else "".join(passage.characters[span.start : span.stop])
         for unit, span in zip(passage.at(level), passage.spans(level), strict=True)
+    )
+    return [
+        _Unit("".join(text.casefold().split()), unit.special)
+        for text, unit in zip(texts, passage.at(level), strict=True)
     ]
 
 

@@ -27,6 +27,7 @@ def test_show_prints_a_row_in_words_and_text_stays_text():
         "it → trophy: 82%"
         in headscope("show", "-", "--head", "8.10", "--query", "it", input=TROPHY + "\r\n").stdout
     )
+    assert "(sink The: " in headscope("show", TROPHY, "-m", GPT2, "--head", "8.10", "--query", "it").stdout
     assert "[bold]x" in headscope("show", "[bold]x\x1b[31m", "-m", GPT2).stdout
     assert "⟨U+001B⟩" in headscope("show", "[bold]x\x1b[31m", "-m", GPT2).stdout
 
@@ -41,9 +42,9 @@ def test_show_writes_every_format(tmp_path):
     np.testing.assert_allclose(json.loads((tmp_path / "a.json").read_text())["weights"], weights)
     assert np.diag(weights, -1).mean() > 0.9
     assert len((tmp_path / "a.csv").read_text().splitlines()) == len(weights) + 1
-    assert "head 4.11" in (tmp_path / "a.svg").read_text()
+    assert "Head 4.11" in (tmp_path / "a.svg").read_text()
     with Image.open(tmp_path / "a.png") as picture:
-        assert picture.size == (2160, 2160)
+        assert picture.width == picture.height == 2160
 
 
 def test_sweep_lists_the_strongest_heads():
@@ -73,10 +74,10 @@ def test_models_lists_and_fetches():
         (("show", ""), "The text is empty"),
         (("show", "a", "--head", "12.0"), "from 0 to 11"),
         (("show", "a", "--head", "x"), "layer.head"),
-        (("show", "a", "--kind", "sideways"), "kind: "),
+        (("show", "a", "--kind", "sideways"), "“kind” must be"),
         (("show", "a", "-o", "a.doc"), ".html, .svg"),
         (("scan", "no-such-file.txt"), "No such file"),
-        (("serve", "--device", "tpu"), "device: "),
+        (("serve", "--device", "tpu"), "“device”"),
         (("serve", "--port", "0", "--device", "cuda:99"), "finds no cuda:99"),
         (("serve", "--model", "./no-such-folder"), "there is no folder"),
     ],

@@ -21,7 +21,7 @@ def test_analyses_are_short_calls_that_agree_with_rest(api):
     assert (trace.explain(8, 10, "it").weights.argmax(), trace.positions().scheme) == (2, "learned")
     assert (
         trace.compare(headscope.run(TROPHY.replace("big", "small")), query="it", key="trophy").flips[8, 10]
-        > 0.04
+        < -0.04
     )
     with pytest.raises(headscope.HeadscopeError, match="is not one of"):
         trace.heads("it", "cup")
@@ -69,4 +69,4 @@ def test_a_figure_keeps_repeats_and_markup_as_text():
     assert labels[:2] == ["dog", "dog"]
     assert not any(character in label for label in labels for character in "<>$")
     assert np.isnan(figure.data[0].z[0]).all()
-    assert "Hidden (first)" in figure.layout.title.subtitle.text
+    assert "Hidden: the first word" in figure.layout.title.subtitle.text

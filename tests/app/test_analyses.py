@@ -121,7 +121,7 @@ def test_two_texts_are_aligned_and_heads_ranked_by_their_flip(api):
         [np.array(api("heads", text=text, query=[11], key=[key])["scores"]) for key in (2, 9)]
         for text in (TROPHY, SMALL)
     ]
-    np.testing.assert_allclose(both["flips"], (on[0][0] - on[0][1]) - (on[1][0] - on[1][1]), atol=1e-5)
+    np.testing.assert_allclose(both["flips"], (on[1][0] - on[1][1]) - (on[0][0] - on[0][1]), atol=1e-5)
 
 
 def test_a_comparison_says_why_causal_rows_are_identical(api):

@@ -8,7 +8,7 @@ from support import GPT2, ROBERTA, SMOL, T5, TROPHY
     [
         ("run", {"text": ""}, "The text is empty"),
         ("run", {"text": " \n"}, "holds nothing"),
-        ("run", {"text": "a" * 500_001}, "500000 characters"),
+        ("run", {"text": "a" * 500_001}, "500,000 characters"),
         ("run", {"texts": "a"}, "no such field"),
         ("run", {"target": "a"}, "takes no target"),
         ("run", {"max_new_tokens": 3}, "cannot generate"),
@@ -19,7 +19,7 @@ from support import GPT2, ROBERTA, SMOL, T5, TROPHY
         ("run", {"edits": [{"type": "block", "query": [99], "key": [0]}]}, "from 0 to 15"),
         ("run", {"edits": [{"type": "mask", "shape": "window"}]}, "needs a size"),
         ("attention", {"layer": 29}, "Choose a layer from 0 to 11"),
-        ("attention", {"head": -1}, "greater than or equal to 0"),
+        ("attention", {"head": -1}, "“head” must be at least 0."),
         ("attention", {"kind": "cross"}, "Choose encoder"),
         ("attention", {"rows": [3, 99]}, "within [0, 16]"),
         ("attention", {"model": T5, "kind": "cross", "rollout": True}, "one sequence"),
@@ -70,7 +70,7 @@ def test_a_request_cannot_name_a_folder(api, tmp_path):
     [
         (b'{"text": "a"}', "application/x-www-form-urlencoded", "Content-Type: application/json"),
         (b'{"text": ', "application/json", "not valid JSON"),
-        (rb'{"text": "\ud800"}', "application/json", "text: "),
+        (rb'{"text": "\ud800"}', "application/json", "“text” "),
     ],
 )
 def test_a_malformed_body_names_its_cause(client, content, kind, cause):

@@ -216,7 +216,7 @@ def test_beyond_text(api, weights):
     assert (row, column + 8) in {(5, 9), (6, 9), (5, 10), (6, 10)}, "the other eye"
     heard = weights(state("beyond-text", "sound"))
     assert heard.shape[1] == 30 * 50
-    peaks = heard[3:-2, :200].argmax(1)  # the words' rows, and the clip without its padding
+    peaks = heard[:-1, :200].argmax(1)  # the words' rows, and the clip without its padding
     assert np.corrcoef(peaks, np.arange(len(peaks)))[0, 1] > 0.9
 
 

@@ -38,6 +38,21 @@ def test_documents_split_as_a_reader_would():
     )
 
 
+@pytest.mark.parametrize(
+    ("document", "count"),
+    [
+        (
+            "We met several people, e.g. Anna and Ben. The bridge over the\nOrlo was opened in\n1931 by the mayor.",
+            2,
+        ),
+        ("Anna: Paris\nBen: Tokyo\nClara: Cairo", 3),
+        ("Hours\nWe open at nine on every weekday. Bring:\nA pen.", 4),
+    ],
+)
+def test_wrapped_lines_are_joined_and_lists_are_not(document, count):
+    assert len(texts(document)) == count
+
+
 @given(st.text("aB.?。 \n\r\t"), st.sampled_from(["sentence", "paragraph"]))
 def test_splitting_loses_only_whitespace(text, unit):
     assert "".join("".join(texts(tidy(text), unit)).split()) == "".join(text.split())
@@ -48,6 +63,8 @@ def test_the_paint_and_the_probability_are_the_stock_models(api, chat):
     read = api("long/read", **INSTRUCTION, chat=chat)
     tokens = api("run", **read["input"])["tokens"]
     ids, rows = [token["id"] for token in tokens], [token["index"] for token in tokens if token["predicts"]]
+    if chat:  # the answer is measured where it stands in the reply
+        rows = [row for row in rows if tokens[row]["predicts"] == "Monday"][:1]
     output = stock(SMOL)(torch.tensor([ids]), output_attentions=True)
     fact = read["passages"][4]["text"]
     start = INSTRUCTION["text"].index(fact)
@@ -134,3 +151,46 @@ def test_a_document_past_the_context_is_refused_or_cut_but_keeps_its_question(ap
     assert cut["input"]["text"].endswith("Who sat?")
     assert "cut to fit" in cut["notes"][0]
     assert "Choose a decoder" in api("long/read", 422, **long | {"model": BERT})["detail"]
+
+
+@pytest.mark.parametrize(
+    ("document", "question", "answer", "in_reply"),
+    [
+        ("The bus is blue. The van is red.", "What colour is the van?", "red", True),
+        (
+            "Anna lives in Paris. Ben lives in Tokyo. Clara lives in Cairo.",
+            "Where does Ben live?",
+            "Tokyo",
+            False,
+        ),
+    ],
+)
+def test_a_one_word_answer_is_measured_where_it_fits_in_a_chat_reply(
+    api, document, question, answer, in_reply
+):
+    asked = {"text": document, "question": question, "answer": answer, "chat": True}
+    read = api("long/read", **asked)
+    assert (read["answer"], answer in read["own_answer"]) == (answer, in_reply)
+    assert read["own_answer"].startswith(read["lead_in"])
+    assert api("long/read", **asked | {"answer": "Zanzibar"})["lead_in"] == "The answer is"
+    assert read["probability"] > 0.01
+    assert api("long/without", **asked, fact=0)["probability"] == pytest.approx(read["probability"])
+    assert (
+        api("long/assemble", **asked, facts=read["passages"][1]["text"])["variants"][0]["probability"] > 0.01
+    )
+
+
+def test_a_shortened_fact_appears_once_and_the_cap_gives_way_to_the_model(api):
+    question = {"question": FACTS["question"], "answer": "Lisbon", "facts": "paul: Lisbon"}
+    built = api("long/assemble", **question, model=DISTILGPT2, text=FACTS["text"] + " A cat sat." * 400)
+    assert [each["prompt"].count("Lisbon") for each in built["variants"]] == [1, 1, 1]
+    assert "limit of 1,024 tokens keeps" in built["notes"][0]
+    assert "“Paul lives in Lisbon.”" in built["notes"][1]
+
+
+def test_cost_is_measured_with_the_chat_template_and_the_edits(api):
+    input = {"model": SMOL, "text": "The bus is blue. The van is red."}
+    edits = [{"type": "block", "query": [30], "key": [1]}]
+    timed = api("long/cost", **input, chat=True, edits=edits)["lengths"]
+    assert timed[-1]["tokens"] == len(api("run", **input, chat=True)["tokens"])
+    assert "no layer 99" in api("long/cost", 422, **input, edits=[{"type": "silence", "layer": 99}])["detail"]

@@ -1,4 +1,6 @@
 import io
+import json
+import wave
 
 import av
 import numpy as np
@@ -154,3 +156,36 @@ def test_bad_media_names_its_cause(api, client, upload, tmp_path):
     assert "reads a picture" in api("run", 422, model=VIT, text="a cat")["detail"]
     assert api("run", 404, model=VIT, media="http://localhost/cat.jpg")["code"] == "unknown_media"
     assert client.post("/api/v1/media", content=bytes(32_000_001)).status_code == 413
+
+
+def test_words_are_timed_where_they_were_said(api, upload):
+    known = json.loads((ROOT / "tests/stored/timed.json").read_text())["words"]
+    input = {"model": WHISPER, "media": upload((ROOT / "tests/stored/timed.mp3").read_bytes())}
+    timed = api("times", **input)["words"]
+    assert sum(word["label"] == label for word, (label, *_) in zip(timed, known, strict=True)) >= 16
+    np.testing.assert_allclose(
+        [[word["start"], word["end"]] for word in timed], [times for _, *times in known], atol=0.25
+    )
+    map = api("attention", **input, kind="cross", combine="alignment", level="word", cols=[0, 500])
+    config = transformers.GenerationConfig.from_pretrained(download.cached(WHISPER))
+    assert map["heads"] == config.alignment_heads
+    peaks = np.argmax(map["weights"], 1)[[word["row"] for word in timed]] * 0.02
+    assert sum(start <= peak <= end for peak, (_, start, end) in zip(peaks, known, strict=True)) >= 16
+
+
+def test_the_language_is_detected_as_the_checkpoint_does_even_in_silence(api, upload):
+    file = io.BytesIO()
+    with wave.open(file, "wb") as clip:
+        clip.setparams((1, 2, 16000, 0, "NONE", ""))
+        clip.writeframes(bytes(64000))
+    run = api("run", model=WHISPER, media=upload(file.getvalue()))
+    extractor = transformers.AutoFeatureExtractor.from_pretrained(download.cached(WHISPER))
+    features = extractor(np.zeros(32000), sampling_rate=16000, return_tensors="pt").input_features
+    assert run["generation"]["steps"][0]["alternatives"][0]["label"] in ("<|nocaptions|>", "<|nospeech|>")
+    assert run["output_tokens"][1]["id"] == int(stock(WHISPER).detect_language(features))
+
+
+def test_a_target_gives_the_same_rows_as_when_it_is_written(api):
+    written = api("run", model=WHISPER, media="speech")
+    given = api("run", model=WHISPER, media="speech", target=written["prediction"]["text"])
+    assert given["output_tokens"] == written["output_tokens"]

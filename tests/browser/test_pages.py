@@ -84,7 +84,7 @@ def test_a_picture_shows_where_a_patch_looks(visit, api):
         model=page.link["model"],
         media="cat",
         layer=int(page.link["layer"]),
-        rollout=True,
+        combine="mean",
         rows=[33, 34],
     )
     assert page.idle().plotted(".overlay")["z"][3][5] == pytest.approx(
@@ -97,7 +97,7 @@ def test_a_clip_is_aligned_played_and_recorded(visit):
     page = visit("/media").press_button("A spoken sentence")
     drawn = page.plotted(".alignment")
     peaks = {
-        label: row.index(max(row)) * drawn["dx"]
+        label.removeprefix("▸ "): row.index(max(row)) * drawn["dx"]
         for label, row in zip(drawn["yLabels"], drawn["z"], strict=True)
     }
     assert 0 < peaks["trophy"] < peaks["suitcase"] < peaks["too"] < 3.6

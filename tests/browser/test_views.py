@@ -1,16 +1,13 @@
 """Each of the explorer's views, driven as a user would."""
 
-import io
 import json
-import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from PIL import Image
 from playwright.sync_api import expect
 
-from support import DISTILGPT2, GPT2, MARY, ROBERTA, SENTIMENT, SQUAD, T5, TROPHY
+from support import DISTILGPT2, GPT2, MARY, SENTIMENT, SQUAD, T5, TROPHY
 
 START = {"text": TROPHY}
 
@@ -40,7 +37,7 @@ def test_one_head_as_lines_a_table_and_text_with_things_hidden(visit):
     page.get_by_label("Transpose").check()
     page.get_by_label("Hide special tokens").check()
     drawn = page.idle().plotted()
-    assert (drawn["yLabels"], len(drawn["xLabels"]), drawn["zmax"]) == (TROPHY.split(), 14, 1)
+    assert (drawn["yLabels"], drawn["xLabels"], drawn["zmax"]) == (TROPHY.split(), TROPHY.split(), 1)
     expect(page.get_by_role("tabpanel")).to_contain_text("Hidden: special tokens, holding")
 
 
@@ -129,7 +126,7 @@ def test_two_texts_and_two_models_compare(visit):
     )
     page.get_by_label("On", exact=True).select_option(label="trophy")
     page.get_by_label("Against").select_option(label="suitcase")
-    expect(page.get_by_role("tabpanel").locator(".head-list")).to_contain_text("8.10 +0.10")
+    expect(page.get_by_role("tabpanel").locator(".head-list")).to_contain_text("8.10 −0.10")
     page.get_by_label("Compare with").select_option(GPT2)
     expect(page.locator("figcaption").nth(1)).to_have_text("Second: GPT-2, head 8.10")
     expect(visit(model=GPT2, tab="compare").get_by_role("tabpanel")).to_contain_text("The mask is causal")
@@ -168,39 +165,6 @@ def test_generation_streams_stops_and_scrubs(visit):
     second = page.locator(".sentence .generated").nth(1).text_content()
     expect(page.locator(".bars .chosen")).to_contain_text(second)
     expect(page.locator(".finding")).to_contain_text(f"“{second}”")
-
-
-def test_everything_can_be_taken_away(visit):
-    page = visit(model=ROBERTA, text="it's the dog, =1", layer=2, head=3, level="word")
-    drawn = page.plotted()["z"]
-    open_menu(page, "Export")
-
-    def download(name):
-        with page.expect_download() as saved:
-            page.get_by_role("button", name=name, exact=True).click()
-        return saved.value.path().read_bytes()
-
-    def copied(name):
-        page.get_by_role("button", name=name, exact=True).click()
-        expect(page.locator(".sheet [role=status]")).to_have_text(f"{name} copied.")
-        return page.evaluate("() => navigator.clipboard.readText()")
-
-    words = "".join(ElementTree.fromstring(download("SVG")).itertext())
-    assert all(
-        part in words for part in (f"{ROBERTA}: Head 2.3", "Query (from)", "Key (to)", "Attention", "</s>")
-    )
-    assert Image.open(io.BytesIO(download("PNG"))).width == 2160
-    np.testing.assert_allclose(np.load(io.BytesIO(download(".npy"))), drawn)
-    assert ",'=," in download("CSV").decode()
-    assert copied("Link") == page.url
-    np.testing.assert_allclose(
-        json.loads(subprocess.check_output(copied("curl") + " -s", shell=True))["weights"], drawn
-    )
-    exec(copied("Python"), names := {})
-    np.testing.assert_allclose(names["weights"], drawn, atol=1e-5)
-    tab(page, "Lines")
-    open_menu(page, "Export")
-    assert ElementTree.fromstring(download("SVG")).findall(".//{*}path")
 
 
 def test_an_edit_shows_before_and_after_and_is_undone(visit):

@@ -48,7 +48,7 @@ FAMILIES = {
         "none",
     ),
     "DebertaV2ForMaskedLM": ({"relative_attention": True, "position_biased_input": False}, "unknown", "none"),
-    "BloomForCausalLM": ({}, "unknown", "causal"),
+    "BloomForCausalLM": ({}, "relative_bias", "causal"),
 }
 UNTAPPED = ("DebertaV2ForMaskedLM", "BloomForCausalLM")
 
@@ -170,3 +170,32 @@ def test_packed_layers_hold_the_stock_weights():
         *["PackedLinear", "Tanh", "GELUActivation"],
     ]
     assert torch.equal(onednn.matrix(network[0]), weight)
+
+
+@pytest.mark.parametrize(
+    ("family", "options", "schemes"),
+    [
+        ("SmolLM3ForCausalLM", GROUPED, ["rotary", "rotary", "rotary", "none"]),
+        ("Cohere2ForCausalLM", {"num_key_value_heads": 2}, ["rotary", "rotary", "rotary", "none"]),
+        ("FalconForCausalLM", {"alibi": True}, ["relative_bias"] * 4),
+        ("FalconForCausalLM", {}, ["rotary"] * 4),
+    ],
+)
+def test_positions_are_those_that_each_layer_computes(family, options, schemes, tmp_path):
+    model = load(tiny_checkpoint(tmp_path, family, num_hidden_layers=4, **options))
+    trace = run(model, Input(text=TROPHY))
+    assert [positions(model, trace, Place(layer=layer)).scheme for layer in range(4)] == schemes
+    if model.tapped:
+        assert [explain(model, trace, Row(layer=layer)).rotary for layer in range(4)] == [
+            True,
+            True,
+            True,
+            False,
+        ]
+
+
+def test_alibis_slopes_are_the_published_ones(tmp_path):
+    model = load(tiny_checkpoint(tmp_path, "BloomForCausalLM"))
+    found = positions(model, run(model, Input(text=TROPHY)), Place(layer=1, size=3))
+    slopes = 2.0 ** (-2 * torch.arange(1, 5))
+    torch.testing.assert_close(found.values, slopes[:, None] * torch.tensor([-2, -1, 0]), atol=1e-4, rtol=0)

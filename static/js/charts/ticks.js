@@ -38,12 +38,10 @@ export function lettering(count, { file, narrow }) {
 export function ticks(labels, pixels, pitch) {
   const numbers = areNumbers(labels);
   const fitting = Math.ceil((labels.length * pitch) / pixels - 1e-6);
-  // Where some must go anyway, fewer are easier to read and quicker to draw.
-  const every = Math.max(
-    1,
-    fitting,
-    labels.length > 128 ? Math.ceil(labels.length / (pixels > 800 ? 128 : 32)) : 1,
-  );
+  // Where most must go anyway, fewer are easier to read and quicker to draw.
+  const sparse = labels.length > 128 && pixels < 800 ? Math.ceil(labels.length / 32) : 1;
+  const every =
+    numbers && fitting > 1 ? 2 ** Math.ceil(Math.log2(fitting * 1.2)) : Math.max(1, fitting, sparse);
   const thinned = every > 1 && !numbers;
   const shown = labels.map((label) => plain(thinned && !label.endsWith("…") ? `${label}…` : label));
   return {

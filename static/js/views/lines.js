@@ -51,7 +51,10 @@ function drawing(scene, theme, heading = []) {
     ${rows.map((_, row) => (row !== selected && rows.length <= ALL_ROWS_UP_TO ? linesFrom(row) : nothing))}
     ${selected < 0 ? nothing : linesFrom(selected)}
     ${rows.map(
-      (label, row) => svg`<text x=${left - 8} y=${y(row, rows.length) + 4} text-anchor="end" cursor="pointer"
+      (
+        label,
+        row,
+      ) => svg`<text id="${scene.id}-line-${row}" x=${left - 8} y=${y(row, rows.length) + 4} text-anchor="end" cursor="pointer"
         fill=${row === selected ? theme.q : theme.ink} font-weight=${row === selected ? 700 : 400}
         @pointerenter=${() => scene.note({ hover: queryUnits[row] })}
         @click=${() => scene.set({ query: tokensIn(scene, "queries", queryUnits[row])[0] })}>${shorten(label, most)}</text>`,
@@ -86,7 +89,7 @@ export const linesTab = {
   name: "lines",
   title: "Lines",
   view: (scene) =>
-    html`<div class="scroll" tabindex="0" role="group" aria-label="Lines">${drawing(scene, scene.theme)}</div>${caption([...scene.map.labels.notes, ...notes(scene)])}`,
+    html`<div class="scroll" tabindex="0" role="group" aria-label="Lines" aria-activedescendant="${scene.id}-line-${Math.max(0, cellOf(scene.map.query_spans, scene.query))}">${drawing(scene, scene.theme)}</div>${caption([...scene.map.labels.notes, ...notes(scene)])}`,
   shown: (scene) =>
     shownMap(scene, {}, async () =>
       serialised(drawing(scene, LIGHT, headingOf(scene.map.labels, notes(scene)).split("\n"))),

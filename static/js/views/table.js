@@ -5,7 +5,7 @@ import { cellOf, cellsOf, shownMap, zoomNote } from "headscope/explorer/scene.js
 import { orientationOf } from "headscope/explorer/state.js";
 import { caption } from "headscope/ui/feedback.js";
 import { clamp, range } from "headscope/ui/format.js";
-import { html } from "lit-html";
+import { html, nothing } from "lit-html";
 
 const MOST = 48; // rows and columns; a CSV file has them all
 
@@ -29,6 +29,7 @@ function windowOf(scene) {
     y: rows.map((row) => whole.y[row]),
     z: rows.map((row) => cols.map((col) => whole.z[row][col])),
     selected: rows.indexOf(state.transpose ? cellOf(map.key_spans, scene.key) : query),
+    across: cols.indexOf(state.transpose ? query : key),
     notes: [
       zoomNote(scene),
       cut && `Up to ${MOST} rows and columns around the selection; the CSV file has all of them.`,
@@ -42,21 +43,26 @@ export const tableTab = {
   title: "Table",
   transposes: true,
   view(scene) {
-    const { x, y, z, selected, notes } = windowOf(scene);
+    const { x, y, z, selected, across, notes } = windowOf(scene);
     const axes = [html`<span class="q">query</span>`, html`<span class="k">key</span>`];
-    const [down, across] = scene.state.transpose ? axes.toReversed() : axes;
-    /** @param {number | null} weight */
-    const cell = (weight) =>
-      weight === null
-        ? html`<td class="blocked"><span class="unseen">blocked</span></td>`
-        : html`<td class=${weight >= 0.1 ? "strong" : ""}>${weight.toFixed(3)}</td>`;
-    return html`<div class="scroll" tabindex="0" role="group" aria-label="Weights">
+    const [rowAxis, columnAxis] = scene.state.transpose ? axes.toReversed() : axes;
+    /** @param {number} row @returns {(weight: number | null, col: number) => Template} */
+    const cell = (row) => (weight, col) => {
+      const id =
+        row === selected && col === Math.max(0, across)
+          ? `${scene.id}-cell-${scene.query}-${scene.key}`
+          : nothing;
+      return weight === null
+        ? html`<td id=${id} class="blocked"><span class="unseen">blocked</span></td>`
+        : html`<td id=${id} class=${weight >= 0.1 ? "strong" : ""}>${weight.toFixed(3)}</td>`;
+    };
+    return html`<div class="scroll" tabindex="0" role="group" aria-label="Weights" aria-activedescendant=${selected < 0 ? nothing : `${scene.id}-cell-${scene.query}-${scene.key}`}>
         <table class="numbers">
           <caption class="unseen">${scene.map.labels.subject}</caption>
-          <thead><tr><th scope="col">${down} \\ ${across}</th>${x.map((label) => html`<th scope="col"><bdi>${label}</bdi></th>`)}</tr></thead>
+          <thead><tr><th scope="col">${rowAxis} \\ ${columnAxis}</th>${x.map((label) => html`<th scope="col"><bdi>${label}</bdi></th>`)}</tr></thead>
           <tbody>${y.map(
             (label, row) =>
-              html`<tr class=${row === selected ? "selected" : ""}><th scope="row"><bdi>${label}</bdi></th>${z[row].map(cell)}</tr>`,
+              html`<tr class=${row === selected ? "selected" : ""}><th scope="row"><bdi>${label}</bdi></th>${z[row].map(cell(row))}</tr>`,
           )}</tbody>
         </table>
       </div>
