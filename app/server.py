@@ -7,30 +7,18 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi.middleware.gzip import GZipMiddleware
 
-from headscope.app import formats
-from headscope.app.admission import Admission
-from headscope.app.classroom.chorus import Chorus
+from headscope.app.classroom.response_cache import ResponseCache
 from headscope.app.engine import Engine
-from headscope.app.errors import RESPONSES, handle_errors
-from headscope.app.guard import LoopbackGuard
-from headscope.app.metrics import Timing, registry_of
-from headscope.app.pages import STATIC, Assets
-from headscope.app.routers import (
-    attention,
-    classroom,
-    compare,
-    corpus,
-    heads,
-    learn,
-    long,
-    media,
-    models,
-    runs,
-    site,
-    sweep,
-    train,
-)
+from headscope.app.http.admission import Admission
+from headscope.app.http.errors import RESPONSES, handle_errors
+from headscope.app.http.guard import LoopbackGuard
+from headscope.app.http.metrics import Timing, registry_of
+from headscope.app.http.pages import Assets
+from headscope.app.http.replies import MEDIA_TYPES
+from headscope.app.routers import analyses, classroom, inputs, learn, models, site, train
 from headscope.app.settings import Settings
+from headscope.model.core.trace import Trace
+from headscope.static import STATIC
 
 DESCRIPTION = """
 Every POST carries its whole input, so any call can come first. Layers, heads and tokens count from 0,
@@ -41,14 +29,14 @@ Send `Accept: application/x-ndjson` to any POST for lines of `{"progress": …}`
 """
 
 
-def create_app(settings: Settings | None = None) -> FastAPI:
+def create_app(settings: Settings | None = None, given: Trace | None = None) -> FastAPI:
     settings = settings or Settings()
-    engine = Engine(settings)
+    engine = Engine(settings, given)
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         yield
-        engine.close()
+        engine.scheduler.close()
 
     app = FastAPI(
         title="Headscope",
@@ -60,33 +48,20 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     app.state.engine = engine
     handle_errors(app)
-    for module in (
-        models,
-        runs,
-        attention,
-        heads,
-        compare,
-        sweep,
-        long,
-        corpus,
-        media,
-        train,
-        learn,
-        classroom,
-    ):
+    for module in (models, analyses, inputs, train, classroom):
         app.include_router(module.router, prefix="/api/v1", responses=RESPONSES)
-    for module in (site, long, corpus, media, train, learn, classroom):
+    for module in (site, learn, classroom):
         app.include_router(module.pages)
     app.mount("/static", GZipMiddleware(Assets(directory=STATIC), compresslevel=5))
     if settings.classroom:
-        app.add_middleware(Chorus)
+        app.add_middleware(ResponseCache)
     else:  # only the pages' own channel: lists of tokens shrink tenfold, and floats are not worth the time
         app.add_middleware(
             GZipMiddleware,
             compresslevel=1,
-            exclude_content_types=("application/json", formats.BINARY, formats.CSV),
+            exclude_content_types=tuple(MEDIA_TYPES.values()),
         )
-    app.add_middleware(Admission, connections=settings.connections)
+    app.add_middleware(Admission, connections=settings.connections, limits=engine.limits)
     app.state.metrics = registry_of(engine)
     app.add_middleware(Timing, registry=app.state.metrics)
     if settings.is_private:

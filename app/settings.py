@@ -2,11 +2,13 @@
 
 import ipaddress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import psutil
 from pydantic import ByteSize, Field, TypeAdapter, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from headscope.app.limits import LIMITS
 
 
 class Settings(BaseSettings):
@@ -26,6 +28,7 @@ class Settings(BaseSettings):
     workers: int = Field(2, ge=1)
     queue: int = Field(256, ge=1)
     connections: int = Field(4000, ge=1)
+    limits: Annotated[dict[str, Annotated[float, Field(ge=1, allow_inf_nan=False)]], NoDecode] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -42,6 +45,21 @@ class Settings(BaseSettings):
         return (
             [each.strip() for each in value.split(",") if each.strip()] if isinstance(value, str) else value
         )
+
+    @field_validator("limits", mode="before")
+    @classmethod
+    def _named(cls, value: Any) -> object:
+        given = value.split(",") if isinstance(value, str) else value
+        changes = (
+            given
+            if isinstance(given, dict)
+            else dict(each.strip().partition("=")[::2] for each in given if each)
+        )
+        if unknown := changes.keys() - LIMITS.keys():
+            raise ValueError(
+                f"there is no limit {unknown.pop()}. Write NAME=VALUE with one of {', '.join(LIMITS)}"
+            )
+        return changes
 
     @field_validator("models")
     @classmethod

@@ -25,9 +25,9 @@ from benchmarks.common import (
     timed,
     tokenizer,
 )
+from headscope.model.core.inputs import Input
 from headscope.model.loading import onednn
 from headscope.model.loading.load import load
-from headscope.model.running.inputs import Input
 from headscope.model.running.run import run
 from tests.support import BERT, HEADSCOPE, MARY, MARY_TWICE, MODERNBERT, serving
 

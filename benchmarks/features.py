@@ -14,7 +14,7 @@ from PIL import Image
 
 import headscope
 from benchmarks.common import PROSE, browser_page, fresh_text, go_to, seconds, server, table, timed
-from headscope.model.media.files import Media
+from headscope.model.core.media import Media
 from tests.support import BERT, DISTILGPT2, HEADSCOPE, PYTHIA, ROBERTA, ROOT
 
 SIZES = (50, 500)

@@ -18,8 +18,8 @@ class TooLongError(InputError):
     code = "too_long"
 
 
-class TooMuchError(InputError):
-    """The work or the answer would pass a limit, as it would for any longer text."""
+class LimitError(InputError):
+    """The work or the answer would pass one of a server's limits."""
 
 
 class UnknownModelError(HeadscopeError):

@@ -1,6 +1,6 @@
 """Base types that let one class serve Python callers, validation and the OpenAPI schema."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 from torch import Tensor
@@ -8,18 +8,47 @@ from torch import Tensor
 Kind = Literal["encoder", "decoder", "cross"]
 Level = Literal["token", "word"]
 Index = Annotated[int, Field(ge=0, le=1_000_000)]
+Size = Annotated[int, Field(ge=1, le=1_000_000)]
 
 
-class Query(BaseModel):
+class TokenOf(NamedTuple):
+    """Marks a field of token indices, which Python callers may also give as words or from the end."""
+
+    axis: Literal["queries", "keys", "positions"]
+    many: bool = False
+
+
+def example(**fields: Any) -> ConfigDict:
+    """A request for the API docs. The tests send each of them."""
+    return ConfigDict(json_schema_extra={"examples": [fields]})
+
+
+class Request(BaseModel):
     """What a caller asks for. Hashable, so it can key a cache; a misspelt field is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+
+    def replace(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)
+
+    def models(self) -> list[str]:
+        """The names of the models that it needs."""
+        return [name] if (name := getattr(self, "model", None)) else []
+
+    def amounts(self) -> dict[str, float]:
+        """What a server's limits count before anything is loaded, by the name of the limit."""
+        return {"characters": max((len(value) for _, value in self if isinstance(value, str)), default=0)}
 
 
 class Result(BaseModel):
     """What a caller gets. Tensors stay tensors in Python and become nested lists in JSON."""
 
-    model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        frozen=True,
+        arbitrary_types_allowed=True,
+        use_attribute_docstrings=True,
+        json_schema_serialization_defaults_required=True,
+    )
 
 
 def nested(depth: int, item: str | list[str]) -> dict[str, Any]:
@@ -34,3 +63,4 @@ FlagMatrix = Annotated[Tensor, WithJsonSchema(nested(2, "boolean"))]
 Indices = Annotated[Tensor, WithJsonSchema(nested(1, "integer"))]
 Spans = Annotated[Tensor, WithJsonSchema(nested(2, "integer"))]
 Pictures = Annotated[Tensor, WithJsonSchema(nested(4, "integer"))]
+Array = Annotated[Tensor, WithJsonSchema({"type": "array", "items": {}})]

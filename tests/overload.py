@@ -19,18 +19,24 @@ EVERY_HEAD = [[layer, head] for layer in range(30) for head in range(9)]
 
 # The limit, the call, its body, and words that the refusal must hold.
 TOO_MUCH = [
-    ("Body", "run", LONG | {"text": "a" * 9_000_000}, "8 MiB"),
-    ("Characters", "run", LONG | {"text": "a" * 500_001}, "500000"),
+    ("Body", "run", LONG | {"text": "a" * 9_000_000}, "8,388,608 bytes"),
+    ("Characters", "run", LONG | {"text": "a" * 500_001}, "500,000"),
     ("Tokens", "run", LONG | {"text": "猫" * 499_000}, "at most 8,192"),
     ("Generated tokens", "run", LONG | {"max_new_tokens": 10**9}, "512"),
     ("Uncached generation", "run", LONG | {"max_new_tokens": 200, "kv_cache": False}, "KV cache"),
     ("Edits", "run", LONG | {"edits": [{"type": "silence"}] * 513}, "512"),
     ("Cells of a map", "attention", LONG, "at most 4,194,304"),
-    ("Combined heads", "attention", LONG | {"size": 64, "combine": "mean", "heads": EVERY_HEAD}, "too many"),
+    (
+        "Combined heads",
+        "attention",
+        LONG | {"size": 64, "combine": "mean", "heads": EVERY_HEAD},
+        "heads × rows × keys",
+    ),
     ("Rollout", "attention", LONG | {"size": 64, "rollout": True}, "at most 2,048"),
     ("Comparison", "compare", LONG | {"other": {"layer": 1}}, "at most 1,024"),
-    ("Sweep", "sweep", LONG | {"answer": "the", "rival": "a"}, "at most 1,111"),
-    ("Moving a fact", "long/move", LONG | {"question": "Who?", "fact": 0, "shuffles": 32}, "the limit is"),
+    ("Sweep", "sweep", LONG | {"answer": "the", "rival": "a"}, "in a sweep"),
+    ("Moving a fact", "long/move", LONG | {"question": "Who?", "fact": 0, "shuffles": 32}, "moving a fact"),
+    ("Gradient", "activations", LONG | {"point": "logits", "answer": "a", "rival": "b"}, "at most"),
     ("Scan", "scan", {"model": SMOL, "text": "a\n" * 10_001}, "at most 10,000"),
     ("Training steps", "train", {"steps": 10**9}, "steps"),
     ("Training size", "train", {"width": 128, "layers": 4}, "limit is"),
@@ -52,7 +58,11 @@ def attempts(server):
         for limit, path, body, words in TOO_MUCH:
             yield limit, partial(client.post, path, json=body), words
         unannounced = (b"x" * 10**6 for _ in range(33))
-        yield "Upload of unstated size", partial(client.post, "media", content=unannounced), "32 MB"
+        yield (
+            "Upload of unstated size",
+            partial(client.post, "media", content=unannounced),
+            "32,000,000 bytes",
+        )
         Image.new("1", (9000, 9000)).save(file := io.BytesIO(), "PNG")
         huge = client.post("media", content=file.getvalue()).json()
         yield "Pixels", partial(client.post, "run", json={"model": VIT, **huge}), "64 megapixels"

@@ -9,7 +9,7 @@ import pytest
 
 import headscope
 from headscope.app.settings import Settings
-from headscope.model.running.inputs import Input
+from headscope.model.core.inputs import Input
 from support import HEADSCOPE, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

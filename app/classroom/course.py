@@ -7,7 +7,7 @@ from functools import cache
 from latex2mathml.converter import convert
 from markupsafe import Markup
 
-from headscope.app.pages import TEMPLATES
+from headscope.app.http.pages import TEMPLATES
 
 _FILE = re.compile(r"lessons/(\d+)-([a-z0-9-]+)\.html")
 _FORMULA = re.compile(r"\\\((.+?)\\\)|\\\[(.+?)\\\]", re.DOTALL)

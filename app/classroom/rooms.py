@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from fastapi import FastAPI
 
-from headscope.app.errors import BusyError
+from headscope.app.http.errors import BusyError
 from headscope.model.errors import HeadscopeError
 from headscope.model.schema import Result
 

@@ -14,12 +14,12 @@ from headscope.app.classroom.rooms import (
     rooms_of,
 )
 from headscope.app.engine import UsesEngine
-from headscope.app.errors import Problem
-from headscope.app.formats import to_json
-from headscope.app.pages import page
-from headscope.app.replies import NDJSON
-from headscope.app.routers.examples import body_example
-from headscope.model.schema import Query, Result
+from headscope.app.http.errors import Problem
+from headscope.app.http.pages import page
+from headscope.app.http.replies import NDJSON
+from headscope.model import schema
+from headscope.model.analysis.formats import to_json
+from headscope.model.schema import Result, example
 
 router = APIRouter(tags=["classroom"])
 pages = APIRouter(include_in_schema=False)
@@ -28,8 +28,8 @@ RoomId = Annotated[str, Path(pattern=f"^[a-z2-7]{{{ID_LENGTH}}}$")]
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-class Steering(Query):
-    model_config = body_example(view="/learn/masks#step=1")
+class Steering(schema.Request):
+    model_config = example(view="/learn/masks#step=1")
     view: str | None = Field(max_length=MAX_VIEW_CHARACTERS, pattern=r"^/([\w-]+(/[\w-]+)*)?([?#].*)?$")
     """A page of this server, with its fragment and without any path prefix. Null ends the class."""
 

@@ -5,19 +5,17 @@ from starlette.concurrency import run_in_threadpool
 
 from headscope.app.classroom.course import Lesson, lessons
 from headscope.app.engine import Engine, UsesEngine
-from headscope.app.pages import page
-from headscope.app.routers import exercises, worked
+from headscope.app.http.pages import page
 from headscope.app.routers.models import Listing, listing
+from headscope.model.analysis.cost import Cost
+from headscope.model.catalogue import CATALOGUE
 from headscope.model.errors import InputError
 from headscope.model.lessons.exercise import show
 from headscope.model.lessons.kinds import KINDS, exercise
-from headscope.model.loading.catalogue import CATALOGUE
 
 MAX_STUDENTS = 300
+EXERCISE_SECONDS = 0.005
 
-router = APIRouter()
-router.include_router(worked.router)
-router.include_router(exercises.router)
 pages = APIRouter(include_in_schema=False, prefix="/learn")
 
 
@@ -55,8 +53,9 @@ async def worksheets(
         return _refused(request, "No exercise is ticked. Go back and choose at least one.")
     seeds = [f"{name.strip()}-{number}" for number in range(1, int(students) + 1)]
     try:
-        sheets = await engine.workers.run(
-            lambda: {seed: {each: exercise(each, seed) for each in dict.fromkeys(kind)} for seed in seeds}
+        sheets = await engine.scheduler.run(
+            lambda: {seed: {each: exercise(each, seed) for each in dict.fromkeys(kind)} for seed in seeds},
+            Cost(len(seeds) * len(kind) * EXERCISE_SECONDS),
         )
     except InputError as error:
         return _refused(request, str(error))

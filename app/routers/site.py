@@ -3,20 +3,21 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from headscope.app.pages import page
+from headscope.app.http.pages import page
 from headscope.model.schema import Result
 
 pages = APIRouter()
 
 
-@pages.get("/", include_in_schema=False)
-async def explorer(request: Request) -> Response:
-    return page(request, "explorer.html")
+def _add_page(path: str, template: str) -> None:
+    @pages.get(path, include_in_schema=False)
+    async def show(request: Request) -> Response:
+        return page(request, template)
 
 
-@pages.get("/docs", include_in_schema=False)
-async def docs(request: Request) -> Response:
-    return page(request, "docs.html")
+_add_page("/", "explorer.html")
+for name in ("long", "media", "corpus", "train", "docs"):
+    _add_page(f"/{name}", f"{name}.html")
 
 
 class Health(Result):

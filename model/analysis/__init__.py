@@ -1,1 +1,1 @@
-"""Questions answered from a Trace, without running the model again."""
+"""Questions answered from a Trace, and the registry from which every interface offers them."""

@@ -5,12 +5,12 @@ from difflib import SequenceMatcher
 from itertools import takewhile
 from math import ceil
 from textwrap import shorten
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import torch
-from pydantic import Field
 from torch import Tensor
 
+from headscope.model.analysis.cost import Cost, Shape, weighing
 from headscope.model.analysis.grid import Grid
 from headscope.model.analysis.labels import (
     Labels,
@@ -22,24 +22,50 @@ from headscope.model.analysis.labels import (
     run_notes,
     title_of,
 )
-from headscope.model.analysis.maps import AttentionMap, Frame, View, attention_map, subject_of, view_notes
+from headscope.model.analysis.maps import (
+    AttentionMap,
+    AttentionRequest,
+    View,
+    attention_map,
+    subject_of,
+    view_notes,
+)
+from headscope.model.analysis.registry import analysis
+from headscope.model.analysis.session import Session
 from headscope.model.analysis.weighting import Weights
-from headscope.model.core.edits import MAX_EDITS, Block, Edit
-from headscope.model.core.outcome import Prediction
+from headscope.model.catalogue import TROPHY
+from headscope.model.core.edits import Block, Edit
+from headscope.model.core.inputs import Input, ModelName
+from headscope.model.core.predictions import Prediction
 from headscope.model.core.trace import Trace
-from headscope.model.errors import InputError, TooMuchError, check_index
-from headscope.model.loading.model import Model
-from headscope.model.running.inputs import ModelName, Text
+from headscope.model.errors import InputError, check_index
 from headscope.model.running.predict import prediction_of
-from headscope.model.schema import FlagMatrix, Index, Kind, Level, Matrix, MatrixWithGaps, Query, Result
+from headscope.model.schema import (
+    FlagMatrix,
+    Index,
+    Kind,
+    Level,
+    Matrix,
+    MatrixWithGaps,
+    Request,
+    Result,
+    Size,
+    TokenOf,
+)
 from headscope.model.text.alignment import Match, align
 from headscope.model.text.tokens import Passage, Token
 
-MAX_UNITS = 1024
+_EXAMPLE = {
+    "other": {"text": TROPHY.replace("big", "small")},
+    "layer": 8,
+    "head": 10,
+    "query": 11,
+    "key": 2,
+    "rival": 9,
+}
 
 
 class Run(NamedTuple):
-    model: Model
     trace: Trace
     view: View
 
@@ -48,30 +74,39 @@ class Run(NamedTuple):
         return self.trace.queries(self.view.kind), self.trace.keys(self.view.kind)
 
 
-class Other(Query):
+class Other(Request):
     """How the second run differs from the first; what is left out stays the same, and blocked links
     follow their words."""
 
     model: ModelName | None = None
-    text: Text | None = None
-    text_pair: Text | None = None
-    target: Text | None = None
-    edits: tuple[Edit, ...] | None = Field(None, max_length=MAX_EDITS)
+    text: str | None = None
+    text_pair: str | None = None
+    target: str | None = None
+    edits: tuple[Edit, ...] | None = None
     kind: Kind | None = None
     layer: Index | None = None
     head: Index | None = None
 
+    def amounts(self) -> dict[str, float]:
+        return super().amounts() | {"edits": len(self.edits or ())}
 
-class Contest(Query):
-    """What the heads are ranked on, and the maps' size. Indices are the first run's, counted at `level`."""
 
-    query: Index | None = None
-    """The row to rank the heads on."""
-    key: Index | None = None
+class CompareRequest(View):
+    other: Other
+    query: Annotated[Index | None, TokenOf("queries")] = None
+    """The row to rank the heads on. Indices are the first run's, counted at `level`."""
+    key: Annotated[Index | None, TokenOf("keys")] = None
     """With it, a head's preference is its weight on `key`, less that on `rival` if given."""
-    rival: Index | None = None
-    size: int | None = Field(None, ge=1, le=MAX_UNITS)
+    rival: Annotated[Index | None, TokenOf("keys")] = None
+    size: Size | None = None
     """Pool the aligned maps until neither side has more cells than this."""
+
+    def models(self) -> list[str]:
+        return super().models() + self.other.models()
+
+    def amounts(self) -> dict[str, float]:
+        own, other = super().amounts(), self.other.amounts()
+        return {name: max(own.get(name, 0), other.get(name, 0)) for name in own | other}
 
 
 class Side(Result):
@@ -116,15 +151,34 @@ class _Axis(NamedTuple):
     tokens: list[Token | None]
 
 
-def admit_side(trace: Trace, view: View) -> None:
-    count = max(len(passage.at(view.level)) for passage in (trace.queries(view.kind), trace.keys(view.kind)))
-    if count > MAX_UNITS:
-        raise TooMuchError(
-            f"A comparison takes at most {MAX_UNITS:,} {view.level}s, not {count:,}. Shorten the text."
-        )
+def _cost(shape: Shape, request: CompareRequest) -> Cost:
+    kind, level, other = request.kind, request.level, request.other
+    texts = (other.text, other.text_pair, other.target)
+    # Until it is run, the second text is judged by its words.
+    units = max(
+        shape.queries(kind, level), shape.keys(kind, level), sum(len((text or "").split()) for text in texts)
+    )
+    heads = shape.heads(kind) if request.combine or request.rollout else 1
+    return shape.passes(1, units) + weighing(2 * heads * units**2, 200 * units**2, compared_tokens=units)
 
 
-def carried(first: Trace, second: Trace) -> tuple[Edit, ...]:
+@analysis("compare", example=_EXAMPLE, cost=_cost)
+def compare(trace: Trace, request: CompareRequest, session: Session) -> Comparison:
+    """Two runs with their tokens aligned, their difference, and the heads that change most."""
+    changes = {
+        name: value for name, value in request.other if value is not None and name in Input.model_fields
+    }
+    if changes.get("model", trace.input.model) != trace.input.model:
+        changes["output_ids"] = None  # another vocabulary
+    input = trace.input.replace(**changes)
+    if request.other.edits is None and any(isinstance(edit, Block) for edit in trace.edits):
+        input = input.replace(edits=_carried(trace, session.trace(input.replace(edits=()))))
+    second = session.trace(input)
+    session.check(Cost(amounts=_cost(Shape.of(second), request.replace(kind=request.other.kind)).amounts))
+    return compare_with(trace, second, request)
+
+
+def _carried(first: Trace, second: Trace) -> tuple[Edit, ...]:
     """The first run's edits for the second, with each blocked link moved to the tokens that match its own."""
 
     def moved(indices: Sequence[int], own: Passage, other: Passage) -> tuple[int, ...]:
@@ -144,18 +198,18 @@ def carried(first: Trace, second: Trace) -> tuple[Edit, ...]:
     return tuple(carry(edit) if isinstance(edit, Block) else edit for edit in first.edits)
 
 
-@torch.inference_mode()
-def compare(first: Run, second: Run, contest: Contest) -> Comparison:
-    runs, view = (first, second), first.view
-    for run in runs:
-        admit_side(run.trace, run.view)
+@torch.no_grad()
+def compare_with(trace: Trace, other: Trace, request: CompareRequest) -> Comparison:
+    view = View(**{name: getattr(request, name) for name in View.model_fields})
+    moved = {name: value for name, value in request.other if value is not None and name in View.model_fields}
+    first, second = runs = Run(trace, view), Run(other, view.replace(**moved))
     a, b = maps = [
-        attention_map(run.model, run.trace, Frame(**run.view.model_dump(exclude={"transpose"})))
+        attention_map(run.trace, AttentionRequest(**run.view.model_dump(exclude={"transpose"})))
         for run in runs
     ]
     matches = [align(*pair, view.level) for pair in zip(first.passages, second.passages, strict=True)]
     drawn = [_drawn(matches[0], a.queries, b.queries), _drawn(matches[1], a.keys, b.keys)]
-    pooled = [max(1, ceil(len(each) / contest.size)) if contest.size else 1 for each in drawn]
+    pooled = [max(1, ceil(len(each) / request.size)) if request.size else 1 for each in drawn]
     names = [_name(first, second), _name(second, first)]
     left, right = (
         _side(runs[side], maps[side], names[side], [[m[side] for m in each] for each in drawn], pooled)
@@ -169,9 +223,9 @@ def compare(first: Run, second: Run, contest: Contest) -> Comparison:
             "cannot see the later words where the texts differ."
         )
     flips = None
-    if contest.query is not None:
+    if request.query is not None:
         try:
-            flips = _flips(first, second, contest, matches)
+            flips = _flips(first, second, request, matches)
         except _UnmatchedError as reason:
             notes.append(f"Heads are not ranked: {reason}.")
     return Comparison(
@@ -235,7 +289,7 @@ def _side(run: Run, map: AttentionMap, name: str, groups: list[list[list[int]]],
         weights=weights.T if turned else weights,
         mask=mask.T if turned else mask,
         hidden_share=map.hidden_share,
-        prediction=prediction_of(run.model, run.trace),
+        prediction=prediction_of(run.trace),
         generated=run.trace.generation and run.trace.generation.text,
     )
 
@@ -272,30 +326,24 @@ def _both(first: Run, second: Run, left: Side, right: Side, pooled: list[int]) -
 
 def _name(run: Run, other: Run) -> str:
     kind, other_kind = (each.trace.kind(each.view.kind) for each in (run, other))
-    own_words, other_words = (_typed(each.trace) for each in (run, other))
+    own_words, other_words = (each.trace.source.text.split() for each in (run, other))
     changes = SequenceMatcher(None, own_words, other_words, autojunk=False).get_opcodes()
     changed = " … ".join(" ".join(own_words[i:j]) for how, i, j, *_ in changes if how != "equal" and j > i)
     edited = "edited" if run.trace.edits else "unedited"
-    other_model = run.model is not other.model
+    other_model = run.trace.info.name != other.trace.info.name
     differences = {
-        run.trace.model: other_model,
+        run.trace.info.name: other_model,
         subject_of(run.view).lower(): other_model or subject_of(run.view) != subject_of(other.view),
-        f"{kind} attention": kind != other_kind,
+        f"{kind} attention": kind != other_kind and bool(run.trace.target),
         f"“{shorten(changed or ' '.join(own_words), 60, placeholder='…')}”": own_words != other_words,
         edited: bool(run.trace.edits) != bool(other.trace.edits),
     }
     return ", ".join(part for part, differs in differences.items() if differs) or f"the same text, {edited}"
 
 
-def _typed(trace: Trace) -> list[str]:
-    """The text, split at its spaces whatever the tokenizer."""
-    tokens = zip(trace.source.tokens, trace.source.characters, strict=True)
-    return "".join(token.gap + characters for token, characters in tokens if token.origin == "text").split()
-
-
 def _identical_rows(first: Run, second: Run, a: AttentionMap, b: AttentionMap) -> int:
     causal = a.mask_shape in ("causal", "causal_window") and first.trace.target is None
-    if not (causal and first.model is second.model and first.view == second.view):
+    if not (causal and first.trace.info.name == second.trace.info.name and first.view == second.view):
         return 0
     same = len(
         list(takewhile(lambda pair: pair[0].raw == pair[1].raw, zip(a.queries, b.queries, strict=False)))
@@ -311,8 +359,8 @@ class _UnmatchedError(Exception):
     pass
 
 
-def _flips(first: Run, second: Run, contest: Contest, matches: list[list[Match]]) -> Tensor:
-    level, query = first.view.level, contest.query or 0
+def _flips(first: Run, second: Run, request: CompareRequest, matches: list[list[Match]]) -> Tensor:
+    level, query = first.view.level, request.query or 0
     queries, keys = (passage.at(level) for passage in first.passages)
     check_index("query", query, len(queries))
     own, partner = next(match for match in matches[0] if query in match[0])
@@ -323,23 +371,21 @@ def _flips(first: Run, second: Run, contest: Contest, matches: list[list[Match]]
         raise _UnmatchedError("the two models differ in their layers or heads")
 
     moved = torch.stack([b[..., right].sum(-1) - a[..., left].sum(-1) for left, right in matches[1]], -1)
-    if contest.key is None:
+    if request.key is None:
         return moved.abs().sum(-1) / 2
 
     def on(key: int) -> Tensor:
         check_index("key", key, len(keys))
         return moved[..., next(place for place, (left, _) in enumerate(matches[1]) if key in left)]
 
-    return on(contest.key) - (0 if contest.rival is None else on(contest.rival))
+    return on(request.key) - (0 if request.rival is None else on(request.rival))
 
 
 def _all_heads(run: Run, queries: range) -> Tensor:
     """`[layer, head, key]`."""
-    model, trace, view = run
+    trace, view = run
     grid = Grid.of(trace, view.kind, view.level, rows=(queries.start, queries.stop))
-    layers = (
-        Weights(model, trace, view.kind, i, view.weighting) for i in range(len(trace.layers(view.kind)))
-    )
+    layers = (Weights(trace, view.kind, i, view.weighting) for i in range(len(trace.layers(view.kind))))
     return torch.stack(
         [grid.merge(each.record, each.of(None), each.record.heads)[0].mean(1) for each in layers]
     )

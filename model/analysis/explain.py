@@ -1,32 +1,34 @@
 """One row of one head, opened into the model's own arithmetic."""
 
 from itertools import compress
+from typing import Annotated
 
 import torch
-from pydantic import Field
 
+from headscope.model.analysis.cost import Cost, Shape
 from headscope.model.analysis.labels import Labels, Table, Tabular, row_label, run_notes, title_of
 from headscope.model.analysis.positions import rotation_of
-from headscope.model.core.records import Additive, DotProduct, mix
-from headscope.model.core.tap import Site
+from headscope.model.analysis.registry import analysis
+from headscope.model.core.attention import mix
+from headscope.model.core.points import Site
+from headscope.model.core.records import Additive, DotProduct
 from headscope.model.core.trace import Trace
 from headscope.model.errors import check_index
-from headscope.model.loading.model import Model
-from headscope.model.schema import Flags, Index, Indices, Kind, Matrix, Query, Result, Vector
+from headscope.model.schema import Flags, Index, Indices, Kind, Matrix, Request, Result, Size, TokenOf, Vector
 
 _COLUMNS = ("Dot product", "Scaled", "Bias", "Score", "Allowed", "Softmax")
 
 
-class Row(Query):
+class ExplainRequest(Request):
     kind: Kind | None = None
     """By default the model's first."""
     layer: Index = 0
     head: Index = 0
-    query: Index = 0
+    query: Annotated[Index, TokenOf("queries")] = 0
     """A token index."""
-    top: int | None = Field(None, ge=1, le=8192)
+    top: Size | None = None
     """List only this many keys, those with the most weight, in their order in the text."""
-    include: tuple[Index, ...] = Field((), max_length=64)
+    include: Annotated[tuple[Index, ...], TokenOf("keys", many=True)] = ()
     """Keys to list whatever their weight."""
 
 
@@ -93,24 +95,31 @@ class Explanation(Tabular):
         return Table(self.labels, values, torch.ones_like(values, dtype=torch.bool))
 
 
-@torch.inference_mode()
-def explain(model: Model, trace: Trace, row: Row) -> Explanation:
-    kind = trace.kind(row.kind)
-    record = trace.dot_product(kind, row.layer, row.head)
-    check_index("query", row.query, len(trace.queries(kind).tokens))
-    check_index("key", max(row.include, default=0), record.mask.keys)
+def _cost(shape: Shape, request: ExplainRequest) -> Cost:
+    keys = min(shape.keys(request.kind), request.top or shape.keys(request.kind)) + len(request.include)
+    return Cost(keys * 1e-5, keys * 8000)
+
+
+@analysis("explain", example={"layer": 8, "head": 10, "query": 11, "top": 3}, cost=_cost)
+def explain(trace: Trace, request: ExplainRequest) -> Explanation:
+    """One row opened into the model's own q, keys, scores, weights, values and context."""
+    kind = trace.kind(request.kind)
+    record = trace.dot_product(kind, request.layer, request.head)
+    check_index("query", request.query, len(trace.queries(kind).tokens))
+    check_index("key", max(request.include, default=0), record.mask.keys)
     rows, heads, key_head = (
-        torch.tensor([row.query]),
-        slice(row.head, row.head + 1),
-        record.key_head(row.head),
+        torch.tensor([request.query]),
+        slice(request.head, request.head + 1),
+        record.key_head(request.head),
     )
-    steps = record.steps(row.head, rows)
+    steps = record.steps(request.head, rows)
     weights = steps.weights[0, 0]
 
-    heaviest = weights.argsort(descending=True, stable=True)[: row.top]
-    keys = torch.cat([heaviest, torch.tensor(row.include, dtype=torch.long)]).unique()
-    allowed, tokens = record.allowed(row.head, rows)[0, 0, keys], trace.keys(kind).tokens
-    subject = f"Head {row.layer}.{row.head}, the row of “{row_label(trace.queries(kind).tokens[row.query])}”"
+    heaviest = weights.argsort(descending=True, stable=True)[: request.top]
+    keys = torch.cat([heaviest, torch.tensor(request.include, dtype=torch.long)]).unique()
+    allowed, tokens = record.allowed(request.head, rows)[0, 0, keys], trace.keys(kind).tokens
+    query = row_label(trace.queries(kind).tokens[request.query])
+    subject = f"Head {request.layer}.{request.head}, the row of “{query}”"
     unlisted = float(weights.index_fill(0, keys, 0).sum())
     cut = f"These are the {len(keys)} heaviest of {len(tokens):,} keys; the rest hold {unlisted:.1%}."
     applies = (True, True, record.bias, record.bias or record.softcap, not allowed.all(), True)
@@ -125,40 +134,40 @@ def explain(model: Model, trace: Trace, row: Row) -> Explanation:
             columns=list(compress(_COLUMNS, applies)),
         ),
         keys=keys,
-        q=record.q[row.head, row.query].clone(),
+        q=record.q[request.head, request.query].clone(),
         k=record.k[key_head, keys],
         v=record.v[key_head, keys],
         dot=steps.dot[0, 0, keys],
-        scale=float(record.scale[row.head]),
+        scale=float(record.scale[request.head]),
         softcap=record.softcap,
         bias=record.bias.cells(heads, rows, slice(None))[0, 0, keys] if record.bias else None,
         scores=steps.scores[0, 0, keys],
         mask=allowed,
-        sink=None if record.sinks is None else float(record.sinks[row.head]),
+        sink=None if record.sinks is None else float(record.sinks[request.head]),
         weights=weights[keys],
         unlisted_weight=unlisted,
         context=steps.context[0, 0],
-        silenced=any(row.head in range(record.heads)[chosen] for chosen, _ in record.silenced),
+        silenced=any(patch.heads[request.head] for patch in record.patches),
         key_head=key_head,
         key_heads=len(record.k),
-        rotary=rotation_of(model, trace, Site(kind, row.layer)) is not None,
-        projection=_project(model, Site(kind, row.layer), record, row),
+        rotary=rotation_of(trace, Site(kind, request.layer)) is not None,
+        projection=_project(trace, Site(kind, request.layer), record, request),
         additive=AdditiveSteps(tanh=mix(record.q[0, rows], record.k[0, keys])[0], w=record.w[0])
         if isinstance(record, Additive)
         else None,
     )
 
 
-def _project(model: Model, site: Site, record: DotProduct, row: Row) -> Projection | None:
-    if (found := model.projection(site)) is None:
+def _project(trace: Trace, site: Site, record: DotProduct, request: ExplainRequest) -> Projection | None:
+    if trace.get_model is None or (found := trace.model.projection(site)) is None:
         return None
     w_o, bias = found
-    joined = record.output(torch.tensor([row.query]))  # [head, 1, dim]
+    joined = record.output(torch.tensor([request.query]))  # [head, 1, dim]
     contributions = (joined @ w_o.unflatten(0, (record.heads, -1)))[:, 0]
     return Projection(
         joined=joined[:, 0],
         shape=(w_o.shape[0], w_o.shape[1]),
-        contribution=contributions[row.head],
+        contribution=contributions[request.head],
         contribution_lengths=contributions.norm(dim=1),
         output=contributions.sum(0) + (0 if bias is None else bias),
     )

@@ -1,20 +1,21 @@
 """Score every head: by its attention between chosen tokens, or by the role it plays in this text."""
 
-from collections.abc import Callable
-from typing import Literal, Self
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, Literal, Self, get_args
 
 import torch
-from pydantic import Field, model_validator
+from pydantic import model_validator
 from torch import Tensor
 
+from headscope.model.analysis.cost import Cost, Shape, weighing
+from headscope.model.analysis.registry import analysis
 from headscope.model.analysis.weighting import Weighting, Weights
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError, check_index
-from headscope.model.loading.model import Model
 from headscope.model.progress import report
-from headscope.model.schema import Index, Kind, Matrix, Query, Result
+from headscope.model.schema import Index, Kind, Matrix, Request, Result, TokenOf
 
-WORK = 1 << 28  # weights computed for one ranking; past it, evenly spaced rows stand for the rest
+WORK = 1 << 28  # weights computed for one request; past it, evenly spaced rows stand for the rest
 
 Metric = Literal[
     "previous_token",
@@ -37,12 +38,12 @@ _NEEDS = {
 Pattern = Callable[[Tensor], Tensor]  # a column of query positions -> what each key's weight counts for
 
 
-class Ranking(Query):
+class HeadsRequest(Request):
     kind: Kind | None = None
     """By default the model's first."""
-    query: tuple[Index, ...] = Field((), max_length=8192)
+    query: Annotated[tuple[Index, ...], TokenOf("queries", many=True)] = ()
     """Token indices to average over. With `metric`, all by default."""
-    key: tuple[Index, ...] = Field((), max_length=8192)
+    key: Annotated[tuple[Index, ...], TokenOf("keys", many=True)] = ()
     """Token indices to sum over."""
     metric: Metric | None = None
     """In place of `key`. `entropy` is in nats and `distance` in tokens; the others are shares of a row."""
@@ -65,48 +66,58 @@ class HeadScores(Result):
     """Those that were computed; fewer only when the text is long."""
 
 
-@torch.inference_mode()
-def score_heads(model: Model, trace: Trace, ranking: Ranking) -> HeadScores:
-    layers, count = trace.layers(ranking.kind), len(trace.queries(ranking.kind).tokens)
-    check_index("query", max(ranking.query, default=0), count)
-    check_index("key", max(ranking.key, default=0), layers[0].mask.keys)
-    pattern = _pattern(trace, ranking)
+def _cost(shape: Shape, request: HeadsRequest) -> Cost:
+    rows = len(request.query) or shape.queries(request.kind)
+    return weighing(min(WORK, shape.heads(request.kind) * rows * shape.keys(request.kind)))
 
-    rows = torch.tensor(sorted(set(ranking.query))) if ranking.query else torch.arange(count)
-    if ranking.metric not in (None, "entropy", "distance"):
+
+def _roles(trace: Trace) -> Iterator[dict[str, Any]]:
+    return ({"kind": kind, "metric": metric} for kind in trace.records for metric in get_args(Metric))
+
+
+@analysis("heads", example={"query": [11], "key": [2]}, cost=_cost, saved=_roles)
+def score_heads(trace: Trace, request: HeadsRequest) -> HeadScores:
+    """Every head's attention from `query` to `key`, or its score for a role."""
+    layers, count = trace.layers(request.kind), len(trace.queries(request.kind).tokens)
+    check_index("query", max(request.query, default=0), count)
+    check_index("key", max(request.key, default=0), layers[0].mask.keys)
+    pattern = _pattern(trace, request)
+
+    rows = torch.tensor(sorted(set(request.query))) if request.query else torch.arange(count)
+    if request.metric not in (None, "entropy", "distance"):
         rows = torch.cat([block[pattern(block[:, None]).any(1)] for block in layers[0].blocks(rows, 1)])
     if not len(rows):
-        needs = _NEEDS.get(ranking.metric or "", "more than one token")
+        needs = _NEEDS.get(request.metric or "", "more than one token")
         raise InputError(f"This role can be measured only on a text with {needs}. Try another text or role.")
     most = max(1, WORK // (sum(record.heads for record in layers) * layers[0].mask.keys))
     used = rows[torch.linspace(0, len(rows) - 1, min(most, len(rows))).round().long()]
 
     scores = torch.zeros(len(layers), layers[0].heads)
     blocks = layers[0].blocks(used)
-    sources = [Weights(model, trace, ranking.kind, i, ranking.weighting).of(None) for i in range(len(layers))]
+    sources = [Weights(trace, request.kind, i, request.weighting).of(None) for i in range(len(layers))]
     for done, block in enumerate(blocks):
         report("Scoring heads", done, len(blocks))
         counts = pattern(block[:, None]).float()
         for layer, source in enumerate(sources):
             weights = source(block)
-            if ranking.metric == "entropy":
+            if request.metric == "entropy":
                 weights = -weights * weights.clamp(min=1e-30).log()
             scores[layer] += weights.flatten(1) @ counts[:, : weights.shape[-1]].flatten()
     return HeadScores(scores=scores / len(used), rows=len(rows), rows_used=len(used))
 
 
-def _pattern(trace: Trace, ranking: Ranking) -> Pattern:
-    if trace.kind(ranking.kind) == "cross" and ranking.metric not in (None, *_CROSS_METRICS):
+def _pattern(trace: Trace, request: HeadsRequest) -> Pattern:
+    if trace.kind(request.kind) == "cross" and request.metric not in (None, *_CROSS_METRICS):
         raise InputError(
-            f"{ranking.metric} compares positions in one sequence, and cross-attention spans two. "
+            f"{request.metric} compares positions in one sequence, and cross-attention spans two. "
             f"Choose {', '.join(_CROSS_METRICS)}, or another kind."
         )
-    keys = trace.keys(ranking.kind)
-    if ranking.metric:
+    keys = trace.keys(request.kind)
+    if request.metric:
         return role_pattern(
-            ranking.metric, torch.tensor(keys.ids), torch.tensor([t.special for t in keys.tokens])
+            request.metric, torch.tensor(keys.ids), torch.tensor([t.special for t in keys.tokens])
         )
-    chosen = torch.isin(torch.arange(len(keys.tokens)), torch.tensor(ranking.key))
+    chosen = torch.isin(torch.arange(len(keys.tokens)), torch.tensor(request.key))
     return lambda query: chosen.expand(len(query), -1)
 
 

@@ -53,7 +53,7 @@ class Tabular(Result):
 
 
 def title_of(trace: Trace, kind: Kind, subject: str) -> str:
-    return f"{trace.model}: {subject}" + (f", {kind} attention" if trace.target else "")
+    return f"{trace.info.name}: {subject}" + (f", {kind} attention" if trace.target else "")
 
 
 def row_label(token: Token, level: Level = "token") -> str:

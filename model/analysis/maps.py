@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
 
+from headscope.model.analysis.cost import Cost, Shape, weighing
 from headscope.model.analysis.grid import Grid, Hidden
 from headscope.model.analysis.labels import (
     Heading,
@@ -21,29 +22,38 @@ from headscope.model.analysis.labels import (
     run_notes,
     title_of,
 )
+from headscope.model.analysis.registry import analysis
 from headscope.model.analysis.weighting import Weighting, Weights
-from headscope.model.core.rules import Shape
-from headscope.model.core.trace import Trace
-from headscope.model.errors import InputError, TooMuchError
-from headscope.model.loading.model import Model
+from headscope.model.core import masks
+from headscope.model.core.model import ModelInfo
+from headscope.model.core.trace import Trace, choose_kind
+from headscope.model.errors import InputError
 from headscope.model.progress import report
-from headscope.model.schema import FlagMatrix, Index, Kind, Level, Matrix, Query, Spans, Vector
+from headscope.model.schema import (
+    FlagMatrix,
+    Index,
+    Kind,
+    Level,
+    Matrix,
+    Request,
+    Size,
+    Spans,
+    Vector,
+)
 from headscope.model.text.tokens import Token
 
-MAX_CELLS = 2048 * 2048
-MAX_WORK = 1 << 30  # weights computed for one map
-MAX_ROLLOUT_TOKENS = 2048
-_MASKS: dict[Shape, str] = {
+_MASKS: dict[masks.Shape, str] = {
     "none": "No mask: every query may see every key.",
     "causal": "A causal mask: each token sees itself and what came before.",
     "padding": "A padding mask: no token sees the padding.",
     "window": "A sliding window: each token sees only its neighbours on both sides.",
     "causal_window": "A causal sliding window: each token sees itself and a fixed number before it.",
     "other": "This layer has a mask of its own pattern.",
+    "no_attention": "This layer has no attention: it mixes tokens another way.",
 }
 
 
-class Layout(Query):
+class Layout(Request):
     kind: Kind | None = None
     """By default the model's first."""
     level: Level = "token"
@@ -61,7 +71,7 @@ class View(Layout):
     combine: Literal["mean", "max", "alignment"] | None = None
     """In place of one head, the mean or maximum over `heads`, or else over all the heads of `layer`.
     `alignment` is the mean of the heads that a speech model's checkpoint names for timing words."""
-    heads: tuple[tuple[Index, Index], ...] = Field((), max_length=4096)
+    heads: tuple[tuple[Index, Index], ...] = ()
     """`[layer, head]` pairs to combine."""
     rollout: bool = False
     """Multiply the maps of layers 0 to `layer`, each with its heads combined and the residual added."""
@@ -69,11 +79,11 @@ class View(Layout):
     """Keys as rows and queries as columns."""
 
 
-class Frame(View):
+class AttentionRequest(View):
     rows: tuple[Index, Index] | None = None
     """`[start, stop]` of the queries, counted at `level`."""
     cols: tuple[Index, Index] | None = None
-    size: int | None = Field(None, ge=1, le=8192)
+    size: Size | None = None
     """Pool neighbours until neither side has more cells than this."""
     values: Literal["weights", "mask"] = "weights"
     """What a table or a picture of the result holds."""
@@ -88,7 +98,7 @@ class AttentionMap(Tabular):
     """`[query][key]`, unless it is transposed."""
     mask: FlagMatrix
     """True where attention is allowed."""
-    mask_shape: Shape
+    mask_shape: masks.Shape
     """The layer's own mask, before any edit."""
     mask_heading: Heading
     query_spans: Spans
@@ -116,40 +126,41 @@ class AttentionMap(Tabular):
         return Table(self.labels, self.weights, self.mask)
 
 
-def admit_map(model: Model, trace: Trace, frame: Frame) -> Grid:
-    """The map's grid, unless it is past a limit."""
-    kind, count = trace.kind(frame.kind), len(trace.queries(frame.kind).tokens)
-    grid = Grid.of(trace, kind, frame.level, frame.hide, frame.rows, frame.cols, frame.size)
-    if len(grid.rows) * len(grid.cols) > MAX_CELLS:
-        raise TooMuchError(
-            f"That is {len(grid.rows):,} × {len(grid.cols):,} cells, and one answer holds at most "
-            f"{MAX_CELLS:,}. Ask for a window with rows and cols, or pool with size."
+def map_cost(shape: Shape, request: AttentionRequest) -> Cost:
+    kind = choose_kind(shape.model, request.kind)
+
+    def drawn(window: tuple[int, int] | None, count: int) -> int:
+        return min(count, max(0, window[1] - window[0])) if window else count
+
+    units, queries, keys = shape.queries(kind, request.level), shape.queries(kind), shape.keys(kind)
+    rows, cols = drawn(request.rows, units), drawn(request.cols, shape.keys(kind, request.level))
+    cells = min(rows, request.size or rows) * min(cols, request.size or cols)
+    if request.rollout:
+        return weighing(
+            shape.heads(kind) * queries * keys, 16 * queries**2, map_cells=cells, rollout_tokens=queries
         )
-    if frame.rollout and count > MAX_ROLLOUT_TOKENS:
-        raise TooMuchError(
-            f"Rollout takes at most {MAX_ROLLOUT_TOKENS:,} tokens, not {count:,}. Shorten the text."
-        )
-    heads = len(heads_of(model, kind, frame))
-    if not frame.rollout and heads * len(grid.rows.tokens) * len(grid.hidden_keys) > MAX_WORK:
-        raise TooMuchError(f"{heads} heads are too many at this length. Choose fewer heads or fewer rows.")
-    return grid
+    weights = len(heads_of(shape.model, kind, request)) * rows * queries // units * keys
+    return weighing(weights, 32 * cells, map_cells=cells, map_weights=weights)
 
 
-@torch.inference_mode()
-def attention_map(model: Model, trace: Trace, frame: Frame) -> AttentionMap:
-    kind = trace.kind(frame.kind)
-    record, grid = trace.record(kind, frame.layer, frame.head), admit_map(model, trace, frame)
-    if frame.rollout:
-        rolled, reached = _rollout(model, trace, kind, frame)
+@analysis("attention", example={"layer": 8, "head": 10}, cost=map_cost)
+def attention_map(trace: Trace, request: AttentionRequest) -> AttentionMap:
+    """The weights of one head, of several combined, or rolled out through the layers."""
+    kind, model = trace.kind(request.kind), trace.info
+    record = trace.record(kind, request.layer, request.head)
+    grid = Grid.of(trace, kind, request.level, request.hide, request.rows, request.cols, request.size)
+    if request.rollout:
+        rolled, reached = _rollout(trace, kind, request)
         weights, hidden = grid.merge(record, lambda rows: rolled[None, rows])
         mask = grid.allowed(record, lambda rows: reached[None, rows])
     else:
-        weights, hidden, mask = _combine(model, trace, kind, frame, grid)
+        weights, hidden, mask = _combine(trace, kind, request, grid)
     queries, keys = (
-        [passage.at(frame.level)[first] for first, _ in axis.spans.tolist()]
+        [passage.at(request.level)[first] for first, _ in axis.spans.tolist()]
         for passage, axis in ((trace.queries(kind), grid.rows), (trace.keys(kind), grid.cols))
     )
     pooled, hidden_share = [grid.rows.pooled, grid.cols.pooled], float(hidden.mean().nan_to_num())
+    absent = [_MASKS["no_attention"]] * (request.layer in model.kinds[kind].without_attention)
 
     def heading(subject: str, notes: list[str]) -> Heading:
         return Heading(
@@ -157,33 +168,33 @@ def attention_map(model: Model, trace: Trace, frame: Frame) -> AttentionMap:
         )
 
     labels = Labels(
-        **vars(heading(subject_of(frame), view_notes(frame, pooled, [hidden_share]))),
-        row_title=query_title(queries, frame.level),
-        rows=[pooled_label(token, row_label(token, frame.level), pooled[0]) for token in queries],
+        **vars(heading(subject_of(request), absent + view_notes(request, pooled, [hidden_share]))),
+        row_title=query_title(queries, request.level),
+        rows=[pooled_label(token, row_label(token, request.level), pooled[0]) for token in queries],
         column_title="Key (to)",
         columns=[pooled_label(token, token.label, pooled[1]) for token in keys],
     )
     return AttentionMap(
-        labels=labels.transposed() if frame.transpose else labels,
+        labels=labels.transposed() if request.transpose else labels,
         kind=kind,
         queries=queries,
         keys=keys,
-        weights=weights[0].T if frame.transpose else weights[0],
-        mask=mask[0].T if frame.transpose else mask[0],
+        weights=weights[0].T if request.transpose else weights[0],
+        mask=mask[0].T if request.transpose else mask[0],
         mask_shape=record.mask.shape,
-        mask_heading=heading(f"Mask of layer {frame.layer}", _mask_notes(record.mask.shape, pooled)),
+        mask_heading=heading(f"Mask of layer {request.layer}", _mask_notes(record.mask.shape, pooled)),
         query_spans=grid.rows.spans,
         key_spans=grid.cols.spans,
         pooled=pooled,
         hidden=hidden[0],
         hidden_share=hidden_share,
-        heads=[] if frame.rollout else heads_of(model, kind, frame),
-        sinks=_sinks(model, trace, kind, frame.level),
-        values=frame.values,
+        heads=[] if request.rollout else heads_of(model, kind, request),
+        sinks=_sinks(model, trace, kind, request.level),
+        values=request.values,
     )
 
 
-def heads_of(model: Model, kind: Kind, view: View) -> list[tuple[int, int]]:
+def heads_of(model: ModelInfo, kind: Kind, view: View) -> list[tuple[int, int]]:
     size = model.kinds[kind]
     if view.combine == "alignment":
         if model.reads != "audio" or kind != "cross":
@@ -224,11 +235,11 @@ def view_notes(view: View, pooled: list[int], hidden_shares: list[float]) -> lis
     return [note for note, applies in notes.items() if applies]
 
 
-def _mask_notes(shape: Shape, pooled: list[int]) -> list[str]:
+def _mask_notes(shape: masks.Shape, pooled: list[int]) -> list[str]:
     return [_MASKS[shape], *["A pooled cell is allowed if any pair in it is."] * (max(pooled) > 1)]
 
 
-def _sinks(model: Model, trace: Trace, kind: Kind, level: Level) -> list[int]:
+def _sinks(model: ModelInfo, trace: Trace, kind: Kind, level: Level) -> list[int]:
     """The separators and start tokens that a tokenizer adds, and a decoder's first token, whatever it is."""
     if model.built_in or model.reads != "text":
         return []
@@ -240,25 +251,25 @@ def _sinks(model: Model, trace: Trace, kind: Kind, level: Level) -> list[int]:
     ]
 
 
-def _combine(model: Model, trace: Trace, kind: Kind, view: View, grid: Grid) -> tuple[Tensor, Tensor, Tensor]:
+def _combine(trace: Trace, kind: Kind, view: View, grid: Grid) -> tuple[Tensor, Tensor, Tensor]:
     if view.heads and not view.combine:
         raise InputError("Several heads need a way to be combined. Set combine to mean or max.")
-    heads = heads_of(model, kind, view)
-    weights_of = cache(lambda layer: Weights(model, trace, kind, layer, view.weighting))
+    heads = heads_of(trace.info, kind, view)
+    weights_of = cache(lambda layer: Weights(trace, kind, layer, view.weighting))
     weights, hidden = torch.zeros(()), torch.zeros(())
-    masks: dict[object, Tensor] = {}
+    allowed: dict[object, Tensor] = {}
     for done, (layer, head) in enumerate(heads):
         report("Combining heads", done, len(heads))
         record = trace.record(kind, layer, head)
         cells, lost = grid.merge(record, weights_of(layer).of(head))
         weights = torch.maximum(weights, cells) if view.combine == "max" else weights + cells / len(heads)
         hidden = hidden + lost / len(heads)
-        if (key := record.mask_key(head)) not in masks:
-            masks[key] = grid.allowed(record, partial(record.allowed, head))
-    return weights, hidden, torch.stack(list(masks.values())).any(0)
+        if (key := record.mask_key(head)) not in allowed:
+            allowed[key] = grid.allowed(record, partial(record.allowed, head))
+    return weights, hidden, torch.stack(list(allowed.values())).any(0)
 
 
-def _rollout(model: Model, trace: Trace, kind: Kind, view: View) -> tuple[Tensor, Tensor]:
+def _rollout(trace: Trace, kind: Kind, view: View) -> tuple[Tensor, Tensor]:
     """Abnar and Zuidema's rollout, and which pairs any path connects."""
     count = len(trace.queries(kind).tokens)
     if kind == "cross":
@@ -269,7 +280,7 @@ def _rollout(model: Model, trace: Trace, kind: Kind, view: View) -> tuple[Tensor
     rolled, reached = residual, residual > 0
     for layer, record in enumerate(trace.layers(kind)[: view.layer + 1]):
         report("Rolling out", layer, view.layer + 1)
-        source = Weights(model, trace, kind, layer, view.weighting).of(None)
+        source = Weights(trace, kind, layer, view.weighting).of(None)
         fuse = torch.amax if view.combine == "max" else torch.mean
         blocks = record.blocks(torch.arange(count))
         fused = (fuse(source(rows), 0) for rows in blocks)

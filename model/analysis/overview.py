@@ -8,11 +8,12 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from headscope.model.analysis.cost import Cost, Shape, weighing
 from headscope.model.analysis.grid import Grid
 from headscope.model.analysis.maps import Layout
+from headscope.model.analysis.registry import analysis
 from headscope.model.analysis.weighting import Weights
 from headscope.model.core.trace import Trace
-from headscope.model.loading.model import Model
 from headscope.model.progress import report
 from headscope.model.schema import Pictures, Result
 
@@ -20,7 +21,7 @@ BLOCKED = 255
 WORK = 1 << 26  # weights computed for one overview; a longer text is drawn from some of its rows
 
 
-class Thumbnails(Layout):
+class OverviewRequest(Layout):
     size: int = Field(32, ge=1, le=64)
     """The most cells on a side."""
 
@@ -36,10 +37,17 @@ class Overview(Result):
     """Token rows that the thumbnails stand for."""
 
 
-@torch.inference_mode()
-def overview(model: Model, trace: Trace, asked: Thumbnails) -> Overview:
-    layers = trace.layers(asked.kind)
-    grid = Grid.of(trace, asked.kind, asked.level, asked.hide, size=asked.size)
+def _cost(shape: Shape, request: OverviewRequest) -> Cost:
+    return weighing(
+        min(WORK, shape.heads(request.kind) * shape.queries(request.kind) * shape.keys(request.kind))
+    )
+
+
+@analysis("overview", example={"size": 2}, cost=_cost)
+def overview(trace: Trace, request: OverviewRequest) -> Overview:
+    """A thumbnail of every head."""
+    layers = trace.layers(request.kind)
+    grid = Grid.of(trace, request.kind, request.level, request.hide, size=request.size)
     rows = len(grid.rows.tokens)
     per_row = sum(record.heads for record in layers) * len(grid.hidden_keys)
     if per_row * rows > WORK:
@@ -49,7 +57,7 @@ def overview(model: Model, trace: Trace, asked: Thumbnails) -> Overview:
     masks: dict[Hashable, Tensor] = {}
     for layer, record in enumerate(layers):
         report("Drawing every head", len(pictures), len(layers))
-        source = Weights(model, trace, asked.kind, layer, asked.weighting).of(None)
+        source = Weights(trace, request.kind, layer, request.weighting).of(None)
         weights, _ = grid.merge(record, source, record.heads)
         if (key := record.mask_key(None)) not in masks:
             heads = len(record.allowed(None, torch.tensor([0])))

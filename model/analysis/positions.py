@@ -1,28 +1,28 @@
 """How the model was told where each token is, judged from what it computed and not from its config."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import torch
-from pydantic import Field
 from torch import Tensor
 
+from headscope.model.analysis.cost import Cost, Shape
 from headscope.model.analysis.labels import Labels, Table, Tabular, run_notes, title_of
+from headscope.model.analysis.registry import analysis
+from headscope.model.core.points import Site
 from headscope.model.core.records import DotProduct
-from headscope.model.core.tap import Site
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError, check_index
-from headscope.model.loading.model import Model
-from headscope.model.schema import Index, Indices, Kind, Matrix, Query, Result, Vector
+from headscope.model.schema import Index, Indices, Kind, Matrix, Request, Result, Size, TokenOf, Vector
 
 
-class Place(Query):
+class PositionsRequest(Request):
     kind: Kind | None = None
     """By default the model's first."""
     layer: Index = 0
     """Some models rotate at different rates in different layers."""
-    size: int | None = Field(None, ge=1, le=8192)
+    size: Size | None = None
     """Return at most this many positions, from the first."""
-    query: Index | None = None
+    query: Annotated[Index | None, TokenOf("queries")] = None
     """A token whose place in a table is compared with every other's."""
 
 
@@ -37,7 +37,7 @@ _TITLES: dict[Scheme, str] = {
 }
 
 
-class Found(Result):
+class Encoding(Result):
     scheme: Scheme
     description: str
     values: Matrix | None = None
@@ -52,24 +52,29 @@ class Found(Result):
     """A table, with `query`: the cosine between its position's vector and each other's."""
 
 
-class Positions(Found, Tabular):
+class Positions(Encoding, Tabular):
     def table(self) -> Table:
         if (values := self.values if self.sines is None else self.sines) is None:
             raise InputError(f"There are no values to save. {self.description}")
         return Table(self.labels, values, torch.ones_like(values, dtype=torch.bool))
 
 
-@torch.inference_mode()
-def positions(model: Model, trace: Trace, place: Place) -> Positions:
-    kind = trace.kind(place.kind)
-    found, tokens = _find(model, trace, kind, place), trace.queries(kind).tokens
+def _cost(shape: Shape, request: PositionsRequest) -> Cost:
+    return Cost(0.02 * shape.length / 1000, 32_000 * min(shape.length, request.size or shape.length))
+
+
+@analysis("positions", example={"size": 4}, cost=_cost)
+def positions(trace: Trace, request: PositionsRequest) -> Positions:
+    """The positional scheme and the values that the model used for this text."""
+    kind = trace.kind(request.kind)
+    found, tokens = _find(trace, kind, request), trace.queries(kind).tokens
     rows, columns = (0, 0) if found.values is None else found.values.shape
     by_distance, subject = found.distances is not None, _TITLES[found.scheme]
-    cut = f"Distances under {place.size}" if by_distance else f"The first {place.size} positions"
+    cut = f"Distances under {request.size}" if by_distance else f"The first {request.size} positions"
     labels = Labels(
-        title=title_of(trace, kind, f"{subject}, layer {place.layer}"),
+        title=title_of(trace, kind, f"{subject}, layer {request.layer}"),
         subject=subject,
-        notes=[f"{cut} are shown."] * bool(rows and place.size and place.size < len(tokens))
+        notes=[f"{cut} are shown."] * bool(rows and request.size and request.size < len(tokens))
         + run_notes(trace, kind),
         row_title="Head" if by_distance else "Position",
         rows=[str(row) if by_distance else f"{tokens[row].label} {row}" for row in range(rows)],
@@ -84,30 +89,34 @@ def positions(model: Model, trace: Trace, place: Place) -> Positions:
     return Positions(labels=labels, **vars(found))
 
 
-def rotation_of(model: Model, trace: Trace, site: Site) -> Tensor | None:
+def rotation_of(trace: Trace, site: Site) -> Tensor | None:
     """The cosines and sines that this layer turns its queries and keys by."""
-    name = "rotary" if model.rotations is None else model.rotations.get(site, "")
+    rotations = trace.info.rotations
+    name = "rotary" if rotations is None else rotations.get(site.layer, "")
     return trace.positions.get(site.kind, {}).get(name)
 
 
-def _find(model: Model, trace: Trace, kind: Kind, place: Place) -> Found:
-    record, site = trace.record(kind, place.layer), Site(kind, place.layer)
+def _find(trace: Trace, kind: Kind, request: PositionsRequest) -> Encoding:
+    record, site = trace.record(kind, request.layer), Site(kind, request.layer)
+    model, tables = trace.info, trace.positions.get(kind, {})
+    if request.layer in model.kinds[kind].without_attention:
+        return _none("This layer has no attention. It knows order from the way that it mixes its tokens.")
     if list(model.kinds) == ["cross"]:
         return _none("A recurrent network needs none: it reads one token after another.")
     if kind == "cross":
         return _none("Cross-attention adds no positions of its own: order reaches it through the two stacks.")
-    if (turns := rotation_of(model, trace, site)) is not None:
-        return _rotary(turns, place.size)
-    if (table := trace.positions[kind].get("table")) is not None:
-        check_index("query", place.query or 0, len(table))
-        alike = None if place.query is None else torch.cosine_similarity(table, table[place.query])
-        return _table(table, place.size).model_copy(update={"similarity": alike if table.any() else None})
+    if (turns := rotation_of(trace, site)) is not None:
+        return _rotary(turns, request.size)
+    if (table := tables.get("table")) is not None:
+        check_index("query", request.query or 0, len(table))
+        alike = None if request.query is None else torch.cosine_similarity(table, table[request.query])
+        return _table(table, request.size).model_copy(update={"similarity": alike if table.any() else None})
 
     distances = torch.arange(1 - record.mask.keys, 1 if record.mask.shape == "causal" else record.mask.keys)
-    distances = distances[distances.abs() < (place.size or record.mask.keys)]
-    if site in model.slopes:
+    distances = distances[distances.abs() < (request.size or record.mask.keys)]
+    if site.layer in model.slopes:
         how = "Each head lowers the score in proportion to the key's distance from the query (ALiBi)."
-        return _bias(how, -model.slopes[site][:, None] * distances.abs(), distances)
+        return _bias(how, -torch.tensor(model.slopes[site.layer])[:, None] * distances.abs(), distances)
     if isinstance(record, DotProduct) and record.bias and record.bias.relative:
         how = "Each head adds a number to the score, chosen by how far the key is from the query."
         return _bias(how, record.bias.values[:, distances + record.bias.queries - 1], distances)
@@ -120,26 +129,26 @@ def _find(model: Model, trace: Trace, kind: Kind, place: Place) -> Found:
         )
     if model.built_in:
         return _none("This model was built and trained without positions.")
-    return Found(
+    return Encoding(
         scheme="unknown",
         description="This model uses no table, rotation or bias that Headscope can read. It may mix positions "
         "into its scores in a way of its own, as DeBERTa does; its weights are exact all the same.",
     )
 
 
-def _none(description: str) -> Found:
-    return Found(scheme="none", description=description)
+def _none(description: str) -> Encoding:
+    return Encoding(scheme="none", description=description)
 
 
 _OFF = _none("An edit has switched the positions off.")
 
 
-def _bias(how: str, values: Tensor, distances: Tensor) -> Found:
+def _bias(how: str, values: Tensor, distances: Tensor) -> Encoding:
     description = f"No position is added to the tokens. {how}"
-    return Found(scheme="relative_bias", description=description, values=values, distances=distances)
+    return Encoding(scheme="relative_bias", description=description, values=values, distances=distances)
 
 
-def _table(table: Tensor, size: int | None) -> Found:
+def _table(table: Tensor, size: int | None) -> Encoding:
     if not table.any():
         return _OFF
     # Each sine has its cosine beside it or half a row away, and their squares sum to 1.
@@ -149,19 +158,19 @@ def _table(table: Tensor, size: int | None) -> Found:
         squares[:, :half] + squares[:, half : 2 * half],
     )
     if any((total - 1).abs().max() < 1e-2 for total in pairings):
-        return Found(
+        return Encoding(
             scheme="sinusoidal",
             description="Fixed sines and cosines are added to each token. The first dimensions turn fastest.",
             values=table[:size].clone(),
         )
-    return Found(
+    return Encoding(
         scheme="learned",
         description="Each position has its own vector, learned in training and added to the token there.",
         values=table[:size].clone(),
     )
 
 
-def _rotary(turns: Tensor, size: int | None) -> Found:
+def _rotary(turns: Tensor, size: int | None) -> Encoding:
     """`turns` is `[position, dimension, cos and sin]`; most models list each pair's angle twice."""
     half = turns.shape[1] // 2
     if torch.equal(turns[:, :half], turns[:, half:]):
@@ -174,7 +183,7 @@ def _rotary(turns: Tensor, size: int | None) -> Found:
     # No pair turns by half a circle from one token to the next, so whole turns can be counted back in.
     steps = (angles.diff(dim=0) + torch.pi).remainder(2 * torch.pi) - torch.pi
     angles = torch.cat([angles[:1], steps]).cumsum(0)[:size]
-    return Found(
+    return Encoding(
         scheme="rotary",
         description="Nothing is added to the tokens. Each pair of dimensions in q and k is turned by an angle "
         "that grows with position, so their dot product depends on the distance between them.",

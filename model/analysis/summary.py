@@ -1,14 +1,20 @@
 """What a run read, wrote and concluded, and what its model can do."""
 
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from headscope.model.analysis.cost import Cost
 from headscope.model.analysis.labels import describe_edits
-from headscope.model.core.outcome import Generation, Prediction
+from headscope.model.analysis.registry import analysis
+from headscope.model.catalogue import Architecture, Entry, Reads
+from headscope.model.core.model import StackSize
+from headscope.model.core.predictions import Generation, Prediction, Slot
 from headscope.model.core.trace import Trace
-from headscope.model.loading.catalogue import Architecture, Entry, Reads
-from headscope.model.loading.model import Model, Size
-from headscope.model.running.predict import prediction_of
-from headscope.model.running.prompt import token_limit
-from headscope.model.schema import Kind, Result
+from headscope.model.running.predict import predict_at, prediction_of
+from headscope.model.schema import Index, Kind, Request, Result, TokenOf
 from headscope.model.text.tokens import Passage, Token
+
+SAVED_ROWS = 64
 
 
 class Grouping(Result):
@@ -20,7 +26,7 @@ class Summary(Result):
     model: str
     architecture: Architecture
     reads: Reads
-    kinds: dict[Kind, Size]
+    kinds: dict[Kind, StackSize]
     tokens: list[Token]
     """The text, then any tokens that a decoder generated."""
     words: list[Token]
@@ -47,7 +53,10 @@ class Summary(Result):
     """For a built-in or trained model: the words and sentences that it knows."""
 
 
-def summarise(model: Model, trace: Trace) -> Summary:
+@analysis("run", cost=lambda shape, _: Cost(shape.length * 1e-5), saved=lambda _: [{}])
+def summarise(trace: Trace) -> Summary:
+    """The tokens, the model's shape and its prediction. Streamed, each generated token arrives as `partial`."""
+    model = trace.info
     output = trace.target and (trace.rows or trace.target)
     return Summary(
         model=model.name,
@@ -61,12 +70,12 @@ def summarise(model: Model, trace: Trace) -> Summary:
         decoder_queries=_grouping(None if trace.target else trace.rows),
         decoder_keys=_grouping(trace.target),
         edits=describe_edits(trace),
-        prediction=prediction_of(model, trace),
+        prediction=prediction_of(trace),
         generation=trace.generation,
         notes=list(trace.notes),
-        max_tokens=token_limit(model),
-        mask_token=model.tokenizer.mask_token if model.task == "masked_word" else None,
-        has_chat=model.tokenizer.has_chat,
+        max_tokens=model.limit,
+        mask_token=model.mask_token,
+        has_chat=model.has_chat,
         tapped=model.tapped,
         built_in=model.built_in,
     )
@@ -74,3 +83,19 @@ def summarise(model: Model, trace: Trace) -> Summary:
 
 def _grouping(passage: Passage | None) -> Grouping | None:
     return Grouping(tokens=list(passage.tokens), words=list(passage.words)) if passage else None
+
+
+class PredictRequest(Request):
+    position: Annotated[Index, TokenOf("positions")]
+    """A token index; for a seq2seq model, a step of the output."""
+
+
+def _last_rows(trace: Trace) -> Iterator[dict[str, Any]]:
+    rows = 0 if trace.hidden is None or trace.info.task == "masked_word" else len(trace.hidden)
+    return ({"position": row} for row in range(rows)[-SAVED_ROWS:])
+
+
+@analysis("predict", example={"model": "openai-community/gpt2", "position": 10}, saved=_last_rows)
+def predict(trace: Trace, request: PredictRequest) -> Slot:
+    """The likeliest tokens as read from any one position."""
+    return predict_at(trace, request.position)

@@ -8,10 +8,10 @@ from torch import Tensor
 
 from headscope.model.analysis.grid import Rows
 from headscope.model.core.edits import one_or_all
-from headscope.model.core.tap import Site
+from headscope.model.core.points import Site
+from headscope.model.core.records import NoAttention
 from headscope.model.core.trace import Trace
 from headscope.model.errors import UnsupportedError
-from headscope.model.loading.model import Model
 from headscope.model.schema import Kind
 
 Weighting = Literal["attention", "value"]
@@ -20,11 +20,10 @@ Weighting = Literal["attention", "value"]
 class Weights:
     """One layer's weights under a weighting."""
 
-    def __init__(
-        self, model: Model, trace: Trace, kind: Kind | None, layer: int, weighting: Weighting
-    ) -> None:
+    def __init__(self, trace: Trace, kind: Kind | None, layer: int, weighting: Weighting) -> None:
         self.record = trace.record(kind, layer)
-        self._sizes = _value_sizes(model, trace, trace.kind(kind), layer) if weighting == "value" else None
+        weighted = weighting == "value" and not isinstance(self.record, NoAttention)
+        self._sizes = _value_sizes(trace, trace.kind(kind), layer) if weighted else None
 
     def of(self, head: int | None) -> Rows:
         """None is every head."""
@@ -40,11 +39,13 @@ class Weights:
         return rows_of
 
 
-def _value_sizes(model: Model, trace: Trace, kind: Kind, layer: int) -> Tensor:
+def _value_sizes(trace: Trace, kind: Kind, layer: int) -> Tensor:
     """`[head, key]`: the length of each value once it has passed through its head's part of W_O."""
-    record, projection = trace.dot_product(kind, layer), model.projection(Site(kind, layer))
+    record, projection = trace.dot_product(kind, layer), trace.model.projection(Site(kind, layer))
     if projection is None:
-        raise UnsupportedError(f"{model.name} has no plain W_O to measure values through. Use raw attention.")
+        raise UnsupportedError(
+            f"{trace.info.name} has no plain W_O to measure values through. Use raw attention."
+        )
     w_o = projection[0].unflatten(0, (record.heads, -1))
     values = record.v.repeat_interleave(record.heads // len(record.v), 0)
     return torch.sqrt(((values @ (w_o @ w_o.mT)) * values).sum(-1).clamp(min=0))

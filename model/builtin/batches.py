@@ -8,24 +8,23 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from headscope.model.builtin.context import Context
 from headscope.model.builtin.grammars import Pair
-from headscope.model.builtin.passes import Pass
 from headscope.model.builtin.served import Network
 from headscope.model.builtin.vocabulary import END, PAD, START, Vocabulary
-from headscope.model.core.tap import Tap
 
 
 @dataclass(frozen=True)
-class Batch:
+class Examples:
     source: Tensor | None  # [batch, token], for an encoder
     target: Tensor | None  # [batch, token], for a decoder
     labels: Tensor  # what each row of the last stack should put out; PAD where nothing is asked
 
-    def logits(self, network: Network, taps: Sequence[Tap | None] = (None, None)) -> Tensor:
+    def logits(self, network: Network) -> Tensor:
         real = None if self.source is None else self.source != PAD
-        hidden = None if self.source is None else network.encoder(self.source, None, Pass(taps[0], real))
+        hidden = None if self.source is None else network.encoder(self.source, None, Context(real=real))
         if self.target is not None:
-            hidden = network.decoder(self.target, hidden, Pass(taps[1], real))
+            hidden = network.decoder(self.target, hidden, Context(real=real))
         logits: Tensor = network.unembed(hidden)
         return logits
 
@@ -42,17 +41,17 @@ class Batch:
         return share.floor() if exact else share
 
 
-def batch_of(pairs: Sequence[Pair], vocabulary: Vocabulary) -> Batch:
+def batch_of(pairs: Sequence[Pair], vocabulary: Vocabulary) -> Examples:
     sources = [vocabulary.framed(pair.source) for pair in pairs]
     answers = [vocabulary.ids(pair.answer) for pair in pairs]
     both = list(zip(sources, answers, strict=True))
     if vocabulary.mask_id:  # an encoder names every word again, but puts the answer in the place of one
         labels = [[answer[0] if id == vocabulary.mask_id else id for id in source] for source, answer in both]
-        return Batch(_padded(sources), None, _padded(labels))
+        return Examples(_padded(sources), None, _padded(labels))
     if vocabulary.opens:  # a decoder goes on from the source
         labels = [[PAD] * (len(source) - 1) + answer for source, answer in both]
-        return Batch(None, _padded([source + answer[:-1] for source, answer in both]), _padded(labels))
-    return Batch(
+        return Examples(None, _padded([source + answer[:-1] for source, answer in both]), _padded(labels))
+    return Examples(
         _padded(sources),
         _padded([[START, *answer] for answer in answers]),
         _padded([[*answer, END] for answer in answers]),

@@ -9,6 +9,9 @@ from headscope.model.builtin.batches import batch_of
 from headscope.model.builtin.served import Builtin
 from headscope.model.builtin.tasks import Task
 from headscope.model.builtin.vocabulary import PAD
+from headscope.model.core.model import Batch
+from headscope.model.core.points import Site
+from headscope.model.running.runner import Runner
 from headscope.model.schema import Kind, Result
 from headscope.model.text.tokens import visible
 
@@ -48,7 +51,7 @@ class Frame(Scores):
     """The model's choice for each token of it, given the right ones before."""
 
 
-class Examiner:
+class Evaluator:
     def __init__(self, task: Task, model: Builtin, size: int = HELD_OUT) -> None:
         random = Random("held out")  # the same for every seed, so that runs can be compared
         pairs = [task.draw(random, True) for _ in range(size)]
@@ -73,9 +76,10 @@ class Examiner:
 
     @torch.no_grad()
     def frame(self, scores: Scores, *, step: int, seconds: float, loss: float, model: str) -> Frame:
-        shown, taps = self._shown, [self._model.tap("encoder"), self._model.tap()]
-        chosen, asked = shown.logits(self._model.network, taps).argmax(-1), shown.labels != PAD
-        records, source, target = taps[0].records | taps[1].records, shown.source, shown.target
+        shown, source, target = self._shown, self._shown.source, self._shown.target
+        chosen, asked = shown.logits(self._model.network).argmax(-1), shown.labels != PAD
+        first, *second = (ids for ids in (source, target) if ids is not None)
+        records = Runner(self._model).run(Batch(first, None, None, *second), record=True).records
         rows = self._labels(target)
         if source is not None and target is not None:
             rows = [
@@ -86,7 +90,7 @@ class Examiner:
         for kind, size in self._model.kinds.items():
             queries = self._labels(source) if kind == "encoder" else rows
             every = torch.arange(len(queries))
-            layers = [records[kind, layer] for layer in range(size.layers)]  # type: ignore[index]
+            layers = [records[Site(kind, layer)].item(0) for layer in range(size.layers)]
             weights = (
                 torch.stack([record.weights(None, every) for record in layers]).double().numpy().round(3)
             )

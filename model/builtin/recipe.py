@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from headscope.model.schema import Query
+from headscope.model.schema import Request
 
 TaskName = Literal["reverse", "copy", "sort", "translate", "pronoun", "repeat", "text"]
 SEQ2SEQ_TASKS = ("reverse", "copy", "sort", "translate")
@@ -20,7 +20,7 @@ _SUITED: dict[str, dict[str, Any]] = {
 }
 
 
-class Recipe(Query):
+class Recipe(Request):
     """A field that is left out takes the value that suits the task."""
 
     task: TaskName = "reverse"

@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from headscope.model.builtin.passes import Pass
+from headscope.model.builtin.context import Context
 from headscope.model.builtin.recipe import Recipe
-from headscope.model.core.records import Finished
-from headscope.model.core.rules import Mask
-from headscope.model.core.tap import Site
+from headscope.model.core.masks import Mask
+from headscope.model.core.points import Site
+from headscope.model.core.records import PrecomputedWeights
 
 
 class Encoder(nn.Module):
@@ -15,7 +15,7 @@ class Encoder(nn.Module):
         super().__init__()
         self.embed, self.gru = nn.Embedding(tokens, width), nn.GRU(width, width, batch_first=True)
 
-    def forward(self, ids: Tensor, _memory: None, _run: Pass) -> Tensor:
+    def forward(self, ids: Tensor, _memory: None, _run: Context) -> Tensor:
         """The state after each token, `[batch, token, width]`."""
         states: Tensor = self.gru(self.embed(ids))[0]
         return states
@@ -36,7 +36,7 @@ class Decoder(nn.Module):
         )
         self.w = nn.Parameter(torch.zeros(1, width)) if additive else None
 
-    def forward(self, ids: Tensor, memory: Tensor, run: Pass) -> Tensor:
+    def forward(self, ids: Tensor, memory: Tensor, run: Context) -> Tensor:
         nothing = torch.zeros_like(memory[:, 0])
         state, context = (run.cache or {}).get(self, (nothing, nothing))  # each [batch, width]
         keys, values = self.w_k(memory)[:, None], memory[:, None]  # one head: [batch, 1, key, width]
@@ -53,19 +53,19 @@ class Decoder(nn.Module):
             run.cache[self] = state, context
         return torch.stack(outputs, 1)
 
-    def _attend(self, queries: list[Tensor], keys: Tensor, values: Tensor, run: Pass) -> Tensor:
-        """The newest query's context. A tap expects a layer's queries at once, so it gets all so far."""
-        if run.tap:
-            run.tap.calls = 0
-        q = torch.stack(queries if run.tap else queries[-1:], 1)[:, None]
-        return run.attend(q, keys, values, scale=self.scale, w=self.w)[:, 0, -1]
+    def _attend(self, queries: list[Tensor], keys: Tensor, values: Tensor, run: Context) -> Tensor:
+        """The newest query's context. A Pass expects a layer's queries at once, so it gets all so far."""
+        q = torch.stack(queries if run.observed else queries[-1:], 1)[:, None]
+        return run.attend(self, q, keys, values, scale=self.scale, w=self.w)[:, 0, -1]
 
-    def _last_state(self, memory: Tensor, steps: int, run: Pass) -> Tensor:
+    def _last_state(self, memory: Tensor, steps: int, run: Context) -> Tensor:
         batch, length, _ = memory.shape
-        if run.tap:  # drawn as what it amounts to: all the weight on the last state, the rest out of reach
+        if (
+            run.observed and run.observed.observer
+        ):  # drawn as what it amounts to: all the weight on the last state, the rest out of reach
             reads = (torch.arange(length) == length - 1).repeat(steps, 1)
             mask = Mask(torch.full((steps,), length - 1), torch.full((steps,), length), length, reads)
-            run.tap.records[Site("cross", 0)] = Finished(reads[None].float(), mask)
+            run.observed.observer(Site("cross", 0), PrecomputedWeights(reads[None].float(), mask))
         return memory[torch.arange(batch), -1 if run.real is None else run.real.sum(1) - 1]
 
 

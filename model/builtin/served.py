@@ -1,23 +1,24 @@
 """A built-in network behind the Model interface, so that every view, edit and sweep works on it."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
-import torch
 from pydantic import Field
 from torch import Tensor
 
-from headscope.model.builtin.passes import Cache, Pass
+from headscope.model.builtin.context import Cache, Context
 from headscope.model.builtin.recipe import Recipe
 from headscope.model.builtin.recurrent import Recurrent
 from headscope.model.builtin.tasks import ABOUT, MAX_CHARACTERS, vocabulary_for
-from headscope.model.builtin.transformer import Transformer
+from headscope.model.builtin.transformer import Block, Transformer
 from headscope.model.builtin.vocabulary import END, START
-from headscope.model.core.outcome import Task
-from headscope.model.core.tap import Site, Tap
+from headscope.model.catalogue import Architecture, Entry, Example
+from headscope.model.core.model import Batch, Model, Output, StackSize, rows_at
+from headscope.model.core.points import Pass, Site
+from headscope.model.core.predictions import Task
 from headscope.model.errors import InputError, UnsupportedError
-from headscope.model.loading.catalogue import Architecture, Entry, Example
-from headscope.model.loading.model import Model, Output, Size
-from headscope.model.schema import Kind, Query
+from headscope.model.schema import Kind, Request
 
 MAX_PARAMETERS = 1_000_000
 MAX_TOKENS = 128
@@ -32,7 +33,7 @@ _ROLES: dict[Architecture, tuple[Task, tuple[Kind, ...]]] = {
 _NO_ATTENTION = "This RNN has no attention: every step reads one vector, the encoder's last state."
 
 
-class Card(Query):
+class Card(Request):
     """All that a model is, besides its weights."""
 
     recipe: Recipe  # without the text that it learned from
@@ -73,31 +74,22 @@ class Builtin(Model):
         assert self.built_in is not None
         return self.built_in
 
-    @torch.inference_mode()
-    def encode(self, ids: Tensor, tap: Tap, segments: Tensor | None = None) -> Tensor:
-        if isinstance(self.network, Recurrent) and tap.editing.positions_off("encoder"):
+    def encode(self, batch: Batch, run: Pass) -> Tensor:
+        if isinstance(self.network, Recurrent) and run.positions_off:
             raise UnsupportedError(
                 "An RNN knows order by reading in turn, not from positions. Undo that edit."
             )
-        memory: Tensor = self.network.encoder(ids, None, Pass(tap))
+        memory: Tensor = self.network.encoder(batch.source, None, Context(run, batch.real))
         return memory
 
-    @torch.inference_mode()
     def forward(
-        self,
-        ids: Tensor,
-        tap: Tap,
-        *,
-        at: list[int],
-        segments: Tensor | None = None,
-        memory: Tensor | None = None,
-        cache: Cache | None = None,
+        self, batch: Batch, run: Pass, at: Tensor, memory: Tensor | None, cache: Cache | None
     ) -> Output:
         stack = self.network.encoder if self.architecture == "encoder" else self.network.decoder
-        hidden = stack(ids, memory, Pass(tap, cache=cache))
-        return Output(self.unembed(hidden[:, at]), hidden)
+        ids = batch.source if batch.target is None else batch.target
+        hidden = stack(ids, memory, Context(run, batch.real, cache))
+        return Output(self.unembed(rows_at(hidden, at)), hidden)
 
-    @torch.inference_mode()
     def unembed(self, hidden: Tensor) -> Tensor:
         logits: Tensor = self.network.unembed(hidden)
         return logits
@@ -109,10 +101,20 @@ class Builtin(Model):
         return sum(tensor.nbytes for kept in cache.values() for tensor in kept)
 
     def projection(self, site: Site) -> tuple[Tensor, None]:
-        block = f"blocks.{site.layer}.{'cross' if site.kind == 'cross' else 'attention'}."
-        stack = "encoder" if site.kind == "encoder" else "decoder"
-        path = f"{stack}.{'' if isinstance(self.network, Recurrent) else block}w_o.weight"
-        return self.network.get_parameter(path).detach().T, None
+        module: Any = next(module for module, sites in self.sites.items() if site in sites)
+        return module.w_o.weight.detach().T, None
+
+
+def _sites(network: Network) -> dict[Hashable, list[Site]]:
+    if isinstance(network, Recurrent):
+        return {network.decoder: [Site("cross", 0)]}
+    blocks = (each for each in network.modules() if isinstance(each, Block))
+    return {
+        part: [Site(part.kind, block.layer)]
+        for block in blocks
+        for part in (block.attention, block.cross)
+        if part
+    }
 
 
 def serve(name: str, card: Card, network: Network) -> Builtin:
@@ -130,10 +132,13 @@ def serve(name: str, card: Card, network: Network) -> Builtin:
         # A learned table has no rows beyond those that training reached.
         limit=card.longest if recipe.positions == "learned" and not recurrent else MAX_TOKENS,
         nbytes=4 * parameters(network) + MODULE_BYTES * len(list(network.modules())),
-        kinds={"cross": Size(layers=1, heads=1)}
+        kinds={"cross": StackSize(layers=1, heads=1)}
         if recurrent
-        else dict.fromkeys(kinds, Size(layers=recipe.layers, heads=recipe.heads)),
+        else dict.fromkeys(kinds, StackSize(layers=recipe.layers, heads=recipe.heads)),
         tapped=attends,
+        sites=_sites(network),
+        batches=attends,
+        mask_token=vocabulary.mask_token if task == "masked_word" else None,
         notes=() if attends else (_NO_ATTENTION,),
         start_id=START,
         end_ids=frozenset([END]),

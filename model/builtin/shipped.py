@@ -49,4 +49,5 @@ def shipped(name: str) -> Builtin:
     model = files.load(path_of(name).read_bytes(), name)
     about = SHIPPED[name]
     model.built_in = model.entry.model_copy(update={"title": about.title, "description": about.description})
+    model.origin = name
     return model

@@ -11,8 +11,8 @@ from headscope.model.builtin import grammars
 from headscope.model.builtin.grammars import Pair
 from headscope.model.builtin.recipe import Recipe, TaskName
 from headscope.model.builtin.vocabulary import Vocabulary
+from headscope.model.catalogue import TROPHY, Architecture, Example
 from headscope.model.errors import InputError
-from headscope.model.loading.catalogue import TROPHY, Architecture, Example
 
 WINDOW = 32  # characters of a text that are read at once
 MIN_TEXT = 400

@@ -14,7 +14,7 @@ from torch import nn
 
 from headscope.model.builtin import files
 from headscope.model.builtin.batches import batch_of
-from headscope.model.builtin.frames import Examiner, Frame
+from headscope.model.builtin.frames import Evaluator, Frame
 from headscope.model.builtin.recipe import Recipe
 from headscope.model.builtin.served import Card, Network, build, parameters, serve
 from headscope.model.builtin.tasks import make_task
@@ -77,7 +77,7 @@ class Trainer:
         self, frames: list[Frame], keep: Callable[[bytes], object], max_seconds: float
     ) -> tuple[Finish, str | None]:
         began, steps, model = time.perf_counter(), self.recipe.steps, serve("", self.card, self.network)
-        examiner, losses = Examiner(self.task, model), []
+        evaluator, losses = Evaluator(self.task, model), []
         for step, loss in enumerate(self._losses()):
             losses.append(loss)
             seconds = time.perf_counter() - began
@@ -87,7 +87,7 @@ class Trainer:
                     report("Training", step, steps)  # a chance to be stopped between frames
                 continue
 
-            scores = (Examiner(self.task, model, FINAL_HELD_OUT) if last else examiner).scores()
+            scores = (Evaluator(self.task, model, FINAL_HELD_OUT) if last else evaluator).scores()
             mean, losses = fmean(losses), []
             if frames and not (mean <= DIVERGED * frames[0].loss and math.isfinite(scores.held_out_loss)):
                 how = (
@@ -100,7 +100,7 @@ class Trainer:
             card = self.card.model_copy(update={"step": step, "accuracy": scores.accuracy})
             keep(file := files.save(card, self.network))
             frames.append(
-                examiner.frame(scores, step=step, seconds=seconds, loss=mean, model=files.name_of(file))
+                evaluator.frame(scores, step=step, seconds=seconds, loss=mean, model=files.name_of(file))
             )
             report("Training", step, steps, frames[-1])
             if last and step < steps:

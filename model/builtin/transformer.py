@@ -1,13 +1,15 @@
 """A whole transformer: an encoder, a decoder, or both."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
-from headscope.model.builtin.passes import Pass
+from headscope.model.builtin.context import Context
 from headscope.model.builtin.recipe import Recipe
-from headscope.model.loading.catalogue import Architecture
+from headscope.model.catalogue import Architecture
+from headscope.model.core.points import Point
 from headscope.model.schema import Kind
 
 
@@ -41,7 +43,7 @@ class Attention(nn.Module):
             nn.Linear(recipe.width, recipe.width, bias=False) for _ in range(4)
         )
 
-    def forward(self, x: Tensor, source: Tensor, turns: Tensor | None, run: Pass) -> Tensor:
+    def forward(self, x: Tensor, source: Tensor, turns: Tensor | None, run: Context) -> Tensor:
         """Queries come from `x`; keys and values from `source`, which in self-attention is `x` too."""
         q = self._split(self.w_q(x))  # [batch, head, query, dim]
         kept = run.cache.get(self) if run.cache else None
@@ -56,7 +58,7 @@ class Attention(nn.Module):
         if run.cache is not None:
             run.cache[self] = k, v
 
-        context = run.attend(q, k, v, scale=self.scale, causal=self.kind == "decoder")
+        context = run.attend(self, q, k, v, scale=self.scale, causal=self.kind == "decoder")
         output: Tensor = self.w_o(context.transpose(1, 2).flatten(2))  # heads joined: [batch, query, width]
         return output
 
@@ -64,7 +66,7 @@ class Attention(nn.Module):
         return x.reshape(*x.shape[:2], self.heads, -1).transpose(1, 2)
 
 
-class Wiring(nn.Module):
+class Residual(nn.Module):
     """The residual connection and the layer norm around one sublayer."""
 
     def __init__(self, recipe: Recipe) -> None:
@@ -80,26 +82,31 @@ class Wiring(nn.Module):
 
 
 class Block(nn.Module):
-    def __init__(self, recipe: Recipe, kind: Kind, *, cross: bool) -> None:
+    def __init__(self, recipe: Recipe, kind: Kind, layer: int, *, cross: bool) -> None:
         super().__init__()
-        width = recipe.width
-        self.attention, self.around_attention = Attention(recipe, kind), Wiring(recipe)
+        self.layer, width = layer, recipe.width
+        self.attention, self.around_attention = Attention(recipe, kind), Residual(recipe)
         self.cross = self.feed_forward = None
         if cross:
-            self.cross, self.around_cross = Attention(recipe, "cross"), Wiring(recipe)
+            self.cross, self.around_cross = Attention(recipe, "cross"), Residual(recipe)
         if recipe.feed_forward:
             self.feed_forward = nn.Sequential(
                 nn.Linear(width, 4 * width), nn.ReLU(), nn.Linear(4 * width, width)
             )
-            self.around_feed_forward = Wiring(recipe)
+            self.around_feed_forward = Residual(recipe)
 
-    def forward(self, x: Tensor, memory: Tensor | None, turns: Tensor | None, run: Pass) -> Tensor:
+    def forward(self, x: Tensor, memory: Tensor | None, turns: Tensor | None, run: Context) -> Tensor:
         x = self.around_attention.wrap(x, lambda x: self.attention(x, x, turns, run))
         if cross := self.cross:
             x = self.around_cross.wrap(x, lambda x: cross(x, memory, None, run))
         if self.feed_forward:
-            x = self.around_feed_forward.wrap(x, self.feed_forward)
+            x = self.around_feed_forward.wrap(x, partial(self._feed_forward, run=run))
         return x
+
+    def _feed_forward(self, x: Tensor, run: Context) -> Tensor:
+        assert self.feed_forward
+        y: Tensor = self.feed_forward(x)
+        return run.observed.at(Point("mlp_output", self.layer, run.observed.stack), y) if run.observed else y
 
 
 class Stack(nn.Module):
@@ -110,34 +117,30 @@ class Stack(nn.Module):
         self.recipe, self.kind = recipe, kind
         self.embed = nn.Embedding(tokens, recipe.width)
         self.table = nn.Embedding(longest, recipe.width) if recipe.positions == "learned" else None
-        self.blocks = nn.ModuleList(Block(recipe, kind, cross=cross) for _ in range(recipe.layers))
+        self.blocks = nn.ModuleList(Block(recipe, kind, layer, cross=cross) for layer in range(recipe.layers))
         self.norm = nn.LayerNorm(recipe.width) if recipe.norm == "before" else nn.Identity()
 
-    def forward(self, ids: Tensor, memory: Tensor | None, run: Pass) -> Tensor:
+    def forward(self, ids: Tensor, memory: Tensor | None, run: Context) -> Tensor:
         positions = self._positions(torch.arange(ids.shape[1]) + run.offset, run)
         x = self.embed(ids) + positions.get("table", 0)  # [batch, token, width]
 
-        done = run.tap.replay if run.tap else ()  # a sweep hands in the outputs of the blocks before its own
-        if done:
-            x = done[-1].expand_as(x)
-        for block in list(self.blocks)[len(done) :]:
-            x = block(x, memory, positions.get("rotary"), run)
-            if run.tap and run.tap.block_outputs is not None:
-                run.tap.block_outputs.append(x)
+        for layer, block in enumerate(self.blocks):
+            step = partial(block, memory=memory, turns=positions.get("rotary"), run=run)
+            x = run.observed.block(layer, step, x) if run.observed else step(x)
         output: Tensor = self.norm(x)
         return output
 
-    def _positions(self, places: Tensor, run: Pass) -> dict[str, Tensor]:
+    def _positions(self, places: Tensor, run: Context) -> dict[str, Tensor]:
         """A table to add to the tokens, or the turns for queries and keys, or neither."""
         recipe, positions = self.recipe, {}
-        on = not (run.tap and run.tap.editing.positions_off(self.kind))
+        on = not (run.observed and run.observed.positions_off)
         if recipe.positions == "rotary":
             turn = angles(places, recipe.width // recipe.heads) * on
             positions["rotary"] = torch.stack([turn.cos(), turn.sin()], -1)
         elif recipe.positions != "none":
             positions["table"] = (self.table(places) if self.table else sinusoids(places, recipe.width)) * on
-        if run.tap:
-            run.tap.positions |= positions
+        if run.observed:
+            run.observed.positions |= positions
         return positions
 
 

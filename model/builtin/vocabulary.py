@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from headscope.model.text.tokenizer import Tokenizer
-from headscope.model.text.tokens import Piece, Strand
+from headscope.model.text.tokens import Encoding, Piece
 
 PAD, UNKNOWN, START, END = range(4)
 _RESERVED = ("<pad>", "<unk>", "<s>", "</s>")
@@ -51,19 +51,21 @@ class Vocabulary(Tokenizer):
             text = text.removeprefix(" ")  # a sweep puts a space before its answer, as words need
         return [piece.id for piece in self._split(text)]
 
-    def encode(self, text: str, pair: str | None = None) -> tuple[list[Strand], None]:
+    def encode(self, text: str, pair: str | None = None) -> tuple[list[Encoding], None]:
         texts = [text] if pair is None else [text, pair]
         return [
-            self._strand(each, segment, opens=self.opens and not segment, closes=self.closes)
+            self._encoding(each, segment, opens=self.opens and not segment, closes=self.closes)
             for segment, each in enumerate(texts)
         ], None
 
-    def encode_target(self, text: str) -> Strand:
-        return self._strand(text, 0, opens=False, closes=True)
+    def encode_target(self, text: str) -> Encoding:
+        return self._encoding(text, 0, opens=False, closes=True)
 
-    def _strand(self, text: str, segment: int, *, opens: bool, closes: bool) -> Strand:
+    def _encoding(self, text: str, segment: int, *, opens: bool, closes: bool) -> Encoding:
         first, last = self._piece(START, 0, 0), self._piece(END, len(text), len(text))
-        return Strand(text, [first] * opens + self._split(text) + [last] * closes, range(len(text)), segment)
+        return Encoding(
+            text, [first] * opens + self._split(text) + [last] * closes, range(len(text)), segment
+        )
 
     def _split(self, text: str) -> list[Piece]:
         matches = list((_CHARACTER if self.characters else _WORD).finditer(text))

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from headscope.model.text.tokens import Passage, Piece, Strand, read
+from headscope.model.text.tokenizer import Tokenizer
+from headscope.model.text.tokens import Encoding, Passage, Piece, read
 
 _SPECIAL = re.compile(r"\[(CLS|SEP|PAD|MASK)\]|</?s>|<(pad|mask|bos|eos)>|<\|\w+\|>")
 _SPACE_MARKS = str.maketrans({"Ġ": " ", "▁": " ", "Ċ": "\n"})
@@ -23,4 +24,11 @@ def passage_of(tokens: Sequence[object]) -> Passage:
             written = raw[2:] if raw.startswith("##") and len(raw) > 2 else f" {raw}"
         pieces.append(Piece(ids[raw], raw, len(text), len(text) + len(written), written, special))
         text += written
-    return read([Strand(text, pieces, range(len(text)))])
+    return read([Encoding(text, pieces, range(len(text)))])
+
+
+def passage_of_ids(tokenizer: Tokenizer, ids: Sequence[int]) -> Passage:
+    """With the labels that a run would give them."""
+    text, pieces, *_ = tokenizer.generated(ids)
+    pieces = [piece._replace(end=piece.start) if piece.special else piece for piece in pieces]
+    return read([Encoding(text, pieces, range(len(text)))])

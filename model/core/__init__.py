@@ -1,1 +1,1 @@
-"""The attention function, the tap that records its inputs, and the Trace they make."""
+"""The attention function, the points of a forward pass, and the Trace that a pass leaves."""

@@ -57,11 +57,13 @@ def attend(
     return Steps(dot, scores, weights, v)
 
 
-def fused(q: Tensor, k: Tensor, v: Tensor, *, scale: float, causal: bool) -> Tensor:
+def fused(
+    q: Tensor, k: Tensor, v: Tensor, *, scale: float, causal: bool, mask: Tensor | None = None
+) -> Tensor:
     """The context alone, by torch's kernel, which never holds the weights. There is a batch axis first."""
     kernel, count = partial(F.scaled_dot_product_attention, scale=scale, enable_gqa=True), q.shape[2]
     if not (causal and q.is_cpu and 2 * BAND < count <= 1024):
-        return kernel(q, k, v, is_causal=causal)
+        return kernel(q, k, v, attn_mask=mask, is_causal=causal)
     # The CPU's kernel skips blocked keys only 512 at a time. Bands of rows save a third of its time.
     bands = []
     for first in range(0, count, BAND):
@@ -76,3 +78,22 @@ def _grouped_matmul(per_head: Tensor, per_key_head: Tensor) -> Tensor:
     """Heads that share a key head are stacked as extra rows, so keys and values are never copied."""
     stacked = per_head.reshape(*per_head.shape[:-3], per_key_head.shape[-3], -1, per_head.shape[-1])
     return (stacked @ per_key_head).reshape(*per_head.shape[:-1], -1)
+
+
+def mix(q: Tensor, k: Tensor) -> Tensor:
+    """tanh(q + k) for every pair, `[..., query, key, dim]`."""
+    return torch.tanh(q[..., :, None, :] + k[..., None, :, :])
+
+
+def attend_additive(
+    q: Tensor, k: Tensor, v: Tensor, w: Tensor, *, scale: float | Tensor, mask: Tensor | None
+) -> Steps:
+    """A score w · tanh(q + k) is a dot product too, so `attend` computes it. Shapes are as there, for one head.
+
+    Each query stands in for a head, in which `w` meets that query's own keys.
+    """
+    keys = mix(q, k).squeeze(-4)
+    mask = None if mask is None else mask.transpose(-3, -2)
+    steps = attend(w.expand(*keys.shape[:-2], 1, -1), keys, v, scale=scale, mask=mask)
+    dot, scores, weights = (each.transpose(-3, -2) for each in (steps.dot, steps.scores, steps.weights))
+    return Steps(dot, scores, weights, v)

@@ -1,17 +1,17 @@
 """Changes to what a model computes. They live in the request, so they cannot outlast it."""
 
+from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
 import torch
+import torch.nn.functional as F
 from pydantic import Field, model_validator
 from torch import Tensor
 
-from headscope.model.schema import Index, Kind, Query
-
-MAX_EDITS = 512
+from headscope.model.schema import Index, Kind, Request, TokenOf
 
 
-class HeadEdit(Query):
+class HeadEdit(Request):
     kind: Kind | None = None
     """By default the model's first."""
     layer: Index | None = None
@@ -19,9 +19,11 @@ class HeadEdit(Query):
     head: Index | None = None
     """By default every head."""
 
-    @property
-    def heads(self) -> slice:
-        return one_or_all(self.head)
+    def applies(self, kind: Kind, layer: int) -> bool:
+        return self.kind == kind and self.layer in (None, layer)
+
+    def chosen(self, heads: int) -> Tensor:
+        return torch.tensor([self.head in (None, head) for head in range(heads)])
 
 
 class Silence(HeadEdit):
@@ -35,8 +37,8 @@ class Block(HeadEdit):
     """Forbid each of the `query` tokens to attend to any of the `key` tokens."""
 
     type: Literal["block"] = "block"
-    query: tuple[Index, ...] = Field(min_length=1, max_length=8192)
-    key: tuple[Index, ...] = Field(min_length=1, max_length=8192)
+    query: Annotated[tuple[Index, ...], TokenOf("queries", many=True)] = Field(min_length=1)
+    key: Annotated[tuple[Index, ...], TokenOf("keys", many=True)] = Field(min_length=1)
 
     def allows(self, query: Tensor, key: Tensor) -> Tensor:
         return ~(torch.isin(query, torch.tensor(self.query)) & torch.isin(key, torch.tensor(self.key)))
@@ -69,7 +71,7 @@ class Rescale(HeadEdit):
     value: float = Field(ge=0, le=1000)
 
 
-class PositionsOff(Query):
+class PositionsOff(Request):
     """Take away the table, the rotation or the bias that tells the model where each token is."""
 
     type: Literal["positions_off"] = "positions_off"
@@ -78,6 +80,19 @@ class PositionsOff(Query):
 
 
 Edit = Annotated[Silence | Block | ForceMask | Rescale | PositionsOff, Field(discriminator="type")]
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    """A hook that gives some heads another output. Silencing and every kind of sweep are made of these."""
+
+    heads: Tensor  # [head] or [batch, head]: true where the output is replaced
+    values: Tensor  # [head, query, dim], or what broadcasts to it
+
+    def __call__(self, output: Tensor) -> Tensor:
+        missing = 0 if self.values.shape[-2] == 1 else output.shape[-2] - self.values.shape[-2]
+        values = F.pad(self.values, (0, 0, 0, missing)).to(output)
+        return torch.where(self.heads[..., None, None].to(output.device), values, output)
 
 
 def one_or_all(head: int | None) -> slice:

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from headscope.model.core.attention import Steps, attend, fused
-from headscope.model.core.edits import Block, ForceMask, one_or_all
-from headscope.model.core.rules import Bias, Mask
+from headscope.model.core.attention import Steps, attend, attend_additive, fused
+from headscope.model.core.edits import Block, ForceMask, Patch, one_or_all
+from headscope.model.core.masks import Bias, Mask
 
 BLOCK_CELLS = 1 << 19  # weights computed at a time: few enough to stay in the processor's cache
 ALL = slice(None)
@@ -25,10 +26,6 @@ class Record(ABC):
     @abstractmethod
     def heads(self) -> int: ...
 
-    @property
-    @abstractmethod
-    def tensors(self) -> list[Tensor | None]: ...
-
     @abstractmethod
     def weights(self, head: int | None, rows: Tensor, cols: slice = ALL) -> Tensor:
         """`[head, row, key]`. `cols` must cover all that these rows may see."""
@@ -39,7 +36,15 @@ class Record(ABC):
 
     def allowed(self, head: int | None, rows: Tensor, cols: slice = ALL) -> Tensor:
         """`[head, row, key]`, with a single head where all share one mask."""
-        return self.mask.cells(rows, torch.arange(self.mask.keys)[cols])[None]
+        return self.mask.cells(rows, torch.arange(self.mask.keys)[cols]).unsqueeze(-3)
+
+    def item(self, index: int, rows: Tensor | None = None, cols: Tensor | None = None) -> Self:
+        """One row of a pass's batch. `rows` and `cols` are its tokens, where the rest are padding."""
+        return self
+
+    def kept(self) -> Self:
+        """As it is stored once the pass is over."""
+        return self
 
     def mask_key(self, head: int | None) -> Hashable:
         """Equal wherever `allowed` gives the same answer, so that callers need ask only once."""
@@ -51,10 +56,10 @@ class Record(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Finished(Record):
+class PrecomputedWeights(Record):
     """From a model that hands out only its weights."""
 
-    values: Tensor  # [head, query, key]
+    values: Tensor  # [head, query, key]; where it was captured, a batch axis comes first
     mask: Mask
 
     @classmethod
@@ -65,11 +70,10 @@ class Finished(Record):
 
     @property
     def heads(self) -> int:
-        return len(self.values)
+        return self.values.shape[-3]
 
-    @property
-    def tensors(self) -> list[Tensor | None]:
-        return [self.values, *self.mask.tensors]
+    def item(self, index: int, rows: Tensor | None = None, cols: Tensor | None = None) -> Self:
+        return self if self.values.ndim == 3 else self.of(self.values[index][:, rows][..., cols])
 
     def weights(self, head: int | None, rows: Tensor, cols: slice = ALL) -> Tensor:
         return self.values[one_or_all(head), rows, cols]
@@ -79,7 +83,7 @@ class Finished(Record):
 class DotProduct(Record):
     """The inputs of scaled dot-product attention, as the model used them (after any rotation)."""
 
-    q: Tensor  # [head, query, dim]; inside the tap a batch axis comes first
+    q: Tensor  # [head, query, dim]; during a pass a batch axis comes first
     k: Tensor  # [key_head, key, dim]
     v: Tensor
     scale: Tensor  # [head]
@@ -88,7 +92,7 @@ class DotProduct(Record):
     softcap: float | None = None
     sinks: Tensor | None = None
     restrictions: tuple[Block | ForceMask, ...] = ()
-    silenced: tuple[tuple[slice, Tensor], ...] = ()  # heads, and the [head, 1, dim] they put out instead
+    patches: tuple[Patch, ...] = ()
     bias_removed: bool = False
     offset: int = 0  # the position of the first query, when earlier ones sit in a KV cache
 
@@ -96,9 +100,22 @@ class DotProduct(Record):
     def heads(self) -> int:
         return self.q.shape[-3]
 
-    @property
-    def tensors(self) -> list[Tensor | None]:
-        return [self.q, self.k, self.v, self.bias.values if self.bias else None, *self.mask.tensors]
+    def item(self, index: int, rows: Tensor | None = None, cols: Tensor | None = None) -> Self:
+        if rows is None or cols is None:
+            return replace(self, q=self.q[index], k=self.k[index], v=self.v[index])
+        return replace(
+            self,
+            q=self.q[index][:, rows],
+            k=self.k[index][:, cols],
+            v=self.v[index][:, cols],
+            mask=self.mask.item(index, rows, cols),
+            bias=self.bias and self.bias.item(index, rows, cols),
+        )
+
+    def kept(self) -> Self:
+        """Contiguous, since a view would keep the whole of a fused projection alive."""
+        q, k, v = (x.detach().contiguous().cpu() for x in (self.q, self.k, self.v))
+        return replace(self, q=q, k=k, v=v)
 
     def key_head(self, head: int) -> int:
         return head * self.k.shape[-3] // self.heads
@@ -142,23 +159,25 @@ class DotProduct(Record):
         """
         if not exact and rows is None and self._fusable:
             q, k, v = (x if x.ndim == 4 else x[None] for x in (self.q, self.k, self.v))
-            output = fused(q, k, v, scale=float(self.scale[0]), causal=self.mask.shape == "causal")
+            mask = self.mask.dense()[:, None].to(q.device) if self.mask.batched else None
+            output = fused(q, k, v, scale=float(self.scale[0]), causal=self.mask.shape == "causal", mask=mask)
             output = output if self.q.ndim == 4 else output[0]
         else:
             rows = torch.arange(self.q.shape[-2]) if rows is None else rows
             blocks = self.blocks(rows, self.q.shape[:-2].numel())
             steps = (self.steps(None, block, ALL if exact else self.mask.reach(block)) for block in blocks)
             output = torch.cat([each.context for each in steps], -2)
-        for heads, replacement in self.silenced:
-            output[..., heads, :, :] = replacement.to(output.device)
+        for patch in self.patches:
+            output = patch(output)
         return output
 
     @property
     def _fusable(self) -> bool:
         """Whether torch's fused kernel, which never holds the weights, computes the same thing."""
         square = self.q.shape[-2] == self.mask.keys
+        padded = self.mask.batched and self.mask.irregular is None
         return (
-            (self.mask.shape == "none" or (self.mask.shape == "causal" and square))
+            (self.mask.shape == "none" or (self.mask.shape == "causal" and square) or padded)
             and not (self.bias or self.softcap or self.restrictions or self.sinks is not None)
             and bool((self.scale == self.scale[0]).all())
         )
@@ -179,20 +198,43 @@ class Additive(DotProduct):
         return False
 
 
-def mix(q: Tensor, k: Tensor) -> Tensor:
-    """tanh(q + k) for every pair, `[..., query, key, dim]`."""
-    return torch.tanh(q[..., :, None, :] + k[..., None, :, :])
+@dataclass(frozen=True, eq=False)
+class Spliced(Record):
+    """A generation during which the model changed its rotation, as LongRoPE does. Each row is as it was used."""
+
+    before: DotProduct
+    after: DotProduct
+    mask: Mask
+
+    @property
+    def heads(self) -> int:
+        return self.after.heads
+
+    def weights(self, head: int | None, rows: Tensor, cols: slice = ALL) -> Tensor:
+        early, switch = rows < self.before.mask.keys, self.before.mask.keys
+        before = self.before.weights(head, rows.clamp(max=switch - 1))
+        before = F.pad(before, (0, self.mask.keys - switch))[..., cols]
+        return torch.where(early[:, None], before, self.after.weights(head, rows, cols))
 
 
-def attend_additive(
-    q: Tensor, k: Tensor, v: Tensor, w: Tensor, *, scale: float | Tensor, mask: Tensor | None
-) -> Steps:
-    """A score w · tanh(q + k) is a dot product too, so `attend` computes it. Shapes are as there, for one head.
+@dataclass(frozen=True, eq=False)
+class NoAttention(Record):
+    """A layer of a hybrid model that mixes its tokens another way. Every cell is blocked."""
 
-    Each query stands in for a head, in which `w` meets that query's own keys.
-    """
-    keys = mix(q, k).squeeze(-4)
-    mask = None if mask is None else mask.transpose(-3, -2)
-    steps = attend(w.expand(*keys.shape[:-2], 1, -1), keys, v, scale=scale, mask=mask)
-    dot, scores, weights = (each.transpose(-3, -2) for each in (steps.dot, steps.scores, steps.weights))
-    return Steps(dot, scores, weights, v)
+    mask: Mask
+    head_count: int
+
+    @classmethod
+    def like(cls, other: Record) -> Self:
+        nothing = torch.zeros_like(other.mask.first)
+        return cls(Mask(nothing, nothing, other.mask.keys), other.heads)
+
+    @property
+    def heads(self) -> int:
+        return self.head_count
+
+    def weights(self, head: int | None, rows: Tensor, cols: slice = ALL) -> Tensor:
+        return torch.zeros(self.heads if head is None else 1, len(rows), self.mask.keys)[..., cols]
+
+
+AnyRecord = Additive | DotProduct | PrecomputedWeights | Spliced | NoAttention

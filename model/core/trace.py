@@ -1,14 +1,18 @@
-"""A Trace is everything one run leaves behind. Every view is a pure function of it."""
+"""A Trace is everything one run leaves behind. It never changes, and every view is a function of it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, is_dataclass, replace
+from typing import Any
 
 import torch
+from pydantic import BaseModel, ConfigDict
 from torch import Tensor
 
 from headscope.model.core.edits import Edit
-from headscope.model.core.outcome import Generation, Prediction
-from headscope.model.core.records import DotProduct, Record
+from headscope.model.core.inputs import Input
+from headscope.model.core.model import Model, ModelInfo
+from headscope.model.core.predictions import Generation, Prediction
+from headscope.model.core.records import AnyRecord, DotProduct, NoAttention, Record
 from headscope.model.core.seen import SeenClip, SeenPicture
 from headscope.model.errors import InputError, UnsupportedError, check_index
 from headscope.model.schema import Kind
@@ -17,21 +21,40 @@ from headscope.model.text.tokens import Passage
 TOKEN_BYTES = 1500  # a token and its share of a word, as Python objects
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Trace:
-    model: str
+    __pydantic_config__ = ConfigDict(arbitrary_types_allowed=True)
+
+    info: ModelInfo
+    input: Input
+    edits: tuple[Edit, ...] = ()  # the input's, each with its kind filled in
     source: Passage  # the text, then whatever a decoder generated
-    target: Passage | None  # what a seq2seq decoder read
-    records: Mapping[Kind, tuple[Record, ...]]
-    positions: Mapping[Kind, Mapping[str, Tensor]]  # what each stack's position modules put out
-    hidden: Tensor | None  # [token, width], the input of the model's vocabulary head
-    prediction: Prediction | None  # None until `prediction_of` reads it from `hidden`
+    target: Passage | None = None  # what a seq2seq decoder read
+    rows: Passage | None = None  # where there is an output: the decoder's tokens, grouped by the word written
+    records: Mapping[Kind, tuple[AnyRecord, ...]]
+    positions: Mapping[Kind, Mapping[str, Tensor]] = field(
+        default_factory=dict
+    )  # what position modules put out
+    hidden: Tensor | None = None  # [token, width], the input of the model's vocabulary head
+    prediction: Prediction | None = None  # None until `prediction_of` reads it from `hidden`
     generation: Generation | None = None
     last_output: int | None = None  # a seq2seq output's final token, which is written but never read
     notes: tuple[str, ...] = ()
     seen: SeenPicture | SeenClip | None = None
-    rows: Passage | None = None  # where there is an output: the decoder's tokens, grouped by the word written
-    edits: tuple[Edit, ...] = ()
+    get_model: Callable[[], Model] | None = None
+
+    @property
+    def model(self) -> Model:
+        if self.get_model is None:
+            raise UnsupportedError(
+                f"This Trace does not have its model, so {self.info.name} cannot be run again or read from. "
+                "Use the Trace that headscope.run or headscope.capture gave."
+            )
+        return self.get_model()
+
+    def with_model(self, model: Model | None) -> "Trace":
+        """A cache keeps Traces without their models, so that those can be unloaded."""
+        return replace(self, get_model=None if model is None else lambda: model)
 
     def attention(self, layer: int, head: int, kind: Kind | None = None) -> Tensor:
         """One head's weights, `[query, key]`."""
@@ -40,7 +63,7 @@ class Trace:
         return torch.cat([record.weights(head, block)[0] for block in record.blocks(rows, 1)])
 
     def kind(self, kind: Kind | None) -> Kind:
-        return choose_kind(self.model, kind, list(self.records))
+        return choose_kind(self.info, kind)
 
     def layers(self, kind: Kind | None = None) -> tuple[Record, ...]:
         return self.records[self.kind(kind)]
@@ -54,9 +77,11 @@ class Trace:
 
     def dot_product(self, kind: Kind | None, layer: int, head: int | None = None) -> DotProduct:
         record = self.record(kind, layer, head)
+        if isinstance(record, NoAttention):
+            raise no_attention(self.info, self.kind(kind), layer)
         if not isinstance(record, DotProduct):
             raise UnsupportedError(
-                f"{self.model} hands out only its finished weights, and this view needs its queries, "
+                f"This run of {self.info.name} holds only its finished weights, and this view needs its queries, "
                 "keys and values. Choose a model from the catalogue."
             )
         return record
@@ -74,23 +99,32 @@ class Trace:
 
     @property
     def nbytes(self) -> int:
-        tensors = [
-            tensor for layers in self.records.values() for record in layers for tensor in record.tensors
-        ]
-        tensors += [self.hidden, *(table for stack in self.positions.values() for table in stack.values())]
-        tensors += [value for _, value in self.seen or () if isinstance(value, Tensor)]
-        storages = (tensor.untyped_storage() for tensor in tensors if tensor is not None)
-        return (
-            sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
-            + self.length * TOKEN_BYTES
-        )
+        parts = (self.records, self.positions, self.hidden, self.seen)
+        storages = (tensor.untyped_storage() for tensor in _tensors(parts))
+        held = sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
+        return held + self.length * TOKEN_BYTES + (self.input.file.nbytes if self.input.file else 0)
 
     def __repr__(self) -> str:
-        kinds = ", ".join(f"{kind} {len(layers)}×{layers[0].heads}" for kind, layers in self.records.items())
-        return f"<Trace of {self.model}: {len(self.source.tokens)} tokens, {kinds}>"
+        kinds = ", ".join(f"{kind} {size.layers}×{size.heads}" for kind, size in self.info.kinds.items())
+        return f"<Trace of {self.info.name}: {len(self.source.tokens)} tokens, {kinds}>"
 
 
-def choose_kind(model: str, kind: Kind | None, kinds: list[Kind]) -> Kind:
-    if kind is not None and kind not in kinds:
-        raise InputError(f"{model} has no {kind} attention. Choose {' or '.join(kinds)}.")
-    return kind or kinds[0]
+def choose_kind(model: ModelInfo, kind: Kind | None) -> Kind:
+    if kind is not None and kind not in model.kinds:
+        raise InputError(f"{model.name} has no {kind} attention. Choose {' or '.join(model.kinds)}.")
+    return kind or next(iter(model.kinds))
+
+
+def no_attention(model: ModelInfo, kind: Kind, layer: int) -> InputError:
+    others = ", ".join(map(str, model.kinds[kind].attending()))
+    return InputError(f"Layer {layer} of {model.name} has no attention. Choose one of layers {others}.")
+
+
+def _tensors(value: Any) -> Iterator[Tensor]:
+    if isinstance(value, Tensor):
+        yield value
+    elif isinstance(value, tuple | dict):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _tensors(each)
+    elif is_dataclass(value) or isinstance(value, BaseModel):
+        yield from _tensors(vars(value))

@@ -9,7 +9,7 @@ from headscope.model.corpus.readers import Row
 from headscope.model.corpus.scan import SHARD_ROWS, Scan, Tally, finish, scan_shard, shards
 from headscope.model.errors import InputError, UnsupportedError
 from headscope.model.progress import report
-from headscope.model.running.recent import recent_model
+from headscope.model.recent import recent_model
 
 
 def scan_on_cluster(address: str, model: str | Path, rows: Iterable[Row]) -> Scan:

@@ -1,27 +1,33 @@
 """Measure every head's roles on each text of a corpus, keeping only sums and the strongest examples."""
 
-from collections import defaultdict
+import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Literal, Self, get_args
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
+from headscope.model.analysis.cost import CHARACTERS_PER_TOKEN, Cost, Shape
 from headscope.model.analysis.heads import Metric, role_pattern
+from headscope.model.analysis.registry import analysis
+from headscope.model.analysis.session import Session
+from headscope.model.catalogue import DEFAULT_MODEL
+from headscope.model.core.inputs import Input, ModelName
+from headscope.model.core.model import Batch, Model
+from headscope.model.core.points import Site
 from headscope.model.core.records import Record
-from headscope.model.core.tap import Site
-from headscope.model.corpus.readers import Row
+from headscope.model.corpus.readers import Row, read_lines
 from headscope.model.errors import InputError, UnsupportedError
-from headscope.model.loading.model import Model
 from headscope.model.progress import step
-from headscope.model.running.inputs import MAX_CHARACTERS, Input
+from headscope.model.running.batching import BATCH_TOKENS, similar_lengths
 from headscope.model.running.prompt import prepare
-from headscope.model.schema import Kind, Result
+from headscope.model.running.runner import Runner
+from headscope.model.schema import Kind, Request, Result
 
 SHARD_ROWS = 512
-BATCH_TOKENS = 1024
 EXAMPLES = 5
 MOST_NAMED = 100  # of the rows skipped, and of those cut
 METRICS: tuple[Metric, ...] = get_args(Metric)
@@ -97,6 +103,33 @@ class Tally:
         self.texts = {line: texts[line] for line in self.lines.unique().tolist()}
 
 
+class ScanRequest(Request):
+    model: ModelName = DEFAULT_MODEL
+    text: str
+    """The whole corpus file."""
+    name: str = Field("corpus.txt", max_length=300)
+    """The file's name. `.csv`, `.tsv` and `.jsonl` are tables; anything else is one text a line."""
+    column: str | None = Field(None, max_length=300)
+    """By default `text` or `sentence`."""
+
+    def amounts(self) -> dict[str, float]:
+        return {"scan_characters": len(self.text)}
+
+    def rows(self) -> Iterator[Row]:
+        return read_lines(io.StringIO(self.text, newline=None), self.name, self.column)
+
+
+def _cost(shape: Shape, request: ScanRequest) -> Cost:
+    batches = len(request.text) / CHARACTERS_PER_TOKEN / BATCH_TOKENS
+    return shape.passes(batches, BATCH_TOKENS) + Cost(amounts={"scan_rows": sum(1 for _ in request.rows())})
+
+
+@analysis("scan", example={"text": "The dog saw the cat.\nBirds sing."}, cost=_cost)
+def scan(request: ScanRequest, session: Session) -> Scan:
+    """Every head's roles over a corpus, with its strongest examples."""
+    return scan_rows(session.model(request.model), request.rows())
+
+
 def shards(rows: Iterable[Row]) -> Iterator[list[Row]]:
     rows = iter(rows)
     while shard := list(islice(rows, SHARD_ROWS)):
@@ -118,34 +151,32 @@ def scan_shard(model: Model, rows: list[Row], done: int = 0) -> Tally:
         raise UnsupportedError(
             f"{model.name} has no self-attention over text to scan. Choose a text transformer."
         )
-    by_length: dict[int, list[tuple[int, list[int]]]] = defaultdict(list)  # equal lengths need no padding
+    texts: list[tuple[int, list[int]]] = []
     skipped, cut = [], []
     for index, (line, text, problem) in enumerate(rows):
         try:
-            prompt = None if problem else prepare(model, Input(text=text[:MAX_CHARACTERS], truncate=True))
+            prompt = None if problem else prepare(model, Input(text=text, truncate=True))
         except InputError:
             prompt, problem = None, "holds nothing that the model can read"
         if prompt is None:
             skipped.append(Notice(line=line, reason=problem or ""))
             continue
         cut += [Notice(line=line, reason=f"was cut to {len(prompt.ids):,} tokens")] * prompt.cut
-        by_length[len(prompt.ids)].append((index, prompt.ids))
+        texts.append((index, prompt.ids))
 
     size = model.kinds[kind]
     scores = torch.full((len(METRICS), size.layers, size.heads, len(rows)), torch.nan)
-    for length, texts in by_length.items():
-        batch = max(1, BATCH_TOKENS // length) if model.tapped else 1
-        for first in range(0, len(texts), batch):
-            indices, ids = zip(*texts[first : first + batch], strict=True)
-            with step("Scanning", done, 0):
-                scores[..., list(indices)] = _measure(model, kind, torch.tensor(ids))
-            done += len(ids)
+    for batch in similar_lengths(model, [len(ids) for _, ids in texts]):
+        indices, ids = zip(*(texts[each] for each in batch), strict=True)
+        with step("Scanning", done, 0):
+            scores[..., list(indices)] = _measure(model, kind, Batch.of(ids, model.padding_id))
+        done += len(ids)
 
     lines = torch.tensor([row.line for row in rows]).expand_as(scores)
     tally = Tally(
         model.name, kind, scores.double().nansum(-1), (~scores[:, 0, 0].isnan()).sum(-1), scores, lines
     )
-    tally.keep_best(scores.nan_to_num(-1), lines, {row.line: row.text for row in rows})
+    tally.keep_best(scores.nan_to_num(-1).round(decimals=4), lines, {row.line: row.text for row in rows})
     tally.rows = len(rows) - len(skipped)
     tally.skipped, tally.cut = (
         Notices().plus(Notices(count=len(each), first=each)) for each in (skipped, cut)
@@ -153,8 +184,10 @@ def scan_shard(model: Model, rows: list[Row], done: int = 0) -> Tally:
     return tally
 
 
-def _measure(model: Model, kind: Kind, ids: Tensor) -> Tensor:
+def _measure(model: Model, kind: Kind, batch: Batch) -> Tensor:
     """`[metric, layer, head, text]`, NaN where a text cannot show a role."""
+    ids = batch.source
+    real = torch.ones_like(ids, dtype=torch.bool) if batch.real is None else batch.real
     special = torch.tensor([[model.tokenizer.is_special(id) for id in text] for text in ids.tolist()])
     patterns = [role_pattern(metric, ids, special) for metric in METRICS]
     entropy, size, rows = METRICS.index("entropy"), model.kinds[kind], torch.arange(ids.shape[1])
@@ -170,20 +203,16 @@ def _measure(model: Model, kind: Kind, ids: Tensor) -> Tensor:
             if (first := int(block[0])) not in known:
                 known.clear()
                 known[first] = torch.stack([pattern(block[:, None]).float() for pattern in patterns], -1)
+                known[first] *= (real[:, block, None] & real[:, None])[..., None]
             weights = record.weights(None, block).cpu().reshape(len(ids), size.heads, -1)
             scores = weights @ known[first].flatten(1, 2)
-            scores[..., entropy] = -(weights * weights.clamp(min=1e-30).log()).sum(-1)
+            surprise = -weights * weights.clamp(min=1e-30).log()
+            scores[..., entropy] = (surprise @ known[first][..., entropy].flatten(1)[..., None])[..., 0]
             sums[site.layer] += scores
-            if site.layer == 0:
-                counts.add_(((known[first] > 0).any(2) | always).sum(1))
+            if site.layer == size.attending()[0]:
+                counts.add_((((known[first] > 0).any(2) | always) & real[:, block, None]).sum(1))
 
-    tap = model.tap(kind, keep=not model.tapped, observer=observe)
-    if model.architecture == "decoder":
-        model.forward(ids, tap, at=[])
-    else:
-        model.encode(ids, tap)
-    for site, finished in tap.records.items():
-        observe(site, finished)
+    Runner(model).run(batch, observer=observe, encoder_only=model.architecture != "decoder")
     return (sums / counts[:, None]).permute(3, 0, 2, 1)
 
 

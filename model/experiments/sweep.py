@@ -3,48 +3,50 @@
 The heads of a layer are the rows of one batch, which resumes at that layer and asks for one logit row.
 """
 
-from dataclasses import dataclass, field
-from functools import partial
 from itertools import takewhile
 from operator import eq
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import torch
-from pydantic import Field, StrictInt
-from torch import Tensor
 
+from headscope.model.analysis.cost import Cost, Shape
 from headscope.model.analysis.labels import Labels, Table, Tabular, run_notes, title_of
-from headscope.model.core.edits import Silence
-from headscope.model.core.outcome import Candidate
-from headscope.model.core.tap import Editing, Site, Tap
+from headscope.model.analysis.registry import analysis
+from headscope.model.core.edits import Patch
+from headscope.model.core.points import Point, Site
+from headscope.model.core.predictions import Candidate
 from headscope.model.core.trace import Trace
-from headscope.model.errors import InputError, TooMuchError
-from headscope.model.experiments.answers import Measure, measure_of
-from headscope.model.loading.model import Model
+from headscope.model.errors import InputError
 from headscope.model.progress import step
-from headscope.model.running.editing import require_tap
-from headscope.model.running.inputs import Input, Text
+from headscope.model.running.batching import BATCH_TOKENS
+from headscope.model.running.editing import ZERO, mean_output, require_tap
+from headscope.model.running.measure import Answer, Measure, measure_of
 from headscope.model.running.predict import candidate, positions_read, probabilities_of
-from headscope.model.running.prompt import Prompt, prepare
-from headscope.model.running.run import prepare_edits
-from headscope.model.schema import Index, Kind, Matrix, Query
+from headscope.model.running.prompt import prepare
+from headscope.model.running.replay import Replay
+from headscope.model.running.run import unedited
+from headscope.model.schema import Index, Kind, Matrix, Request, TokenOf
 
-BATCH_TOKENS = 1024  # bounds a sweep's memory, whatever the length
-MAX_WORK = 300_000  # heads × tokens
+_EXAMPLE = {
+    "model": "openai-community/gpt2",
+    "text": "When Mary and John went to the store, John gave a drink to",
+    "corrupted_text": "When Mary and John went to the store, Mary gave a drink to",
+    "answer": " Mary",
+    "rival": " John",
+}
 
-Answer = Annotated[str, Field(min_length=1, max_length=200)] | StrictInt
 
-
-class Sweep(Query):
+class SweepRequest(Request):
     kind: Kind | None = None
     """By default the model's first."""
-    method: Literal["zero", "mean", "patch"] = "zero"
+    method: Literal["zero", "mean", "patch"] | None = None
+    """By default `patch` where there is a `corrupted_text`, and otherwise `zero`."""
     answer: Answer
     """One token, a class name, or the id of either."""
     rival: Answer
-    corrupted_text: Text | None = None
+    corrupted_text: str | None = None
     """For `patch`: a text of as many tokens, for which the model leans to the rival."""
-    position: Index | None = None
+    position: Annotated[Index | None, TokenOf("positions")] = None
     """The row that predicts the answer. By default the last token, the first mask, or the step of a
     seq2seq output that writes the answer (else its first)."""
 
@@ -64,174 +66,117 @@ class Effects(Tabular):
         return Table(self.labels, self.effects, self.effects.isfinite())
 
 
-@dataclass
-class _Subject:
-    """One text, run once in full and then again and again from some layer on."""
-
-    model: Model
-    editing: Editing
-    kind: Kind
-    at: int
-    source: Tensor
-    segments: Tensor | None
-    target: Tensor | None
-    blocks: list[Any] = field(default_factory=list)
-    memory: Tensor | None = None
-    skipped: int = 0  # leading tokens that are read once, into `cache`
-    cache: Any = None
-
-    def skip(self, tokens: int) -> None:
-        """In a causal model, a patch changes nothing before the first token where the two texts differ."""
-        cache, tokens = self.model.new_cache(), min(tokens, self.at)
-        if tokens and self.model.repeat_cache(cache, 1) is not None:
-            self.model.forward(self.source[:, :tokens], self._tap(self.kind), at=[], cache=cache)
-            self.skipped, self.cache = tokens, cache
-
-    def start(self) -> Tensor:
-        return self._run(1, self._tap(self.kind, block_outputs=self.blocks))
-
-    def resume(self, layer: int, heads: range, outputs: Tensor) -> Tensor:
-        """Row `i` of the batch has `heads[i]` put out `outputs[heads[i]]`."""
-        patch = partial(_patch, heads, outputs[:, self.skipped :])
-        tap = self._tap(self.kind, replay=self.blocks[:layer], patches={Site(self.kind, layer): patch})
-        return self._run(len(heads), tap)
-
-    def _tap(self, kind: Kind, **options: Any) -> Tap:
-        return self.model.tap(kind, editing=self.editing, offset=self.skipped, keep=False, **options)
-
-    def _run(self, batch: int, tap: Tap) -> Tensor:
-        ids, memory = self.source.expand(batch, *self.source.shape[1:]), None
-        if self.target is not None:
-            if self.kind == "encoder":
-                memory, tap = self.model.encode(ids, tap), self._tap("decoder")
-            else:
-                if self.memory is None:
-                    self.memory = self.model.encode(self.source, self._tap("encoder"))
-                memory = self.memory.expand(batch, -1, -1)
-            ids = self.target.expand(batch, -1)
-        segments = None if self.segments is None else self.segments.expand(batch, -1)
-        ids, cache = (
-            ids[:, self.skipped :],
-            self.model.repeat_cache(self.cache, batch) if self.skipped else None,
-        )
-        at = [self.at - self.skipped]
-        logits = self.model.forward(ids, tap, at=at, segments=segments, memory=memory, cache=cache).logits
-        assert logits is not None
-        return logits
+def _cost(shape: Shape, request: SweepRequest) -> Cost:
+    work = shape.heads(request.kind) * shape.length
+    # On average a head's pass resumes half way up.
+    return shape.passes(work / 2 / BATCH_TOKENS, max(shape.length, BATCH_TOKENS)) + Cost(
+        amounts={"sweep_tokens": work}
+    )
 
 
-def _patch(heads: range, outputs: Tensor, output: Tensor) -> None:
-    for row, head in enumerate(heads):
-        output[row, head] = outputs[head, : output.shape[2]].to(output.device)
+@analysis("sweep", example=_EXAMPLE, cost=_cost)
+def sweep(trace: Trace, request: SweepRequest) -> Effects:
+    """Every head's effect on logit(answer) - logit(rival)."""
+    return sweep_against(trace, request, None)
 
 
-def admit_sweep(model: Model, trace: Trace, asked: Sweep) -> None:
-    size = model.kinds[trace.kind(asked.kind)]
-    heads, tokens = size.layers * size.heads, trace.length
-    if heads * tokens > MAX_WORK:
-        raise TooMuchError(
-            f"A sweep of {heads} heads takes at most {MAX_WORK // heads:,} tokens, not {tokens:,}. "
-            "Shorten the text."
-        )
-
-
-@torch.inference_mode()
-def sweep(model: Model, input: Input, trace: Trace, asked: Sweep) -> Effects:
-    require_tap(model)
-    admit_sweep(model, trace, asked)
-    kind = trace.kind(asked.kind)
-    measure = measure_of(model, trace, asked.answer, asked.rival, asked.position)
-    prompt = prepare(model, input)
-    corrupted = _corrupted(model, input, prompt, asked) if asked.method == "patch" else None
-
-    editing = prepare_edits(model, input)
-    subject = _subject(model, editing, trace, prompt, kind, measure)
-    logits = subject.start()
+@torch.no_grad()
+def sweep_against(trace: Trace, request: SweepRequest, contrast: Trace | None) -> Effects:
+    """`contrast` is a Trace to patch into, in place of `corrupted_text`."""
+    require_tap(model := trace.model)
+    kind, method = (
+        trace.kind(request.kind),
+        request.method or ("patch" if contrast or request.corrupted_text else "zero"),
+    )
+    measure = measure_of(trace, request.answer, request.rival, request.position)
+    subject = _replay(trace, measure)
+    logits = subject.start().logits
+    assert logits is not None
     origin = baseline = float(measure(logits))
-    if corrupted:
-        subject = _subject(model, editing, trace, corrupted, kind, measure)
-        if model.task == "next_token":
-            subject.skip(len(list(takewhile(bool, map(eq, prompt.ids, corrupted.ids)))))
-        origin = float(measure(subject.start()))
+    if method == "patch":
+        subject = _corrupted(trace, measure, request.corrupted_text, contrast)
+        origin = float(measure(subject.start().logits))
         if abs(baseline - origin) < 1e-3:
             raise InputError(
                 "Both texts give the answer the same lead over the rival, so there is nothing to restore. "
                 "Choose a contrast text that changes the model's mind."
             )
-    means = (
-        prepare_edits(model, input.but(edits=(Silence(kind=kind, method="mean"),))).means
-        if asked.method == "mean"
-        else {}
-    )
+    plain = unedited(model, trace.input) if method == "mean" else trace
 
     size = model.kinds[kind]
     effects = torch.zeros(size.layers, size.heads)
-    batch = max(1, BATCH_TOKENS // trace.length)
-    for layer in range(size.layers):
-        outputs = trace.dot_product(kind, layer).output() if corrupted else means.get(Site(kind, layer))
-        for first in range(0, size.heads, batch):
-            heads = range(size.heads)[first : first + batch]
-            with step("Testing heads", layer * size.heads + first, effects.numel()):
-                changed = subject.resume(
-                    layer, heads, torch.zeros(size.heads, 1, 1) if outputs is None else outputs
-                )
-            effects[layer, first : first + batch] = measure(changed) - origin
+    for layer in size.attending():
+        site, values = Site(kind, layer), ZERO
+        if method != "zero":
+            values = (
+                mean_output(plain, site)
+                if method == "mean"
+                else trace.dot_product(*site).output()[:, subject.cached :]
+            )
+        for heads in torch.arange(size.heads).split(
+            max(1, BATCH_TOKENS // trace.length) if model.repeats else 1
+        ):
+            patch = Patch(heads[:, None] == torch.arange(size.heads), values)
+            with step("Testing heads", layer * size.heads + int(heads[0]), effects.numel()):
+                changed = subject.resume(site, {Point("head_output", layer, kind): patch}, len(heads))
+            effects[layer, heads] = measure(changed.logits) - origin
 
     probabilities = probabilities_of(model, logits.flatten())
     answer, rival = (candidate(model, probabilities, id) for id in (measure.answer, measure.rival))
     title = f"“{answer.label}” against “{rival.label}”"
-    how = {
-        "zero": "Each head in turn is set to zero.",
-        "mean": "Each head in turn is set to its mean.",
-        "patch": f"Each head in turn is patched into “{(asked.corrupted_text or '')[:200]}”.",
-    }
+    into = contrast.source.text if contrast else request.corrupted_text or ""
+    how = {"zero": "set to zero", "mean": "set to its mean", "patch": f"patched into “{into[:200]}”"}
     return Effects(
         labels=Labels(
             title=title_of(trace, kind, title),
             subject=title,
-            notes=[how[asked.method], *run_notes(trace, kind)],
+            notes=[f"Each head in turn is {how[method]}.", *run_notes(trace, kind)],
             row_title="Layer",
             rows=[str(layer) for layer in range(size.layers)],
             column_title="Head",
             columns=[str(head) for head in range(size.heads)],
         ),
-        effects=effects / (baseline - origin) if corrupted else effects,
+        effects=effects / (baseline - origin) if method == "patch" else effects,
         baseline=baseline,
-        corrupted_baseline=origin if corrupted else None,
+        corrupted_baseline=origin if method == "patch" else None,
         answer=answer,
         rival=rival,
         position=measure.position,
     )
 
 
-def _subject(
-    model: Model, editing: Editing, trace: Trace, prompt: Prompt, kind: Kind, measure: Measure
-) -> _Subject:
-    ids, read = prompt.ids + trace.source.ids[len(prompt.ids) :], slice(measure.position + 1)
-    return _Subject(
-        model,
-        editing,
-        kind,
-        measure.position,
-        source=torch.tensor([ids[read]]) if model.task == "next_token" else prompt.source,
-        segments=prompt.segments if model.architecture == "encoder" else None,
-        target=torch.tensor([trace.target.ids[read]]) if trace.target else None,
-    )
+def _replay(trace: Trace, measure: Measure, text: list[int] | None = None) -> Replay:
+    """A causal stack need not read past the position that is measured. `text` replaces the Trace's own."""
+    replay, read = Replay.of(trace, [measure.position]), slice(measure.position + 1)
+    source, _, _, target = replay.batch
+    if text:
+        source = torch.tensor([text + trace.source.ids[len(text) :]])
+    if trace.model.repeats:
+        source = source[:, read] if trace.info.task == "next_token" else source
+        target = None if target is None else target[:, read]
+    replay.batch = replay.batch._replace(source=source, target=target)
+    return replay
 
 
-def _corrupted(model: Model, input: Input, clean: Prompt, asked: Sweep) -> Prompt:
-    if not asked.corrupted_text:
+def _corrupted(trace: Trace, measure: Measure, text: str | None, contrast: Trace | None) -> Replay:
+    model = trace.model
+    if contrast:
+        own, other = trace.source.ids, contrast.source.ids
+    elif text:
+        own, other = (prepare(model, input).ids for input in (trace.input, trace.input.replace(text=text)))
+    else:
         raise InputError("Patching needs a contrast text. Give corrupted_text, or choose zero or mean.")
-    corrupted = prepare(model, input.but(text=asked.corrupted_text))
-    if len(corrupted.ids) != len(clean.ids):
+    if len(own) != len(other):
         raise InputError(
-            f"The text has {len(clean.ids)} tokens and the contrast text {len(corrupted.ids)}. Patching swaps "
+            f"The text has {len(own)} tokens and the contrast text {len(other)}. Patching swaps "
             "outputs position by position, so reword one until they are equally long."
         )
-    if model.task == "masked_word" and positions_read(model, corrupted.ids) != positions_read(
-        model, clean.ids
-    ):
+    if model.task == "masked_word" and positions_read(model, other) != positions_read(model, own):
         raise InputError(
             "The two texts have their masks in different places. Reword one so that they line up."
         )
-    return corrupted
+    replay = _replay(contrast, measure) if contrast else _replay(trace, measure, other)
+    if model.task == "next_token" and not contrast:
+        # In a causal model, a patch changes nothing before the first token where the two texts differ.
+        replay.cache_prefix(min(measure.position, len(list(takewhile(bool, map(eq, own, other))))))
+    return replay

@@ -5,12 +5,14 @@ from typing import Literal, NamedTuple
 
 from torch import Tensor, nn
 
-from headscope.model.analysis.positions import Place, positions
+from headscope.model.analysis.positions import PositionsRequest, positions
+from headscope.model.analysis.registry import analysis
+from headscope.model.analysis.session import Session
+from headscope.model.catalogue import TROPHY, Architecture
+from headscope.model.core.inputs import Input
+from headscope.model.core.model import Model
 from headscope.model.core.trace import Trace
 from headscope.model.errors import UnsupportedError
-from headscope.model.loading.catalogue import Architecture
-from headscope.model.loading.model import Model
-from headscope.model.running.inputs import Input
 from headscope.model.running.run import run
 from headscope.model.schema import Kind, Result
 
@@ -48,8 +50,10 @@ class Call(NamedTuple):
     output: Tensor
 
 
-def anatomy(model: Model, input: Input) -> Anatomy:
-    network = network_of(model)
+@analysis("worked/anatomy", example={"text": TROPHY})
+def anatomy(request: Input, session: Session) -> Anatomy:
+    """A loaded model's own shapes, the place of its norms, and its parameter counts."""
+    network = network_of(model := session.model(request.model))
     kinds = [kind for kind in model.kinds if kind != "cross"]
     depths = {model.kinds[kind].layers for kind in kinds}
     lists = {name: each for name, each in network.named_modules() if isinstance(each, nn.ModuleList)}
@@ -61,7 +65,7 @@ def anatomy(model: Model, input: Input) -> Anatomy:
         raise UnsupportedError(
             f"{model.name} is not a stack of blocks that reads text. Choose such a model from the catalogue."
         )
-    trace, calls = watch(model, input, nn.ModuleList(blocks))
+    trace, calls = watch(model, request, nn.ModuleList(blocks))
     words = max(
         (each for each in network.modules() if isinstance(each, nn.Embedding)),
         key=lambda each: each.num_embeddings,
@@ -77,7 +81,10 @@ def anatomy(model: Model, input: Input) -> Anatomy:
 
 def network_of(model: Model) -> nn.Module:
     network = getattr(model, "network", None)
-    assert isinstance(network, nn.Module)
+    if not isinstance(network, nn.Module):
+        raise UnsupportedError(
+            f"The blocks of {model.name} are not known. Choose a model from the catalogue."
+        )
     return network
 
 
@@ -115,7 +122,7 @@ def _stack(model: Model, trace: Trace, kind: Kind, block: nn.Module, calls: list
         head_size=record.q.shape[-1],
         inner=last.input.shape[-1] if widened else None,
         norm="before" if norms[0] else "after" if any(norms) else "none",
-        positions=positions(model, trace, Place(kind=kind, size=2)).scheme,
+        positions=positions(trace, PositionsRequest(kind=kind, size=2)).scheme,
         matrices=sum(each.numel() for each in _weights(block) if each.ndim == 2),
         small=sum(each.numel() for each in _weights(block) if each.ndim != 2),
     )

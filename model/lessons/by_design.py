@@ -1,7 +1,7 @@
 """The exercises about how a transformer is put together. Seeds depend on these lists: keep their order."""
 
-from headscope.model.lessons.dice import Dice
 from headscope.model.lessons.exercise import Exercise, Slip, Step, Sublayer, show
+from headscope.model.lessons.seeded import SeededRandom
 from headscope.model.lessons.sizes import SizeProblem, sizes
 
 # What each family is for, and tasks that call for it.
@@ -21,7 +21,7 @@ _FAMILIES = {
         [
             "Continue a story from its first line.",
             "Suggest the next line of code as a programmer types.",
-            "Offer the next word on a phone's keyboard.",
+            "TaskDescription the next word on a phone's keyboard.",
             "Carry on an open-ended chat, turn after turn.",
         ],
     ),
@@ -66,41 +66,41 @@ _FAULTS = {
 }
 
 
-def choosing_the_family(dice: Dice) -> Exercise:
-    tasks = [(family, dice.sample(each, 2)) for family, (_, each) in _FAMILIES.items()]
-    chosen = [(family, two[0]) for family, two in tasks] + [dice.pick([(f, two[1]) for f, two in tasks])]
+def choosing_the_family(random: SeededRandom) -> Exercise:
+    tasks = [(family, random.sample(each, 2)) for family, (_, each) in _FAMILIES.items()]
+    chosen = [(family, two[0]) for family, two in tasks] + [random.pick([(f, two[1]) for f, two in tasks])]
     purposes = {family: f"{family}: it {purpose}." for family, (purpose, _) in _FAMILIES.items()}
     return Exercise(
         setting="Which family is the most natural fit for each task? A large decoder can be prompted to do "
         "nearly anything, so choose by the shape of the input and the output.",
         steps=[
             _choice(f"task-{number}", task, family, purposes, "Is that what this task needs?")
-            for number, (family, task) in enumerate(dice.sample(chosen, 4), 1)
+            for number, (family, task) in enumerate(random.sample(chosen, 4), 1)
         ],
     )
 
 
-def naming_the_jobs(dice: Dice) -> Exercise:
+def naming_the_jobs(random: SeededRandom) -> Exercise:
     def question(number: int, part: str) -> Step:
-        parts = dice.sample([part, *dice.sample([other for other in _JOBS if other != part], 3)], 4)
+        parts = random.sample([part, *random.sample([other for other in _JOBS if other != part], 3)], 4)
         options = {f"It {_JOBS[each]}": f"{each} {_JOBS[each]}." for each in parts}
         return _choice(f"part-{number}", part, f"It {_JOBS[part]}", options, "This part has another job.")
 
-    parts = dice.sample(list(_JOBS), 5)
+    parts = random.sample(list(_JOBS), 5)
     return Exercise(
         setting="Name the job of each component.", steps=[question(*each) for each in enumerate(parts, 1)]
     )
 
 
-def finding_the_error(dice: Dice) -> Exercise:
-    fault, at = dice.pick(list(_FAULTS)), dice.pick((0, 1))
+def finding_the_error(random: SeededRandom) -> Exercise:
+    fault, at = random.pick(list(_FAULTS)), random.pick((0, 1))
     diagram = [Sublayer(part="attention"), Sublayer(part="feed-forward")]
     diagram[at] = Sublayer(part=diagram[at].part, residual=fault != _RESIDUAL, norm=fault != _NORM)
     place = _BOTH if fault == _ORDER else (_ATTENTION, _FEED_FORWARD)[at]
     rule = (
         "A block is attention, then feed-forward. Each is followed by a sum with its own input, then a norm."
     )
-    consequences = dice.sample([consequence for consequence, _ in _FAULTS.values()], 3)
+    consequences = random.sample([consequence for consequence, _ in _FAULTS.values()], 3)
 
     def step(id: str, prompt: str, answer: str, options: list[str], hint: str, why: str) -> Step:
         return Step(id=id, prompt=prompt, answer=answer, options=options, hint=hint, working=[why])
@@ -136,9 +136,9 @@ def finding_the_error(dice: Dice) -> Exercise:
     )
 
 
-def counting_parameters(dice: Dice) -> Exercise:
-    heads, head_size = dice.pick((2, 4, 8)), dice.pick((10, 20, 25, 50))
-    n, layers, d = dice.pick((3, 5, 6, 7, 9, 12)), dice.pick((2, 3, 4, 6, 10)), heads * head_size
+def counting_parameters(random: SeededRandom) -> Exercise:
+    heads, head_size = random.pick((2, 4, 8)), random.pick((10, 20, 25, 50))
+    n, layers, d = random.pick((3, 5, 6, 7, 9, 12)), random.pick((2, 3, 4, 6, 10)), heads * head_size
     size = sizes(SizeProblem(tokens=n, width=d, heads=heads, layers=layers))
 
     def step(

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from headscope.model.builtin.transformer import waves
-from headscope.model.lessons.dice import Dice
 from headscope.model.lessons.exercise import Exercise, Grid, Numbers, Slip, Step, show
+from headscope.model.lessons.seeded import SeededRandom
 from headscope.model.lessons.sinusoids import SinusoidProblem, sinusoids
 from headscope.model.lessons.worked import AdditiveProblem, DotProductProblem, additive, dot_product
 
@@ -16,13 +16,13 @@ _ROUNDING = "Two decimals are enough."
 _ROWS_SUM_TO_ONE = "Raise e to each score in the row, then divide by the row's total. A row sums to 1."
 
 
-def dot_product_attention(dice: Dice) -> Exercise:
-    words = dice.pick(_PHRASES).split()
+def dot_product_attention(random: SeededRandom) -> Exercise:
+    words = random.pick(_PHRASES).split()
     while True:
         q, k, v = (
-            dice.matrix(2, 4, (-1, 0, 1, 1, 2)),
-            dice.matrix(2, 4, (-1, 0, 1, 1, 2)),
-            dice.matrix(2, 3, range(4)),
+            random.matrix(2, 4, (-1, 0, 1, 1, 2)),
+            random.matrix(2, 4, (-1, 0, 1, 1, 2)),
+            random.matrix(2, 3, range(4)),
         )
         steps = dot_product(DotProductProblem(q=q, k=k, v=v))
         (a, b), (c, d) = steps.dot.tolist()
@@ -97,11 +97,11 @@ def dot_product_attention(dice: Dice) -> Exercise:
     )
 
 
-def additive_attention(dice: Dice) -> Exercise:
+def additive_attention(random: SeededRandom) -> Exercise:
     while True:
-        q, k = dice.matrix(1, 2, (-1, 1, 2)), dice.matrix(2, 3, (0, 1, 2))
-        w_q, w_k = dice.matrix(2, 2, (-1, 0, 1)), dice.matrix(3, 2, (-1, 0, 1))
-        w = dice.matrix(1, 2, (-1, 1, 2))[0]
+        q, k = random.matrix(1, 2, (-1, 1, 2)), random.matrix(2, 3, (0, 1, 2))
+        w_q, w_k = random.matrix(2, 2, (-1, 0, 1)), random.matrix(3, 2, (-1, 0, 1))
+        w = random.matrix(1, 2, (-1, 1, 2))[0]
         steps = additive(AdditiveProblem(q=q, k=k, w_q=w_q, w_k=w_k, w=w))
         sums = steps.projected_q + steps.projected_k
         if sums.abs().max() == 2 and steps.projected_q.any() and 0.6 < steps.weights.max() < 0.95:
@@ -181,9 +181,9 @@ def additive_attention(dice: Dice) -> Exercise:
     )
 
 
-def sinusoidal_encoding(dice: Dice) -> Exercise:
-    width, base = dice.pick([(4, 10_000), (4, 100), (6, 1000), (8, 10_000)])
-    positions = sorted(dice.sample(range(1, 13), 2))
+def sinusoidal_encoding(random: SeededRandom) -> Exercise:
+    width, base = random.pick([(4, 10_000), (4, 100), (6, 1000), (8, 10_000)])
+    positions = sorted(random.sample(range(1, 13), 2))
     table = sinusoids(SinusoidProblem(width=width, positions=positions, base=base))
     pairs = [f"i = {i}" for i in range(width // 2)]
 

@@ -7,16 +7,18 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from headscope.model.analysis.registry import analysis
+from headscope.model.analysis.session import Session
 from headscope.model.builtin.batches import batch_of
 from headscope.model.builtin.recipe import Recipe
 from headscope.model.builtin.tasks import make_task
 from headscope.model.builtin.training import BATCH, initialise
-from headscope.model.builtin.transformer import Attention, Block, Transformer, Wiring
+from headscope.model.builtin.transformer import Attention, Block, Residual, Transformer
+from headscope.model.catalogue import TROPHY
+from headscope.model.core.inputs import Input
 from headscope.model.errors import UnsupportedError
 from headscope.model.lessons.anatomy import network_of, watch
-from headscope.model.loading.model import Model
-from headscope.model.running.inputs import Input
-from headscope.model.schema import Index, Matrix, Query, Result
+from headscope.model.schema import Index, Matrix, Request, Result
 
 Part = Literal["embedding", "position", "norm", "attention", "residual", "inner", "feed_forward"]
 _PARTS: dict[type[nn.Module], Part] = {
@@ -39,7 +41,7 @@ class Flow(Result):
     stages: list[Stage]
 
 
-class DepthProblem(Query):
+class DepthProblem(Request):
     layers: int = Field(12, ge=2, le=32)
     norm: Literal["before", "after", "off"] = "before"
     residuals: bool = True
@@ -51,13 +53,15 @@ class Gradients(Result):
     """The length of the loss's gradient at each block's input, the first block first."""
 
 
-def flow(model: Model, input: Input) -> Flow:
-    network = network_of(model)
+@analysis("worked/flow", example={"model": "tiny-encoder", "text": TROPHY})
+def flow(request: Input, session: Session) -> Flow:
+    """A text's vectors after each part of each block of a built-in model."""
+    network = network_of(model := session.model(request.model))
     if not isinstance(network, Transformer) or model.architecture == "seq2seq":
         raise UnsupportedError(
             f"Only a built-in encoder or decoder can be followed, and {model.name} is neither. Choose tiny-encoder."
         )
-    trace, calls = watch(model, input.but(max_new_tokens=None), network)
+    trace, calls = watch(model, request.replace(max_new_tokens=None), network)
     blocks = [call for call in calls if isinstance(call.module, Block)]
     owners = {part: index for index, block in enumerate(blocks) for part in block.module.modules()}
     embedding = next(
@@ -67,7 +71,7 @@ def flow(model: Model, input: Input) -> Flow:
         Stage(part="embedding", block=None, values=embedding.output[0]),
         Stage(part="position", block=None, values=blocks[0].input[0]),
     ]
-    after_sums = {each.after for each in network.modules() if isinstance(each, Wiring) and each.residual}
+    after_sums = {each.after for each in network.modules() if isinstance(each, Residual) and each.residual}
     for module, given, output in calls:
         if module in after_sums:
             stages.append(Stage(part="residual", block=owners[module], values=given[0]))
@@ -76,13 +80,15 @@ def flow(model: Model, input: Input) -> Flow:
     return Flow(tokens=[token.label for token in trace.source.tokens], stages=stages)
 
 
-def gradients(problem: DepthProblem) -> Gradients:
-    """One backward pass through an untrained encoder, on a batch of the pronoun task."""
-    recipe = Recipe(task="pronoun", norm=problem.norm, residuals=problem.residuals)
-    task, random = make_task(recipe), Random(problem.seed)
-    deep = recipe.model_copy(update={"layers": problem.layers})  # deeper than may be trained
+@analysis("worked/gradients", example={"layers": 12, "residuals": False})
+@torch.enable_grad()
+def gradients(request: DepthProblem) -> Gradients:
+    """How much gradient reaches each block of an untrained encoder, on a batch of the pronoun task."""
+    recipe = Recipe(task="pronoun", norm=request.norm, residuals=request.residuals)
+    task, random = make_task(recipe), Random(request.seed)
+    deep = recipe.model_copy(update={"layers": request.layers})  # deeper than may be trained
     network = Transformer(deep, "encoder", task.vocabulary.size, task.longest)
-    initialise(network, torch.Generator().manual_seed(problem.seed))
+    initialise(network, torch.Generator().manual_seed(request.seed))
     network.double()  # the faintest gradients are too small for float32
 
     inputs: list[Tensor] = []

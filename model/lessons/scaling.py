@@ -4,14 +4,15 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from headscope.model.analysis.registry import analysis
 from headscope.model.core.attention import attend
-from headscope.model.schema import Index, Matrix, Query, Result, Vector
+from headscope.model.schema import Index, Matrix, Request, Result, Vector
 
 WIDTHS = [2**power for power in range(11)]
 SAMPLES = 400
 
 
-class ScalingProblem(Query):
+class ScalingProblem(Request):
     keys: int = Field(8, ge=2, le=32)
     seed: Index = 0
 
@@ -36,10 +37,11 @@ class Scaling(Result):
     scaled: Softmaxes
 
 
-def scaling(problem: ScalingProblem) -> Scaling:
-    """Every component has mean 0 and variance 1, as in the argument for the square root."""
-    random = torch.Generator().manual_seed(problem.seed)
-    drawn = torch.randn(SAMPLES, 1 + problem.keys, WIDTHS[-1], generator=random)
+@analysis("worked/scaling", example={"keys": 8})
+def scaling(request: ScalingProblem) -> Scaling:
+    """Variance, saturation and gradient against the keys' width, with and without the square root."""
+    random = torch.Generator().manual_seed(request.seed)
+    drawn = torch.randn(SAMPLES, 1 + request.keys, WIDTHS[-1], generator=random)
     q, k = drawn[:, :1], drawn[:, 1:]
 
     def measure(power: float) -> Softmaxes:

@@ -4,13 +4,14 @@ from typing import Annotated
 
 from pydantic import Field
 
+from headscope.model.analysis.registry import analysis
 from headscope.model.errors import InputError
-from headscope.model.schema import Index, Query, Result
+from headscope.model.schema import Index, Request, Result
 
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 
 
-class SizeProblem(Query):
+class SizeProblem(Request):
     tokens: Count
     width: Count
     heads: Count
@@ -36,17 +37,19 @@ class Sizes(Result):
     """All blocks with `small`, and the token embeddings."""
 
 
-def sizes(problem: SizeProblem) -> Sizes:
-    n, d, layers = problem.tokens, problem.width, problem.layers
-    inner = problem.inner or 4 * d
-    if d % problem.heads:
+@analysis("worked/dimensions", example={"tokens": 10, "width": 768, "heads": 12, "layers": 12})
+def sizes(request: SizeProblem) -> Sizes:
+    """The shapes inside a block, and the parameters of a stack of them."""
+    n, d, layers = request.tokens, request.width, request.layers
+    inner = request.inner or 4 * d
+    if d % request.heads:
         fitting = ", ".join(str(heads) for heads in range(1, 33) if d % heads == 0)
-        raise InputError(f"A width of {d} does not split into {problem.heads} equal heads. Try {fitting}.")
+        raise InputError(f"A width of {d} does not split into {request.heads} equal heads. Try {fitting}.")
     attention, feed_forward, small = 4 * d * d, 2 * d * inner, 9 * d + inner
     return Sizes(
         shapes={
             "input": [n, d],
-            "q": [n, d // problem.heads],
+            "q": [n, d // request.heads],
             "scores": [n, n],
             "joined": [n, d],
             "inner": [n, inner],
@@ -56,6 +59,6 @@ def sizes(problem: SizeProblem) -> Sizes:
         feed_forward=feed_forward,
         small=small,
         stack=layers * (attention + feed_forward),
-        embedding=problem.vocabulary * d,
-        total=layers * (attention + feed_forward + small) + problem.vocabulary * d,
+        embedding=request.vocabulary * d,
+        total=layers * (attention + feed_forward + small) + request.vocabulary * d,
     )

@@ -6,12 +6,14 @@ import torch
 from pydantic import AfterValidator, Field
 from torch import Tensor
 
-from headscope.model.core.attention import attend
-from headscope.model.core.records import attend_additive, mix
+from headscope.model.analysis.registry import analysis
+from headscope.model.core.attention import attend, attend_additive, mix
 from headscope.model.errors import InputError
-from headscope.model.schema import Matrix, Query, Result
+from headscope.model.schema import Matrix, Request, Result
 
 MAX_SIDE = 64
+
+_EYE, _ROWS = [[1, 0], [0, 1]], [[1, 2], [0, 1]]  # for the examples
 
 
 def _rectangular(rows: list[list[object]]) -> list[list[object]]:
@@ -26,7 +28,7 @@ Rows = Annotated[list[Row], _SIDE, AfterValidator(_rectangular)]
 Allowed = Annotated[list[Annotated[list[bool], _SIDE]], _SIDE, AfterValidator(_rectangular)]
 
 
-class DotProductProblem(Query):
+class DotProductProblem(Request):
     q: Rows
     """One row for each query."""
     k: Rows
@@ -49,13 +51,13 @@ class DotProductSteps(Result):
     context: Matrix
 
 
-class Head(Query):
+class Head(Request):
     w_q: Rows
     w_k: Rows
     w_v: Rows
 
 
-class LayerProblem(Query):
+class LayerProblem(Request):
     x: Rows
     """One embedding a row. Matrices multiply from the right: Q = X W_Q."""
     heads: list[Head] = Field(min_length=1, max_length=16)
@@ -74,7 +76,7 @@ class LayerSteps(Result):
     probabilities: Matrix | None
 
 
-class AdditiveProblem(Query):
+class AdditiveProblem(Request):
     q: Rows
     k: Rows
     """The keys may be wider or narrower than the queries."""
@@ -95,29 +97,35 @@ class AdditiveSteps(Result):
     context: Matrix
 
 
-def dot_product(problem: DotProductProblem) -> DotProductSteps:
-    q, k, v = map(_tensor, (problem.q, problem.k, problem.v))
-    mask = None if problem.mask is None else torch.tensor(problem.mask)
+@analysis("worked/dot-product", example={"q": _ROWS, "k": _EYE, "v": _ROWS})
+def dot_product(request: DotProductProblem) -> DotProductSteps:
+    """Scaled dot-product attention on your own Q, K and V, with every step."""
+    q, k, v = map(_tensor, (request.q, request.k, request.v))
+    mask = None if request.mask is None else torch.tensor(request.mask)
     if mask is not None and mask.shape != (len(q), len(k)):
         raise InputError(f"The mask is {_shape(mask)}. Make it {len(q)} × {len(k)}: queries by keys.")
-    return _head(q, k, v, problem.scaled, mask)
+    return _head(q, k, v, request.scaled, mask)
 
 
-def layer(problem: LayerProblem) -> LayerSteps:
-    x = _tensor(problem.x)
-    projected = ([_times(x, "x", w, name) for name, w in head] for head in problem.heads)
-    heads = [_head(q, k, v, problem.scaled) for q, k, v in projected]
+@analysis("worked/layer", example={"x": _ROWS, "heads": [{"w_q": _EYE, "w_k": _ROWS, "w_v": _EYE}]})
+def layer(request: LayerProblem) -> LayerSteps:
+    """From embeddings through one or more heads and W_O to a classifier."""
+    x = _tensor(request.x)
+    projected = ([_times(x, "x", w, name) for name, w in head] for head in request.heads)
+    heads = [_head(q, k, v, request.scaled) for q, k, v in projected]
     joined = torch.cat([head.context for head in heads], 1)
-    output = _times(joined, "The joined context", problem.w_o, "w_o") if problem.w_o else joined
-    logits = _times(output, "The output", problem.w_c, "w_c") if problem.w_c else None
+    output = _times(joined, "The joined context", request.w_o, "w_o") if request.w_o else joined
+    logits = _times(output, "The output", request.w_c, "w_c") if request.w_c else None
     probabilities = None if logits is None else logits.softmax(1)
     return LayerSteps(heads=heads, joined=joined, output=output, logits=logits, probabilities=probabilities)
 
 
-def additive(problem: AdditiveProblem) -> AdditiveSteps:
-    q = _times(_tensor(problem.q), "q", problem.w_q, "w_q")
-    k = _times(_tensor(problem.k), "k", problem.w_k, "w_k")
-    v, w = _tensor(problem.v or problem.k), torch.tensor(problem.w, dtype=torch.float64)
+@analysis("worked/additive", example={"q": [[1]], "k": _ROWS, "w_q": [[1, -1]], "w_k": _EYE, "w": [1, 2]})
+def additive(request: AdditiveProblem) -> AdditiveSteps:
+    """Additive attention, which scores a pair with w · tanh(q W_q + k W_k)."""
+    q = _times(_tensor(request.q), "q", request.w_q, "w_q")
+    k = _times(_tensor(request.k), "k", request.w_k, "w_k")
+    v, w = _tensor(request.v or request.k), torch.tensor(request.w, dtype=torch.float64)
     if not q.shape[1] == k.shape[1] == len(w):
         raise InputError(
             f"w_q has {q.shape[1]} columns, w_k has {k.shape[1]} and w has {len(w)} numbers. Make all three equal."

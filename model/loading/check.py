@@ -1,17 +1,15 @@
-"""The check at load: the tap must reproduce the model's own eager attention, or it is not used."""
+"""The check at load: Headscope's attention must reproduce the model's own eager attention, or it is not used."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from headscope.model.core.model import Batch, ModelInfo
+from headscope.model.core.points import Site
 from headscope.model.core.records import DotProduct, Record
-from headscope.model.core.tap import Site, current
-from headscope.model.loading import onednn
-from headscope.model.loading.model import Size
 from headscope.model.loading.pretrained import Pretrained
 from headscope.model.schema import Kind
 
@@ -23,17 +21,8 @@ TOLERANCE = 1e-4
 class Reference:
     """What the stock model computes for a short input."""
 
-    source: Tensor
-    target: Tensor | None
-    weights: dict[Kind, list[Tensor]]
-
-    @property
-    def tokens(self) -> int:
-        return next(iter(self.weights.values()))[0].shape[1]
-
-    @property
-    def kinds(self) -> dict[Kind, Size]:
-        return {kind: Size(layers=len(layers), heads=len(layers[0])) for kind, layers in self.weights.items()}
+    batch: Batch
+    weights: dict[Kind, list[Tensor]]  # of the layers that have attention
 
 
 @torch.inference_mode()
@@ -50,14 +39,15 @@ def reference(model: Pretrained) -> Reference:
             "cross": output.cross_attentions,
         }
     else:
-        layers = model.network(**inputs, output_attentions=True).attentions
+        attentions = model.network(**inputs, output_attentions=True).attentions
+        layers = [layer for layer in attentions if layer is not None]
         stacks = {"encoder" if layers[0].triu(1).any() else "decoder": layers}
     weights = {kind: [layer[0].cpu() for layer in layers] for kind, layers in stacks.items()}
     first = next(iter(weights.values()))
     length = source.shape[1] if model.reads == "text" else first[0].shape[1]
     if any(layer.shape[1:] != (length, length) for layer in first):
         raise ValueError("its attention is not a matrix over the tokens")
-    return Reference(source.cpu(), target, weights)
+    return Reference(Batch(source.cpu(), target=target), weights)
 
 
 def _ids(model: Pretrained) -> list[int]:
@@ -80,55 +70,23 @@ def _probe(model: Pretrained) -> Tensor:
     return features
 
 
-def agrees(model: Pretrained, expected: Reference) -> bool:
-    """Run the model as it is now set up, noting each layer's W_O on the way."""
-    records: dict[Site, Record] = {}
-    with _finding_projections(model):
-        ids, memory = expected.source, None
-        if expected.target is not None:
-            tap = model.tap("encoder")
-            ids, memory = expected.target, model.encode(ids, tap)
-            records |= tap.records
-        tap = model.tap()
-        model.forward(ids, tap, at=[], memory=memory)
-        records |= tap.records
-
-    sites = {
-        Site(kind, index): layer
+def agrees(model: ModelInfo, records: Mapping[Site, Record], expected: Reference) -> bool:
+    wanted = {
+        Site(kind, layer): weights
         for kind, layers in expected.weights.items()
-        for index, layer in enumerate(layers)
+        for layer, weights in zip(model.kinds[kind].attending(), layers, strict=True)
     }
-    if records.keys() != sites.keys():
-        return False
     tolerance = TOLERANCE
     for site, record in records.items():
-        rows = torch.arange(sites[site].shape[1])
-        if isinstance(record, DotProduct):
-            # Where scores reach 100,000, as Pythia's do, float32 itself is only good to 0.01.
-            largest = float(record.steps(None, rows).scores.abs().max())
-            tolerance = max(tolerance, 4 * torch.finfo(torch.float32).eps * largest)
-        if not torch.allclose(record.weights(None, rows), sites[site], rtol=0, atol=tolerance):
+        tolerance = max(tolerance, rounding_of([record]))
+        weights = record.weights(None, torch.arange(wanted[site].shape[1]))
+        if not torch.allclose(weights, wanted[site], rtol=0, atol=tolerance):
             return False
-    return True
+    return records.keys() == wanted.keys()
 
 
-@contextmanager
-def _finding_projections(model: Pretrained) -> Iterator[None]:
-    """W_O is the linear layer that is handed a layer's joined heads."""
-
-    def note(linear: nn.Module, args: tuple[Any, ...]) -> None:
-        if (tap := current.get()) is None or not tap.records:
-            return
-        site, record = next(reversed(tap.records.items()))
-        if isinstance(record, DotProduct) and site not in model.projections:
-            joined, given = record.output().transpose(0, 1).flatten(), args[0].flatten().cpu()
-            if joined.shape == given.shape and torch.allclose(joined, given, rtol=1e-2, atol=1e-2):
-                model.projections[site] = linear
-
-    linears = [module for module in model.network.modules() if isinstance(module, onednn.LINEAR)]
-    handles = [linear.register_forward_pre_hook(note) for linear in linears]
-    try:
-        yield
-    finally:
-        for handle in handles:
-            handle.remove()
+def rounding_of(records: Iterable[Record]) -> float:
+    """Where scores reach 100,000, as Pythia's do, float32 itself is only good to 0.01."""
+    layers = (each for each in records if isinstance(each, DotProduct))
+    scores = (each.steps(None, torch.arange(each.q.shape[-2])).scores for each in layers)
+    return 4 * torch.finfo(torch.float32).eps * max((float(each.abs().max()) for each in scores), default=0)

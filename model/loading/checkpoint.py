@@ -10,10 +10,10 @@ import transformers
 from torch import nn
 from transformers import AutoConfig, AutoFeatureExtractor, AutoImageProcessor, AutoTokenizer
 
-from headscope.model.core.outcome import Task
+from headscope.model.catalogue import Reads
+from headscope.model.core.predictions import Task
 from headscope.model.errors import UnsupportedError
 from headscope.model.loading import download
-from headscope.model.loading.catalogue import Reads
 from headscope.model.loading.pretrained import Pretrained
 from headscope.model.text.tokenizer import NoText, Tokenizer
 
@@ -33,7 +33,7 @@ _SENSITIVE = ("modernbert",)
 _building = threading.Lock()  # transformers patches torch's globals while it builds a model
 
 
-def admit(name: str, folder: Path, max_bytes: int | None) -> None:
+def check_loadable(name: str, folder: Path, max_bytes: int | None) -> None:
     """Refuse from the config alone what cannot run here."""
     if not (folder / "config.json").exists():
         raise UnsupportedError(f"{name} has no config.json. Name a folder written by save_pretrained.")
@@ -80,12 +80,11 @@ def from_folder(name: str, folder: Path, device: str) -> Pretrained:
 
 def from_memory(original: Any, tokenizer: Any) -> Pretrained:
     """A twin of a user's loaded model: its own modules and config around the same float32 weights."""
-    if not isinstance(original, transformers.PreTrainedModel):
-        raise UnsupportedError(
-            "Only Hugging Face models can be run by Headscope. Use headscope.capture for others."
-        )
+    head = original.get_output_embeddings()
+    copied = set() if head is None else set(map(id, head.parameters()))
     shared = {
-        id(each): nn.Parameter(each.detach().float(), requires_grad=False) for each in original.parameters()
+        id(each): nn.Parameter(each.detach().to(torch.float32, copy=id(each) in copied), requires_grad=False)
+        for each in original.parameters()
     }
     network = deepcopy(original, shared).float()
     network.set_attn_implementation("eager")
@@ -95,7 +94,8 @@ def from_memory(original: Any, tokenizer: Any) -> Pretrained:
     name = original.name_or_path
     folder = (Path(name) if Path(name).is_dir() else download.cached(name)) if name else None
     task = _head(network.config, type(original).__name__)[1]
-    return _described(name or type(original).__name__, network, task, folder, tokenizer)
+    title = (Path(name).name if Path(name).is_dir() else name) or type(original).__name__
+    return _described(f"{title} (in memory)", network, task, folder, tokenizer)
 
 
 def _head(config: Any, trained: str | None = None) -> tuple[Any, Task]:
@@ -144,10 +144,18 @@ def _described(name: str, network: Any, task: Task, folder: Path | None, backend
     multi_label = problem == "multi_label_classification"
     if classes and (problem == "regression" or (len(classes) == 1 and not multi_label)):
         task = "score"
+    tokenizer = NoText() if reads == "image" else Tokenizer(backend)
+    rope = getattr(text_config, "rope_parameters", None) or {}
     return Pretrained(
         name=name,
         network=network.eval().requires_grad_(False),
-        tokenizer=NoText() if reads == "image" else Tokenizer(backend),
+        tokenizer=tokenizer,
+        mask_token=tokenizer.mask_token if task == "masked_word" else None,
+        has_chat=tokenizer.has_chat,
+        padding_id=getattr(text_config, "pad_token_id", None) or 0,
+        rotation_switch=rope.get("original_max_position_embeddings")
+        if rope.get("rope_type") == "longrope"
+        else None,
         reads=reads,
         processor=processors[reads].from_pretrained(folder, trust_remote_code=False)
         if reads != "text"

@@ -15,8 +15,8 @@ from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationE
 from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
 from tqdm.auto import tqdm
 
+from headscope.model.catalogue import CATALOGUE
 from headscope.model.errors import DownloadError, UnknownModelError, UnsupportedError
-from headscope.model.loading.catalogue import CATALOGUE
 from headscope.model.progress import Progress, listener
 
 _VOCABULARY = ("tokenizer.json", "vocab.*", "*.model", "*.spm")

@@ -1,4 +1,4 @@
-"""Where the tap meets transformers. Each hook acts only while a tap is active in the calling context."""
+"""Where a transformers model reports to a Pass. Each hook acts only while one is active in the calling context."""
 
 import re
 from typing import Any
@@ -9,8 +9,8 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
-from headscope.model.core.tap import current
-from headscope.model.loading import schemes
+from headscope.model.core.points import Point, current
+from headscope.model.loading import rotations
 
 IMPLEMENTATION = "headscope"
 _TABLE_NAME = re.compile(r"(^|\.)(wpe|position_embeddings?|embed_positions|positions_embed)$")
@@ -24,10 +24,11 @@ def _attention(
     attention_mask: Tensor | None,
     **options: Any,
 ) -> tuple[Tensor, None]:
-    if (tap := current.get()) is None:
+    if (run := current.get()) is None:
         return sdpa_attention_forward(module, query, key, value, attention_mask, **options)
     scale, causal = options.get("scaling"), options.get("is_causal")
-    output = tap(
+    output = run.attend(
+        module,
         query,
         key,
         value,
@@ -49,35 +50,35 @@ def watch_positions(network: nn.Module, width: int) -> None:
     """Record what the position modules really put out, since configs mislead, and switch them off."""
 
     def table(_module: nn.Module, _inputs: Any, output: Any) -> Tensor | None:
-        if (tap := current.get()) is None or not isinstance(output, Tensor) or output.shape[-1] != width:
+        if (run := current.get()) is None or not isinstance(output, Tensor) or output.shape[-1] != width:
             return None
-        off = tap.editing.positions_off(tap.kinds[0])
+        off = run.positions_off
         used = torch.zeros_like(output) if off else output
-        tap.positions["table"] = (used[0] if used.ndim == 3 else used).cpu()
+        run.positions["table"] = (used[0] if used.ndim == 3 else used).detach().cpu().clone()
         return used
 
     def patches(module: Any, args: Any, output: Tensor) -> Tensor | None:
         """A vision transformer's table is a bare parameter, perhaps resized, so it is found by subtraction."""
-        if (tap := current.get()) is None:
+        if (run := current.get()) is None:
             return None
         content = module.patch_embeddings(args[0])
         plain = torch.cat(
             [module.cls_token.expand(len(output), -1, -1), output[:, 1 : -content.shape[1]], content], 1
         )
-        used = plain if tap.editing.positions_off(tap.kinds[0]) else output
-        tap.positions["table"] = (used - plain)[0].cpu()
+        used = plain if run.positions_off else output
+        run.positions["table"] = (used - plain)[0].cpu()
         return used
 
     def rotation(_module: nn.Module, args: Any, kwargs: Any, output: Any) -> tuple[Tensor, Tensor] | None:
-        if (tap := current.get()) is None or not (isinstance(output, tuple) and output[0].ndim == 3):
+        if (run := current.get()) is None or not (isinstance(output, tuple) and output[0].ndim == 3):
             return None
         cos, sin = output
-        if tap.editing.positions_off(tap.kinds[0]):
+        if run.positions_off:
             cos, sin = torch.hypot(cos, sin), torch.zeros_like(sin)
         layer_type = next((each for each in (*args, *kwargs.values()) if isinstance(each, str)), "")
         name = f"rotary {layer_type}".strip()
-        tap.positions[name] = torch.stack([cos[0], sin[0]], -1).cpu()
-        return schemes.marked(cos, name), sin
+        run.positions[name] = torch.stack([cos[0], sin[0]], -1).cpu()
+        return rotations.marked(cos, name), sin
 
     for name, module in network.named_modules():
         if type(module).__name__.endswith("RotaryEmbedding"):
@@ -88,24 +89,18 @@ def watch_positions(network: nn.Module, width: int) -> None:
             module.register_forward_hook(table)
 
 
-class Resumable(nn.Module):
-    """A block that hands back its saved output when a sweep resumes at a later one."""
+class ObservedBlock(nn.Module):
+    """A block whose input and output are points, and which a pass may skip when it knows the output."""
 
-    def __init__(self, block: nn.Module, index: int) -> None:
+    def __init__(self, block: nn.Module, layer: int) -> None:
         super().__init__()
-        self.block, self.index = block, index
+        self.block, self.layer = block, layer
 
     def forward(self, hidden: Tensor, *args: Any, **kwargs: Any) -> Any:
-        tap = current.get()
-        if tap is not None and self.index < len(tap.replay):
-            saved = tap.replay[self.index]
-            if isinstance(saved, Tensor):
-                return saved.expand_as(hidden)
-            return (saved[0].expand_as(hidden), *saved[1:])
-        output = self.block(hidden, *args, **kwargs)
-        if tap is not None and tap.block_outputs is not None:
-            tap.block_outputs.append(output)
-        return output
+        def step(x: Tensor) -> Any:
+            return self.block(x, *args, **kwargs)
+
+        return step(hidden) if (run := current.get()) is None else run.block(self.layer, step, hidden)
 
     def __getattr__(self, name: str) -> Any:
         """Models read settings, such as the kind of mask, from their blocks."""
@@ -113,15 +108,9 @@ class Resumable(nn.Module):
         return block if name == "block" else getattr(block, name)
 
 
-def blocks_of(stack: nn.Module, layers: int) -> nn.ModuleList:
-    lists = (each for each in stack.modules() if isinstance(each, nn.ModuleList))
-    return next((each for each in lists if len(each) == layers and all(map(_attends, each))), nn.ModuleList())
+def watch_feed_forward(module: nn.Module, layer: int) -> None:
+    def hook(_module: nn.Module, _inputs: Any, output: Any) -> Any:
+        run = current.get()
+        return run.output_at(Point("mlp_output", layer, run.stack), output) if run and run.hooks else None
 
-
-def make_resumable(stack: nn.Module, layers: int) -> None:
-    for index, block in enumerate(blocks := blocks_of(stack, layers)):
-        blocks[index] = Resumable(block, index)
-
-
-def _attends(block: nn.Module) -> bool:
-    return any("Attention" in type(module).__name__ for module in block.modules())
+    module.register_forward_hook(hook)

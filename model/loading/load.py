@@ -1,26 +1,31 @@
-"""Load a checkpoint, tap it, and keep the tap only if it passes the check."""
+"""Load a checkpoint, and route its attention through Headscope if that passes the check."""
 
 import logging
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import torch
 import transformers
+from torch import nn
 
-from headscope.model.core.tap import Site
+from headscope.model.catalogue import full_name
+from headscope.model.core.fingerprint import check_unchanged, fingerprint
+from headscope.model.core.model import Model
+from headscope.model.core.points import Site
+from headscope.model.core.records import Record
 from headscope.model.errors import HeadscopeError, UnsupportedError
-from headscope.model.loading import check, checkpoint, download, hooks, onednn, schemes
-from headscope.model.loading.catalogue import full_name
+from headscope.model.loading import check, checkpoint, discovery, download, hooks, onednn
 from headscope.model.loading.mapped import releaser
-from headscope.model.loading.model import Model
-from headscope.model.loading.pretrained import Pretrained
+from headscope.model.loading.pretrained import Pretrained, frozen
 from headscope.model.progress import report
+from headscope.model.running.runner import Runner
 
 log = logging.getLogger(__name__)
 
-FINISHED_WEIGHTS_BYTES = 1 << 30  # an untapped model keeps every weight, so its texts must be shorter
+_PARTS = ("_modules", "_parameters", "_buffers", "training")
+_adopted: weakref.WeakKeyDictionary[nn.Module, tuple[object, Model]] = weakref.WeakKeyDictionary()
 
 
 def load(source: str | Path, *, device: str = "cpu", max_bytes: int | None = None) -> Model:
@@ -31,14 +36,11 @@ def load(source: str | Path, *, device: str = "cpu", max_bytes: int | None = Non
         if folder is None:
             report("Downloading")
             files = download.Download(name)
-            checkpoint.admit(name, files.config(), max_bytes)
+            checkpoint.check_loadable(name, files.config(), max_bytes)
             folder = files.everything()
         report("Loading the model")
-        checkpoint.admit(name, folder, max_bytes)
+        checkpoint.check_loadable(name, folder, max_bytes)
         model = _tapped(lambda: checkpoint.from_folder(name, folder, device), accelerate=device == "cpu")
-        if model.task in ("next_token", "masked_word"):
-            one_token = model.forward(torch.tensor([[model.start_id]]), model.tap(keep=False), at=[])
-            model.predicts_late = one_token.hidden is not None
     release = releaser()
     for parameter in model.network.parameters():  # the map closes when no tensor points into it
         if not parameter.is_mkldnn:
@@ -48,9 +50,28 @@ def load(source: str | Path, *, device: str = "cpu", max_bytes: int | None = Non
 
 
 def adopt(network: Any, tokenizer: Any = None) -> Model:
-    """A model that the user has loaded. Its weights are shared, so they are neither copied nor repacked."""
-    with _loading(type(network).__name__):
-        return _tapped(lambda: checkpoint.from_memory(network, tokenizer), accelerate=False)
+    """A model that the user has loaded. It is checked once for as long as it stays the same.
+
+    Its float32 weights are shared, but for copies of those that a Trace's views read: W_O and the vocabulary head.
+    """
+    weights = fingerprint(network)
+    state = (weights, _settings(network), id(tokenizer))
+    if network not in _adopted or _adopted[network][0] != state:
+        with _loading(type(network).__name__):
+            model = _tapped(lambda: checkpoint.from_memory(network, tokenizer), accelerate=False)
+        model.projections = {site: frozen(linear) for site, linear in model.projections.items()}
+        name, original = model.name, weakref.ref(network)
+        model.on_rerun = lambda: None if (now := original()) is None else check_unchanged(name, now, weights)
+        _adopted[network] = state, model
+    return _adopted[network][1]
+
+
+def _settings(network: nn.Module) -> str:
+    """What else changes a model's output, such as which adapter is on."""
+    values = (
+        value for module in network.modules() for name, value in vars(module).items() if name not in _PARTS
+    )
+    return repr([value for value in values if isinstance(value, bool | int | float | str | list | dict)])
 
 
 @contextmanager
@@ -89,9 +110,9 @@ def _tapped(stock: Callable[[], Pretrained], *, accelerate: bool) -> Pretrained:
                 break
             if accelerated:
                 onednn.accelerate(_robust_part(model, expected), gelus)
-            _instrument(model, expected)
-            if check.agrees(model, expected):
-                _find_schemes(model, expected)
+            discovery.instrument(model, expected)
+            if check.agrees(model, _first_pass(model, expected), expected):
+                discovery.find_abilities(model, expected)
                 return model
         except Exception:
             log.info("Tapping %s failed", model.name, exc_info=True)
@@ -100,11 +121,8 @@ def _tapped(stock: Callable[[], Pretrained], *, accelerate: bool) -> Pretrained:
 
     model = stock()
     model.tapped = False
-    _instrument(model, expected)
-    _find_schemes(model, expected)
-    if model.reads == "text":
-        heads = sum(size.layers * size.heads for size in model.kinds.values())
-        model.limit = min(model.limit, int((FINISHED_WEIGHTS_BYTES / 4 / heads) ** 0.5))
+    discovery.instrument(model, expected)
+    discovery.find_abilities(model, expected)
     return model
 
 
@@ -112,35 +130,15 @@ def _robust_part(model: Pretrained, expected: check.Reference) -> Any:
     """Where faster kernels' rounding does not show: in a sensitive model, the last quarter of the blocks."""
     if not model.sensitive:
         return model.network
-    layers = next(iter(expected.kinds.values())).layers
-    return hooks.blocks_of(model.network, layers)[layers * 3 // 4 :]
+    blocks = discovery.blocks_of(model, expected, next(iter(expected.weights)))
+    return blocks[len(blocks) * 3 // 4 :]
 
 
-def _instrument(model: Pretrained, expected: check.Reference) -> None:
-    network, model.kinds = model.network, expected.kinds
-    if model.reads != "text":  # every picture and clip makes as many tokens as the probe did
-        model.limit = expected.tokens
-    model.watch_head()
-    hooks.watch_positions(
-        network,
-        network.config.hidden_size
-        if model.reads == "image"
-        else network.get_input_embeddings().weight.shape[1],
-    )
-    if model.tapped and model.architecture == "seq2seq":
-        hooks.make_resumable(network.get_encoder(), model.kinds["encoder"].layers)
-        hooks.make_resumable(network.get_decoder(), model.kinds["decoder"].layers)
-    elif model.tapped:
-        hooks.make_resumable(network, next(iter(model.kinds.values())).layers)
-
-
-def _find_schemes(model: Pretrained, expected: check.Reference) -> None:
-    if model.reads != "text" or model.architecture == "seq2seq":
-        return
-    ((kind, size),) = model.kinds.items()
-    blocks = {Site(kind, i): block for i, block in enumerate(hooks.blocks_of(model.network, size.layers))}
-    with schemes.finding_rotations(blocks) as rotations:
-        model.forward(expected.source, model.tap(keep=False), at=[])
-    model.rotations = rotations if blocks else None
-    if not (model.tapped or rotations):
-        model.slopes = schemes.alibi_slopes(model, expected.source[0].tolist())
+def _first_pass(model: Pretrained, expected: check.Reference) -> dict[Site, Record]:
+    """It places each attention module, and finds each layer's W_O."""
+    records: dict[Site, Record] = {}
+    with discovery.finding_projections(model, records):
+        Runner(model).run(
+            expected.batch, observer=lambda site, record: records.update({site: record.kept().item(0)})
+        )
+    return records

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -33,11 +34,33 @@ class PackedLinear(nn.Module):
             torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous()) if pack else weight
         )
         self.bias = bias
-        self._then: tuple[str, list[float], str] = ("none", [], "") if gelu is None else ("gelu", [], gelu)
+        self.gelu = gelu
 
     def forward(self, x: Tensor) -> Tensor:
-        output: Tensor = torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, *self._then)
-        return output
+        if not x.requires_grad:
+            return _linear(x, self.weight, self.bias, self.gelu)
+        output: Tensor = _Differentiable.apply(x, self)  # type: ignore[no-untyped-call]
+        return F.gelu(output, approximate=self.gelu) if self.gelu else output
+
+
+class _Differentiable(torch.autograd.Function):
+    """oneDNN's operator has no backward pass of its own. The weights are frozen, so only the input needs one."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, layer: PackedLinear) -> Tensor:
+        context.layer = layer
+        return _linear(x, layer.weight, layer.bias)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return _linear(gradients[0].contiguous(), context.layer.weight.to_dense().T, None), None
+
+
+def _linear(x: Tensor, weight: Tensor, bias: Tensor | None, gelu: str | None = None) -> Tensor:
+    output: Tensor = torch.ops.mkldnn._linear_pointwise(
+        x, weight, bias, "gelu" if gelu else "none", [], gelu or ""
+    )
+    return output
 
 
 @cache

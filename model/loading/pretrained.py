@@ -1,6 +1,6 @@
 """A transformers model behind the Model interface, with no code for any one family."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -11,10 +11,11 @@ from torch import Tensor, nn
 from transformers import DynamicCache, EncoderDecoderCache
 from transformers.modeling_outputs import BaseModelOutput
 
-from headscope.model.core.records import Finished
-from headscope.model.core.tap import Site, Tap
+from headscope.model.core.model import Batch, Model, Output, rows_at
+from headscope.model.core.points import Pass, Site
+from headscope.model.core.records import PrecomputedWeights
 from headscope.model.loading import onednn
-from headscope.model.loading.model import Model, Output
+from headscope.model.schema import Kind
 
 VOCABULARY_TASKS = ("next_token", "masked_word", "output_text")
 
@@ -26,36 +27,37 @@ _head_input: ContextVar[Callable[[Tensor], Tensor]] = ContextVar("head_input", d
 class Pretrained(Model):
     network: Any
     projections: dict[Site, nn.Module] = field(default_factory=dict)
+    unplaced: list[Site] = field(default_factory=list)  # at load: the layers whose modules are not yet known
+    on_rerun: Callable[[], None] = lambda: None
     _head_is_plain: bool | None = None  # whether the model leaves its head's logits as they are
 
     def watch_head(self) -> None:
         if self.task in VOCABULARY_TASKS and (head := self.network.get_output_embeddings()) is not None:
             head.register_forward_pre_hook(lambda _, args: (_head_input.get()(args[0]), *args[1:]))
 
-    def encode(self, ids: Tensor, tap: Tap, segments: Tensor | None = None) -> Tensor:
+    def locate(self, module: Hashable, call: int) -> Site:
+        if self.unplaced:
+            self.sites.setdefault(module, []).append(self.unplaced.pop(0))
+        return super().locate(module, call)
+
+    def check_unchanged(self) -> None:
+        self.on_rerun()
+
+    def encode(self, batch: Batch, run: Pass) -> Tensor:
         stack = self.network.get_encoder() if self.architecture == "seq2seq" else self.network.base_model
-        memory: Tensor = self._call(stack, tap, **self._source(ids, segments)).last_hidden_state
+        memory: Tensor = self._call(stack, run, **self._source(batch)).last_hidden_state
         return memory
 
-    def forward(
-        self,
-        ids: Tensor,
-        tap: Tap,
-        *,
-        at: list[int],
-        segments: Tensor | None = None,
-        memory: Tensor | None = None,
-        cache: Any = None,
-    ) -> Output:
+    def forward(self, batch: Batch, run: Pass, at: Tensor, memory: Tensor | None, cache: Any) -> Output:
         seen: list[Tensor] = []
 
         def select(hidden: Tensor) -> Tensor:
             seen.append(hidden)
-            return hidden[:, at]
+            return rows_at(hidden, at)
 
-        logits = self._logits(ids, tap, select, segments, memory, cache)
+        logits = self._logits(batch, run, select, memory, cache)
         if self.task in VOCABULARY_TASKS and logits is not None and not seen:
-            logits = logits[:, at]
+            logits = rows_at(logits, at)
         return Output(logits, seen[0] if seen else None)
 
     @torch.inference_mode()
@@ -72,11 +74,19 @@ class Pretrained(Model):
         memory = (
             torch.zeros(1, 1, self.network.config.hidden_size) if self.architecture == "seq2seq" else None
         )
-        logits = self._logits(ids, self.tap(keep=False), lambda own: hidden[None].to(own), None, memory, None)
+        logits = self._logits(
+            Batch(ids, target=ids),
+            Pass(self.last_stack, self.locate),
+            lambda own: hidden[None].to(own),
+            memory,
+            None,
+        )
         assert logits is not None
         return logits[0]
 
     def new_cache(self) -> Any:
+        if not self.caches:
+            return None
         # Without a config it drops nothing that slides out of a window; the Trace needs every key.
         return (
             EncoderDecoderCache(DynamicCache(), DynamicCache()) if "cross" in self.kinds else DynamicCache()
@@ -100,50 +110,71 @@ class Pretrained(Model):
         bias = linear.bias
         return onednn.matrix(linear).T.cpu(), bias.cpu() if isinstance(bias, Tensor) else None
 
-    def _source(self, ids: Tensor, segments: Tensor | None) -> dict[str, Any]:
-        """For a picture or a clip, `ids` holds the processor's features."""
-        return {self.network.main_input_name: ids, "token_type_ids": segments}
+    def _source(self, batch: Batch) -> dict[str, Any]:
+        # Padding comes last, so a causal mask hides it already.
+        real = None if self.architecture == "decoder" else batch.real
+        return {
+            self.network.main_input_name: batch.source,
+            "token_type_ids": batch.segments,
+            "attention_mask": real,
+        }
 
     def _logits(
         self,
-        ids: Tensor,
-        tap: Tap,
+        batch: Batch,
+        run: Pass,
         head_input: Callable[[Tensor], Tensor],
-        segments: Tensor | None,
         memory: Tensor | None,
         cache: Any,
     ) -> Tensor | None:
-        inputs = self._source(ids, segments)
+        inputs = self._source(batch)
         if memory is not None:
+            encoded = BaseModelOutput(memory.to(self.network.device))
             inputs = {
-                "decoder_input_ids": ids,
-                "encoder_outputs": BaseModelOutput(memory.to(self.network.device)),
+                "decoder_input_ids": batch.target,
+                "encoder_outputs": encoded,
+                "attention_mask": batch.real,
             }
         if "decoder" in self.kinds:
             inputs |= {"cache": cache, "use_cache": cache is not None}
         token = _head_input.set(head_input)
         try:
-            output = self._call(self.network, tap, **inputs)
+            output = self._call(self.network, run, **inputs)
         finally:
             _head_input.reset(token)
         if self.task == "answer_span":
             return torch.stack([output.start_logits, output.end_logits], -1).cpu()
         return None if self.task == "none" else output.logits.cpu()
 
-    @torch.inference_mode()
-    def _call(self, module: nn.Module, tap: Tap, **inputs: Any) -> Any:
+    def _call(self, module: nn.Module, run: Pass, **inputs: Any) -> Any:
         device = self.network.device
         inputs = {
             name: x.to(device) if isinstance(x, Tensor) else x for name, x in inputs.items() if x is not None
         }
-        if self.tapped:
-            with tap.active():
+        with run.active():
+            if self.tapped or run.observer is None:
                 return module(**inputs)
-        with tap.active():
-            output = module(**inputs, output_attentions=tap.keep)
-        if tap.keep:
-            cross = len(tap.kinds) == 2
-            stacks = (output.decoder_attentions, output.cross_attentions) if cross else (output.attentions,)
-            for kind, layers in zip(tap.kinds, stacks, strict=True):
-                tap.records |= {Site(kind, i): Finished.of(weights[0]) for i, weights in enumerate(layers)}
+            output = module(**inputs, output_attentions=True)
+        stacks: dict[Kind, Any] = (
+            {"decoder": output.decoder_attentions, "cross": output.cross_attentions}
+            if "encoder_outputs" in inputs
+            else {run.stack: output.attentions}
+        )
+        for kind, layers in stacks.items():
+            weights = (each[0] for each in layers if each is not None)
+            for layer, each in zip(self.kinds[kind].attending(), weights, strict=True):
+                run.observer(Site(kind, layer), PrecomputedWeights.of(each))
         return output
+
+
+@torch.no_grad()
+def frozen(linear: Any) -> nn.Linear:
+    """A copy of what a linear layer computes now, with any adapter on it."""
+    width = linear.in_features if hasattr(linear, "in_features") else len(linear.weight)
+    basis = torch.cat([torch.zeros(1, width), torch.eye(width)]).to(linear.weight.device)
+    outputs = linear(basis).cpu()
+    copy = nn.Linear(width, outputs.shape[1], device="meta")
+    copy.weight, copy.bias = (
+        nn.Parameter(each, requires_grad=False) for each in ((outputs[1:] - outputs[0]).T, outputs[0])
+    )
+    return copy

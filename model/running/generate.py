@@ -5,17 +5,17 @@ import time
 import torch
 from torch import Tensor
 
-from headscope.model.core.outcome import Generation, Step
+from headscope.model.core.inputs import Sampling
+from headscope.model.core.predictions import Generation, Step
 from headscope.model.progress import report, step
-from headscope.model.running.inputs import Sampling
-from headscope.model.running.passes import Reader
 from headscope.model.running.predict import candidate, likeliest
+from headscope.model.running.reader import Reader
 
 
 def generate(
     reader: Reader, ids: list[int], limit: int, sampling: Sampling | None, began: float
 ) -> Generation:
-    model, ids = reader.model, list(ids)
+    model, ids = reader.runner.model, list(ids)
     random = torch.Generator().manual_seed(sampling.seed if sampling else 0)
     steps: list[Step] = []
     unfinished: list[int] = []  # tokens that do not yet make a whole character
@@ -25,7 +25,6 @@ def generate(
                 logits = reader.read(ids, [len(ids) - 1])
         else:
             logits = reader.read(ids, [len(ids) - 1])
-        assert logits is not None
         if len(steps) < len(model.forced):
             allowed = model.forced[len(steps)]
             ids.append(allowed[int(logits[0, list(allowed)].argmax())])

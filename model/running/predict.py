@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from headscope.model.core.outcome import AnswerSpan, Candidate, Prediction, Score, Slot
+from headscope.model.core.model import Model
+from headscope.model.core.predictions import AnswerSpan, Candidate, Prediction, Score, Slot
 from headscope.model.core.trace import Trace
 from headscope.model.errors import UnsupportedError, check_index
-from headscope.model.loading.model import Model
 from headscope.model.text.tokens import Passage, label_of
 
 TOP = 8
@@ -40,9 +40,13 @@ def positions_read(model: Model, ids: list[int]) -> list[int]:
     return [len(ids) - 1] if model.task == "next_token" else []
 
 
-def conclude(model: Model, passage: Passage, logits: Tensor | None, text_pair: str | None) -> Prediction:
-    if logits is None or (model.task == "answer_span" and not text_pair):
+def conclude(
+    model: Model, passage: Passage, batch: Tensor | None, item: int, text_pair: str | None = None
+) -> Prediction:
+    """From one row of a batch of logits."""
+    if batch is None or (model.task == "answer_span" and not text_pair):
         return Prediction(task=model.task)
+    logits = batch[item]
     if model.task == "answer_span":
         span = _best_span(passage, logits)
         answer = (text_pair or "")[passage.tokens[span.start].start : passage.tokens[span.end].end]
@@ -63,18 +67,22 @@ def conclude(model: Model, passage: Passage, logits: Tensor | None, text_pair: s
     )
 
 
-def prediction_of(model: Model, trace: Trace) -> Prediction:
+@torch.inference_mode()
+def prediction_of(trace: Trace) -> Prediction:
     if trace.prediction is not None:
         return trace.prediction
     assert trace.hidden is not None
-    at = positions_read(model, trace.source.ids)
-    return conclude(model, trace.source, model.unembed(trace.hidden[at]) if at else None, None)
+    at = positions_read(model := trace.model, trace.source.ids)
+    return conclude(model, trace.source, model.unembed(trace.hidden[at])[None] if at else None, 0)
 
 
-def predict_at(model: Model, trace: Trace, position: int) -> Slot:
-    """What the model predicts from any one position, computed only when asked for."""
+def predict_at(trace: Trace, position: int) -> Slot:
+    """What the model predicts from any one position."""
     if trace.hidden is None:
-        raise UnsupportedError(f"{model.name} predicts no tokens. Choose a language or seq2seq model.")
+        raise UnsupportedError(
+            f"{trace.info.name} predicts no tokens here. Choose a language or seq2seq model."
+        )
+    model = trace.model
     check_index("position", position, len(trace.hidden))
     probabilities = model.unembed(trace.hidden[position : position + 1])[0].softmax(-1)
     ids = (trace.target or trace.source).ids + ([] if trace.last_output is None else [trace.last_output])

@@ -3,71 +3,62 @@
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
 
-from headscope.model.errors import InputError, TooLongError
-from headscope.model.loading.model import Model
-from headscope.model.media.senses import Sensed, hear, see
-from headscope.model.running.inputs import Input
-from headscope.model.text.tokens import Strand, visible
+from headscope.model.core.inputs import Input
+from headscope.model.core.model import Batch, Model
+from headscope.model.errors import InputError, TooLongError, UnsupportedError
+from headscope.model.running.processors import Processed, process_clip, process_picture
+from headscope.model.text.tokens import Encoding, visible
 
-MAX_TOKENS = 8192
-MAX_UNCACHED_WORK = 300_000  # tokens read again and again while generating
 MOST_NAMED = 8  # unknown words
 _MASK_SPELLINGS = ("[MASK]", "<mask>", "[mask]", "<MASK>")
 
 
 @dataclass(frozen=True)
 class Prompt:
-    strands: list[Strand]
+    encodings: list[Encoding]
     segment_ids: list[int] | None
     notes: tuple[str, ...] = ()
     cut: bool = False
-    sensed: Sensed | None = None
+    processed: Processed | None = None
 
     @property
     def ids(self) -> list[int]:
-        return [piece.id for strand in self.strands for piece in strand.pieces]
+        return [piece.id for encoded in self.encodings for piece in encoded.pieces]
 
-    @property
-    def source(self) -> Tensor:
-        """What the model is given, as a batch of one."""
-        return self.sensed.features if self.sensed else torch.tensor([self.ids])
-
-    @property
-    def segments(self) -> Tensor | None:
-        return None if self.segment_ids is None else torch.tensor([self.segment_ids])
-
-
-def token_limit(model: Model) -> int:
-    return min(model.limit, MAX_TOKENS)
+    def batch(self, model: Model) -> Batch:
+        if self.processed:
+            return Batch(self.processed.features)
+        segments = self.segment_ids if model.architecture == "encoder" else None
+        return Batch(
+            torch.tensor([self.ids]), segments=None if segments is None else torch.tensor([segments])
+        )
 
 
 def output_limit(model: Model) -> int:
-    return model.output_limit or token_limit(model)
+    return model.output_limit or model.limit
 
 
 def prepare(model: Model, input: Input) -> Prompt:
     _check_fields(model, input)
     if input.file:
-        sensed = see(model, input.file) if model.reads == "image" else hear(model, input.file, input.truncate)
-        return Prompt([sensed.strand], None, sensed.notes, sensed=sensed)
+        processed = (
+            process_picture(model, input.file)
+            if model.reads == "image"
+            else process_clip(model, input.file, input.truncate)
+        )
+        return Prompt([processed.encoded], None, processed.notes, processed=processed)
     given = [input.text, input.text_pair] if input.text_pair else [input.text]
-    texts = [model.tokenizer.opening(text, token_limit(model)) for text in given]
+    texts = [model.tokenizer.opening(text, model.limit) for text in given]
     over = "" if texts == given else "over "
     prompt = _encode(model, texts, input.chat)
-    if not any(piece.end > piece.start or not piece.special for piece in prompt.strands[0].pieces):
+    if not any(piece.end > piece.start or not piece.special for piece in prompt.encodings[0].pieces):
         raise InputError(f"The text holds nothing that {model.name} can read. Type a word or a sentence.")
 
     new = len(input.output_ids or ()) or input.max_new_tokens or 0
     reserved = new if model.architecture == "decoder" else 0
-    count, room = len(prompt.ids), token_limit(model) - reserved
+    count, room = len(prompt.ids), model.limit - reserved
     notes = [*model.notes, *_mask_hint(model, " ".join(texts))]
-    if not input.kv_cache and reserved * min(count, room) > MAX_UNCACHED_WORK:
-        raise InputError(
-            f"Without the KV cache, this text allows at most {MAX_UNCACHED_WORK // min(count, room)} new tokens. "
-            "Ask for fewer, or turn the cache on."
-        )
     if count > room:
         beside = f" beside {reserved:,} new ones" if reserved else ""
         if not input.truncate:
@@ -78,20 +69,25 @@ def prepare(model: Model, input: Input) -> Prompt:
         prompt = _cut(model, texts, input.chat, room)
         notes.append(f"The text was cut to fit: {len(prompt.ids):,} of its {over}{count:,} tokens are kept.")
     notes += _beyond_training(model, prompt, input.target)
-    return Prompt(prompt.strands, prompt.segment_ids, tuple(notes), cut=count > room)
+    return Prompt(prompt.encodings, prompt.segment_ids, tuple(notes), cut=count > room)
 
 
-def prepare_target(model: Model, text: str) -> Strand:
-    strand = model.tokenizer.encode_target(model.tokenizer.opening(text, output_limit(model)))
-    if len(strand.pieces) > output_limit(model):
+def prepare_target(model: Model, text: str) -> Encoding:
+    encoded = model.tokenizer.encode_target(model.tokenizer.opening(text, output_limit(model)))
+    if len(encoded.pieces) > output_limit(model):
         raise InputError(
-            f"The target has {len(strand.pieces):,} tokens and {model.name} takes at most "
+            f"The target has {len(encoded.pieces):,} tokens and {model.name} takes at most "
             f"{output_limit(model):,}. Shorten it."
         )
-    return strand
+    return encoded
 
 
 def _check_fields(model: Model, input: Input) -> None:
+    if not model.repeats:
+        raise UnsupportedError(
+            f"{model.name} was captured on one input, and can read no other. Capture that input too, or give the "
+            "model a tokenizer: headscope.run(text, model, tokenizer=…)."
+        )
     if model.reads == "text" and input.file:
         raise InputError(
             f"{model.name} reads text. For a picture choose ViT or DINOv2, and for a clip Whisper."
@@ -126,14 +122,16 @@ def _encode(model: Model, texts: list[str], chat: bool) -> Prompt:
 def _cut(model: Model, texts: list[str], chat: bool, room: int) -> Prompt:
     """Cut the longer text itself, not the tokens, so that separators and the chat template stay whole."""
     while (excess := len((prompt := _encode(model, texts, chat)).ids) - room) > 0:
-        strand = max(prompt.strands, key=lambda strand: len(strand.pieces))
+        encoded = max(prompt.encodings, key=lambda encoded: len(encoded.pieces))
         starts = [
-            p.start - strand.sent.start for p in strand.pieces if p.start in strand.sent and p.end > p.start
+            p.start - encoded.sent.start
+            for p in encoded.pieces
+            if p.start in encoded.sent and p.end > p.start
         ]
         keep = max(len(starts) - excess, min(len(starts) - 1, room // 2) if len(texts) == 2 else 0)
         if keep <= 0:
             raise InputError(f"That leaves {model.name} no room for the text. Ask for fewer new tokens.")
-        texts[strand.segment] = texts[strand.segment][: strand.shift + starts[keep]].rstrip(" ")
+        texts[encoded.segment] = texts[encoded.segment][: encoded.shift + starts[keep]].rstrip(" ")
     return prompt
 
 
@@ -151,8 +149,8 @@ def _beyond_training(model: Model, prompt: Prompt, target: str | None) -> list[s
     """A built-in model knows so little that any word or length may be new to it."""
     if (known := model.built_in) is None:
         return []
-    notes, strands = [], [*prompt.strands, *([prepare_target(model, target)] if target else [])]
-    unknown = list({visible(s.text[p.start : p.end]): None for s in strands for p in s.pieces if p.unknown})
+    notes, encodings = [], [*prompt.encodings, *([prepare_target(model, target)] if target else [])]
+    unknown = list({visible(s.text[p.start : p.end]): None for s in encodings for p in s.pieces if p.unknown})
     if unknown:
         named = ", ".join(f"“{word[:30]}”" for word in unknown[:MOST_NAMED])
         more = f" and {len(unknown) - MOST_NAMED} more" if len(unknown) > MOST_NAMED else ""

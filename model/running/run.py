@@ -3,155 +3,164 @@
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import singledispatch
+from typing import Any
 
 import torch
 
-from headscope.model.core.outcome import Generation, Prediction
-from headscope.model.core.records import Record
-from headscope.model.core.tap import Editing, Site
+from headscope.model.core.inputs import Input
+from headscope.model.core.model import Batch, Model, ModelInfo
+from headscope.model.core.points import Site
+from headscope.model.core.predictions import Generation, Prediction
+from headscope.model.core.records import DotProduct, NoAttention, Record, Spliced
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError
-from headscope.model.loading.model import Model
-from headscope.model.running.editing import check_applied, mean_outputs, needs_means, resolve
+from headscope.model.running.editing import check_applied, edited_runner
 from headscope.model.running.generate import generate
-from headscope.model.running.inputs import Input
-from headscope.model.running.passes import Reader
 from headscope.model.running.predict import conclude, positions_read
 from headscope.model.running.prompt import Prompt, output_limit, prepare, prepare_target
+from headscope.model.running.reader import Reader
+from headscope.model.running.runner import Run, Runner
 from headscope.model.schema import Kind
 from headscope.model.text.rows import with_output
 from headscope.model.text.tokens import read
 
-DEFAULT_OUTPUT_TOKENS = 64
+OUTPUT_TOKENS = {"text": 64, "image": 64, "audio": 256}  # by default; 256 is half a minute of quick speech
 _UNTAPPED = (
     "This model hands out only its finished weights: they are exact, but the arithmetic, "
     "value weighting, edits and sweeps are unavailable."
 )
 
 
-@torch.inference_mode()
+@singledispatch
 def run(model: Model, input: Input) -> Trace:
-    prompt, editing = prepare(model, input), prepare_edits(model, input)
-    trace = (_run_seq2seq if model.architecture == "seq2seq" else _run_stack)(model, input, prompt, editing)
-    check_applied(trace, editing.edits)
-    return trace
+    """The Trace of an input. An adapter that reads no text of its own, as after `capture`, registers its own way."""
+    prompt, runner = prepare(model, input), runner_for(model, input)
+    with torch.inference_mode():
+        return (_run_seq2seq if model.architecture == "seq2seq" else _run_stack)(runner, input, prompt)
 
 
-def outline(model: Model, input: Input) -> Trace:
-    """The tokens of the text, without a run: enough to tell that an analysis would be too much."""
-    return Trace(
-        model=model.name,
-        source=read(prepare(model, input).strands),
-        target=None,
-        records=dict.fromkeys(model.kinds, ()),
-        positions={},
-        hidden=None,
-        prediction=None,
+def runner_for(model: Model, input: Input) -> Runner:
+    return edited_runner(model, input.edits, lambda: unedited(model, input))
+
+
+def unedited(model: Model, input: Input) -> Trace:
+    """The run that means are taken from. A decoder's is the text alone, however much it generates."""
+    text_alone = {"max_new_tokens": None, "output_ids": None} if model.architecture == "decoder" else {}
+    return run(model, input.replace(edits=(), **text_alone))
+
+
+def trace_of(runner: Runner, input: Input, records: Mapping[Site, Record], **parts: Any) -> Trace:
+    model = runner.model
+    parts["notes"] = (*parts.get("notes", ()), *[_UNTAPPED] * (not model.tapped))
+    trace = Trace(
+        info=model.info, input=input, edits=tuple(runner.edits), records=by_kind(model, records), **parts
     )
+    check_applied(trace)
+    return trace.with_model(model)
 
 
-def prepare_edits(model: Model, input: Input) -> Editing:
-    edits = resolve(model, input.edits)
-    if not needs_means(edits):
-        return Editing(edits)
-    # A decoder's means come from the text alone, so they stay the same however much it generates.
-    plain = input.but(max_new_tokens=None, output_ids=None) if model.architecture == "decoder" else input
-    return Editing(edits, mean_outputs(run(model, plain.but(edits=())), edits))
+def by_kind(model: ModelInfo, records: Mapping[Site, Record]) -> dict[Kind, tuple[Any, ...]]:
+    return {
+        kind: tuple(
+            records.get(Site(kind, layer)) or NoAttention.like(records[Site(kind, size.attending()[0])])
+            for layer in range(size.layers)
+        )
+        for kind, size in model.kinds.items()
+    }
 
 
-def _run_stack(model: Model, input: Input, prompt: Prompt, editing: Editing) -> Trace:
-    began, ids = time.perf_counter(), prompt.ids
-    segments = prompt.segments if model.architecture == "encoder" else None
-    reader = Reader(model, editing, segments, features=prompt.sensed.features if prompt.sensed else None)
-    new, generation = list(input.output_ids or ()), None
+def _run_stack(runner: Runner, input: Input, prompt: Prompt) -> Trace:
+    model, began, ids = runner.model, time.perf_counter(), prompt.ids
+    new, generation, result = list(input.output_ids or ()), None, None
+    late, switch = model.predicts_late, model.rotation_switch or 0
     if input.max_new_tokens and not new:
         # With a cache the steps' own records add up to the Trace, and a long prompt is read only once.
         cache = model.new_cache() if input.kv_cache else None
-        writer = Reader(model, editing, cache=cache, keep=input.kv_cache and model.tapped)
+        may_switch = len(ids) <= switch < len(ids) + input.max_new_tokens
+        writer = Reader(runner, cache=cache, record=cache is not None and model.tapped and not may_switch)
         generation = generate(writer, ids, input.max_new_tokens, input.sampling, began)
-        new, reader = _chosen(generation), writer if writer.keep else reader
-    late = model.predicts_late  # in a short run, the vocabulary head would take a quarter of the time
-    logits = reader.read(ids + new, [] if late else positions_read(model, ids + new))
+        new = _chosen(generation)
+        if writer.record:
+            logits = writer.read(ids + new, [] if late else positions_read(model, ids + new))
+            result = replace(writer.joined(), logits=logits[None])
+    if result is None:
+        batch = Batch.of([ids + new]) if new else prompt.batch(model)
+        result = runner.run(batch, at=[] if late else positions_read(model, ids + new), record=True)
+    records, hidden = _only_item(result), result.hidden
+    if generation and len(ids) <= switch < len(ids + new):
+        before = runner.run(Batch.of([(ids + new)[:switch]]), record=True)
+        records = {site: _spliced(early, records[site]) for site, early in _only_item(before).items()}
+        if hidden is not None and before.hidden is not None:
+            hidden = torch.cat([before.hidden, hidden[:, switch:]], 1)
 
-    rows = None
-    if new:
-        written = model.tokenizer.generated(new, shift=len(input.text_pair or input.text))
-        whole = read([*prompt.strands, written._replace(segment=prompt.strands[-1].segment)])
-        source, rows = with_output(whole, read([written]), len(ids) - 1)
+    if not new:
+        source, rows = read(prompt.encodings), None
     else:
-        source = read(prompt.strands)
-    return Trace(
-        model=model.name,
+        written = model.tokenizer.generated(new, shift=len(input.text_pair or input.text))
+        whole = read([*prompt.encodings, written._replace(segment=prompt.encodings[-1].segment)])
+        source, rows = with_output(whole, read([written]), len(ids) - 1)
+    return trace_of(
+        runner,
+        input,
+        records,
         source=source,
-        target=None,
         rows=rows,
-        edits=tuple(editing.edits),
-        records=by_kind(model, reader.records),
-        positions={next(iter(model.kinds)): reader.positions},
-        hidden=reader.hidden,
-        prediction=None if late else conclude(model, source, logits, input.text_pair),
+        positions=result.positions,
+        hidden=None if hidden is None else hidden[0].cpu(),
+        prediction=None if late else conclude(model, source, result.logits, 0, input.text_pair),
         generation=generation,
-        notes=_notes(model, prompt),
-        seen=prompt.sensed.seen if prompt.sensed else None,
+        notes=prompt.notes,
+        seen=prompt.processed and prompt.processed.seen,
     )
 
 
-def _run_seq2seq(model: Model, input: Input, prompt: Prompt, editing: Editing) -> Trace:
-    began, encoder = time.perf_counter(), model.tap("encoder", editing=editing)
+def _run_seq2seq(runner: Runner, input: Input, prompt: Prompt) -> Trace:
+    model, began, notes, generation = runner.model, time.perf_counter(), prompt.notes, None
     # With no head that writes, the decoder reads the text itself, as BART's classifiers do.
     given = input.target or (input.text if model.task == "none" else None)
     output = prepare_target(model, given) if given else None
-    memory = model.encode(prompt.source, encoder)
+    encoder = runner.run(prompt.batch(model), record=True, encoder_only=True)
+    writer = Reader(runner, encoder.memory, model.new_cache() if input.kv_cache else None)
 
-    generation = None
-    if output and model.reads == "audio":
+    if given and output and model.forced and model.reads == "audio":
         # A transcript opens with the language and the task, as when the model writes it.
-        writer = Reader(model, editing, memory=memory, keep=False)
-        opening = generate(writer, [model.start_id], len(model.forced), None, began) if model.forced else None
-        words = model.tokenizer.plain_ids(f" {(given or '').strip()}")
-        ids = [*(_chosen(opening) if opening else []), *words, output.pieces[-1].id]
+        opening = _chosen(generate(writer, [model.start_id], len(model.forced), None, began))
+        ids = [*opening, *model.tokenizer.plain_ids(f" {given.strip()}"), output.pieces[-1].id]
         output = model.tokenizer.generated(ids[: output_limit(model)])
     elif output is None:
-        new = list(input.output_ids or ())[: output_limit(model)]
-        if not new:
+        if not (new := list(input.output_ids or ())[: output_limit(model)]):
             if input.max_new_tokens == 0:
                 raise InputError("A seq2seq model needs an output. Give a target, or max_new_tokens above 0.")
-            cache = model.new_cache() if input.kv_cache else None
-            writer = Reader(model, editing, memory=memory, cache=cache, keep=False)
-            usual = DEFAULT_OUTPUT_TOKENS * (
-                4 if model.reads == "audio" else 1
-            )  # half a minute of quick speech
-            limit = min(input.max_new_tokens or usual, output_limit(model))
+            limit = min(input.max_new_tokens or OUTPUT_TOKENS[model.reads], output_limit(model))
             generation = generate(writer, [model.start_id], limit, input.sampling, began)
             new = _chosen(generation)
+            if generation.finish == "length" and not input.max_new_tokens:
+                notes += (
+                    f"The output was stopped after {len(new)} tokens. Ask for more with max_new_tokens.",
+                )
         output = model.tokenizer.generated(new)
 
     # Each row reads one token and writes the next, so the rows are the output shifted by one.
     shifted = read([model.tokenizer.added(model.start_id), output._replace(pieces=output.pieces[:-1])])
     target, rows = with_output(shifted, read([output]), 0)
-    reader = Reader(model, editing, memory=memory)
-    reader.read(target.ids, [])
-    if generation and generation.finish == "length" and not input.max_new_tokens:
-        stopped = (
-            f"The output was stopped after {len(generation.steps)} tokens. Ask for more with max_new_tokens."
-        )
-        prompt = replace(prompt, notes=(*prompt.notes, stopped))
-    words = [piece.id for piece in output.pieces if not piece.special]
-    text = given or model.tokenizer.decode(words).strip()
-    return Trace(
-        model=model.name,
-        source=read(prompt.strands),
+    batch = prompt.batch(model)._replace(target=torch.tensor([target.ids]))
+    decoder = runner.run(batch, record=True, memory=encoder.memory)
+    text = given or model.tokenizer.decode([piece.id for piece in output.pieces if not piece.special]).strip()
+    return trace_of(
+        runner,
+        input,
+        _only_item(encoder) | _only_item(decoder),
+        source=read(prompt.encodings),
         target=target,
         rows=rows,
-        edits=tuple(editing.edits),
-        records=by_kind(model, encoder.records | reader.records),
-        positions={"encoder": encoder.positions, "decoder": reader.positions},
-        hidden=reader.hidden,
+        positions=encoder.positions | decoder.positions,
+        hidden=None if decoder.hidden is None else decoder.hidden[0].cpu(),
         prediction=Prediction(task=model.task, text=None if model.task == "none" else text),
         generation=generation,
         last_output=output.pieces[-1].id,
-        notes=_notes(model, prompt),
-        seen=prompt.sensed.seen if prompt.sensed else None,
+        notes=notes,
+        seen=prompt.processed and prompt.processed.seen,
     )
 
 
@@ -159,12 +168,11 @@ def _chosen(generation: Generation) -> list[int]:
     return [step.chosen.id for step in generation.steps]
 
 
-def by_kind(model: Model, records: Mapping[Site, Record]) -> dict[Kind, tuple[Record, ...]]:
-    return {
-        kind: tuple(records[Site(kind, layer)] for layer in range(size.layers))
-        for kind, size in model.kinds.items()
-    }
+def _only_item(result: Run) -> dict[Site, Record]:
+    return {site: each.item(0) for site, each in result.records.items()}
 
 
-def _notes(model: Model, prompt: Prompt) -> tuple[str, ...]:
-    return prompt.notes if model.tapped else (*prompt.notes, _UNTAPPED)
+def _spliced(before: Record, after: Record) -> Record:
+    assert isinstance(before, DotProduct)
+    assert isinstance(after, DotProduct)
+    return Spliced(before, after, after.mask)

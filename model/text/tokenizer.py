@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from headscope.model.errors import UnsupportedError
-from headscope.model.text.tokens import Piece, Strand
+from headscope.model.text.tokens import Encoding, Piece
 
 _PLACEHOLDER = "\x00headscope\x00"
 
@@ -54,29 +54,29 @@ class Tokenizer:
     def is_unknown(self, id: int) -> bool:
         return id == self._unknown
 
-    def encode(self, text: str, pair: str | None = None) -> tuple[list[Strand], list[int] | None]:
+    def encode(self, text: str, pair: str | None = None) -> tuple[list[Encoding], list[int] | None]:
         """The tokens of a text or a pair, and the segment ids if the model reads them."""
         encoding = self._call(text=text, text_pair=pair)
-        return self._strands(encoding, [text] if pair is None else [text, pair]), encoding.get(
+        return self._encodings(encoding, [text] if pair is None else [text, pair]), encoding.get(
             "token_type_ids"
         )
 
-    def encode_target(self, text: str) -> Strand:
-        return self._strands(self._call(text_target=text), [text])[0]
+    def encode_target(self, text: str) -> Encoding:
+        return self._encodings(self._call(text_target=text), [text])[0]
 
-    def encode_chat(self, text: str) -> Strand:
+    def encode_chat(self, text: str) -> Encoding:
         """`text` as the user's turn, inside the whole of the model's chat template."""
         before = self._chat(_PLACEHOLDER).index(_PLACEHOLDER)
         prompt = self._chat(text)
         kept = text if prompt.startswith(text, before) else text.strip()  # some templates trim it
-        (strand,) = self._strands(self._call(text=prompt, add_special_tokens=False), [prompt])
-        return strand._replace(sent=range(before, before + len(kept)), shift=text.index(kept))
+        (encoded,) = self._encodings(self._call(text=prompt, add_special_tokens=False), [prompt])
+        return encoded._replace(sent=range(before, before + len(kept)), shift=text.index(kept))
 
-    def added(self, id: int) -> Strand:
+    def added(self, id: int) -> Encoding:
         """A special token that stands in no text, such as a decoder's start token."""
-        return Strand("", [Piece(id, self.raw(id), 0, 0, self.written(id), special=True)], range(0))
+        return Encoding("", [Piece(id, self.raw(id), 0, 0, self.written(id), special=True)], range(0))
 
-    def generated(self, ids: Sequence[int], *, shift: int = 0) -> Strand:
+    def generated(self, ids: Sequence[int], *, shift: int = 0) -> Encoding:
         """Tokens that the model wrote, placed in their own decoded text."""
         text, waiting, pieces = "", [], []
         for index, id in enumerate(ids):
@@ -86,7 +86,7 @@ class Tokenizer:
                 continue  # a character is still in pieces
             pieces += [self._piece(each, len(text), len(text) + len(written)) for each in waiting]
             text, waiting = text + written, []
-        return Strand(text, pieces, range(0), generated=True, shift=shift)
+        return Encoding(text, pieces, range(0), generated=True, shift=shift)
 
     def _decode(self, ids: Sequence[int]) -> str:
         return str(self._backend.decode(ids, clean_up_tokenization_spaces=False))
@@ -109,7 +109,7 @@ class Tokenizer:
     def _piece(self, id: int, start: int, end: int) -> Piece:
         return Piece(id, self.raw(id), start, end, self.written(id), self.is_special(id), self.is_unknown(id))
 
-    def _strands(self, encoding: Any, texts: list[str]) -> list[Strand]:
+    def _encodings(self, encoding: Any, texts: list[str]) -> list[Encoding]:
         ids = encoding["input_ids"]
         if self._backend.is_fast:
             owners, spans = encoding.sequence_ids(), encoding["offset_mapping"]
@@ -127,9 +127,9 @@ class Tokenizer:
                 piece, segment, reached = self._piece(id, start, end), owner, end
             placed.append((segment, piece))
         return [
-            Strand(texts[segment], [piece for _, piece in group], range(len(texts[segment])), segment)
+            Encoding(texts[segment], [piece for _, piece in group], range(len(texts[segment])), segment)
             for segment, group in groupby(placed, key=lambda pair: pair[0])
-        ] or [Strand(texts[0], [], range(len(texts[0])))]
+        ] or [Encoding(texts[0], [], range(len(texts[0])))]
 
     def _search(self, ids: list[int], owners: list[int | None], text: str) -> list[tuple[int, int]]:
         """Tokenizers written in Python, such as Marian's, give no offsets: look each token up in turn."""
@@ -145,7 +145,13 @@ class Tokenizer:
 
 
 class NoText(Tokenizer):
-    """For a model that reads no text."""
+    """For a model without a tokenizer. Its tokens go by their ids."""
 
-    def __init__(self) -> None:
-        self.size, self.mask_id, self.mask_token, self.has_chat = 0, None, None, False
+    def __init__(self, size: int = 0) -> None:
+        self.size, self.mask_id, self.mask_token, self.has_chat = size, None, None, False
+        self.written = lru_cache(lambda id: str(id))
+
+    def plain_ids(self, text: str, *, target: bool = False) -> list[int]:
+        raise UnsupportedError(
+            f"Without a tokenizer “{text.strip()}” cannot be looked up. Give its id, or tokenizer=."
+        )

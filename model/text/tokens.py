@@ -56,6 +56,14 @@ class Passage:
     def ids(self) -> list[int]:
         return [token.id for token in self.tokens if token.id is not None]
 
+    @property
+    def text(self) -> str:
+        """The text as sent, put together from its tokens."""
+        pairs = zip(self.tokens, self.characters, strict=True)
+        return "".join(
+            token.gap + characters for token, characters in pairs if token.origin == "text"
+        ).strip()
+
     def spans(self, level: Level) -> list[range]:
         """The tokens of each token or word."""
         starts = [
@@ -78,7 +86,7 @@ class Passage:
 
 
 class Piece(NamedTuple):
-    """A token as the tokenizer gives it. `start` and `end` index its Strand's text."""
+    """A token as the tokenizer gives it. `start` and `end` index its Encoding's text."""
 
     id: int
     raw: str
@@ -89,7 +97,7 @@ class Piece(NamedTuple):
     unknown: bool = False
 
 
-class Strand(NamedTuple):
+class Encoding(NamedTuple):
     """Consecutive tokens from one string, of which `sent` is the part that the user sent."""
 
     text: str
@@ -120,19 +128,19 @@ def label_of(written: str) -> str:
     return visible(written.lstrip(" ") or written).replace("\ufffd", BROKEN_CHARACTER)
 
 
-def read(strands: Sequence[Strand]) -> Passage:
+def read(encodings: Sequence[Encoding]) -> Passage:
     """Label the tokens and group them into words."""
     tokens: list[Token] = []
     words: list[Token] = []
     characters: list[str] = []
-    for strand in strands:
+    for encoded in encodings:
         first, reached = len(tokens), 0
-        pieces = [_tighten(piece, strand.text) for piece in strand.pieces]
-        numbers = _word_numbers(pieces, strand.text)
+        pieces = [_tighten(piece, encoded.text) for piece in encoded.pieces]
+        numbers = _word_numbers(pieces, encoded.text)
         for piece, label, gap, number in zip(
-            pieces, _labels(pieces, strand), _gaps(pieces, strand), numbers, strict=True
+            pieces, _labels(pieces, encoded), _gaps(pieces, encoded), numbers, strict=True
         ):
-            index, sent = len(tokens), strand.sent
+            index, sent = len(tokens), encoded.sent
             start, end = (min(max(at, sent.start), sent.stop) - sent.start for at in (piece.start, piece.end))
             outside = piece.end > piece.start and start == end
             tokens.append(
@@ -141,19 +149,19 @@ def read(strands: Sequence[Strand]) -> Passage:
                     id=piece.id,
                     raw=piece.raw,
                     label=label,
-                    start=start + strand.shift,
-                    end=end + strand.shift,
+                    start=start + encoded.shift,
+                    end=end + encoded.shift,
                     special=piece.special,
-                    segment=strand.segment,
-                    origin="generated" if strand.generated else "template" if outside else "text",
+                    segment=encoded.segment,
+                    origin="generated" if encoded.generated else "template" if outside else "text",
                     word=len(words) + number,
                     gap=gap,
                 )
             )
-            characters.append(strand.text[max(reached, piece.start) : piece.end])
+            characters.append(encoded.text[max(reached, piece.start) : piece.end])
             reached = max(reached, piece.end)
         for _, group in groupby(zip(tokens[first:], pieces, strict=True), key=lambda pair: pair[0].word):
-            words.append(_word(list(group), strand))
+            words.append(_word(list(group), encoded))
     return Passage(tuple(tokens), tuple(words), tuple(characters))
 
 
@@ -167,7 +175,7 @@ def _tighten(piece: Piece, text: str) -> Piece:
     return piece._replace(start=piece.end - len(covered.lstrip(" ")))
 
 
-def _labels(pieces: Sequence[Piece], strand: Strand) -> list[str]:
+def _labels(pieces: Sequence[Piece], encoded: Encoding) -> list[str]:
     owners = defaultdict(list)  # several tokens own a character that the vocabulary splits into bytes
     for index, piece in enumerate(pieces):
         for at in range(piece.start, piece.end):
@@ -178,7 +186,7 @@ def _labels(pieces: Sequence[Piece], strand: Strand) -> list[str]:
             return piece.raw if piece.special or piece.unknown else label_of(piece.written)
         parts = []
         for shared, run in groupby(range(piece.start, piece.end), key=lambda at: owners[at]):
-            part = _shown("".join(strand.text[at] for at in run), strand)
+            part = _shown("".join(encoded.text[at] for at in run), encoded)
             parts.append(part if len(shared) == 1 else f"{part} {shared.index(index) + 1}/{len(shared)}")
         if piece.unknown and parts != [piece.raw]:
             parts.append(piece.raw)
@@ -187,19 +195,19 @@ def _labels(pieces: Sequence[Piece], strand: Strand) -> list[str]:
     return [label(index, piece) for index, piece in enumerate(pieces)]
 
 
-def _shown(text: str, strand: Strand) -> str:
-    return visible(text).replace("\ufffd", BROKEN_CHARACTER) if strand.generated else visible(text)
+def _shown(text: str, encoded: Encoding) -> str:
+    return visible(text).replace("\ufffd", BROKEN_CHARACTER) if encoded.generated else visible(text)
 
 
-def _gaps(pieces: Sequence[Piece], strand: Strand) -> list[str]:
+def _gaps(pieces: Sequence[Piece], encoded: Encoding) -> list[str]:
     gaps, reached, pending = [], 0, ""
     for index, piece in enumerate(pieces):
-        skipped = "".join(filter(str.isspace, strand.text[reached : piece.start]))
+        skipped = "".join(filter(str.isspace, encoded.text[reached : piece.start]))
         added = piece.special and piece.start == piece.end
-        opens = index == 0 and not strand.generated
+        opens = index == 0 and not encoded.generated
         gaps.append(pending + skipped or (" " if added or opens else ""))
         # A token's own line breaks show in its label, and then break the line.
-        pending = " " if added else "\n" * strand.text.count("\n", max(reached, piece.start), piece.end)
+        pending = " " if added else "\n" * encoded.text.count("\n", max(reached, piece.start), piece.end)
         reached = max(reached, piece.end)
     return gaps
 
@@ -217,11 +225,11 @@ def _word_numbers(pieces: Sequence[Piece], text: str) -> list[int]:
     return numbers
 
 
-def _word(group: Sequence[tuple[Token, Piece]], strand: Strand) -> Token:
+def _word(group: Sequence[tuple[Token, Piece]], encoded: Encoding) -> Token:
     (first, opening), (_, closing) = group[0], group[-1]
     if len(group) == 1:
         return first.model_copy(update={"index": first.word})
-    label = _shown(strand.text[opening.start : closing.end], strand)
+    label = _shown(encoded.text[opening.start : closing.end], encoded)
     return _merge([token for token, _ in group], label).model_copy(update={"index": first.word})
 
 

@@ -4,13 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from headscope.api.sources import capture, from_weights, run, scan
+    from headscope.api.calls import call, long
+    from headscope.api.sources import capture, from_weights, load, run, scan
     from headscope.api.trace import Trace
     from headscope.model.errors import HeadscopeError
 
-__all__ = ["HeadscopeError", "Trace", "capture", "from_weights", "run", "scan"]
+__all__ = ["HeadscopeError", "Trace", "call", "capture", "from_weights", "load", "long", "run", "scan"]
 
-_HOMES = {"Trace": "api.trace", "HeadscopeError": "model.errors"}
+_HOMES = {"Trace": "api.trace", "HeadscopeError": "model.errors", "call": "api.calls", "long": "api.calls"}
 
 
 def __getattr__(name: str) -> Any:

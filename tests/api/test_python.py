@@ -70,3 +70,73 @@ def test_a_figure_keeps_repeats_and_markup_as_text():
     assert not any(character in label for label in labels for character in "<>$")
     assert np.isnan(figure.data[0].z[0]).all()
     assert "Hidden: the first word" in figure.layout.title.subtitle.text
+
+
+def test_a_contrast_text_alone_asks_for_patching():
+    swept = headscope.run(MARY, GPT2).sweep("Mary", "John", corrupted_text=MARY_TWICE)
+    assert swept.effects[8, 10] == pytest.approx(0.305, abs=0.005)
+
+
+def test_a_token_is_named_in_the_same_ways_everywhere():
+    text = "She unplugged the lamp because it flickered"
+    trace = headscope.run(text, DISTILGPT2)
+    it, unplugged = 7, [1, 2, 3]
+    expected = trace.heads(it, unplugged)
+    for query, key in (
+        ("it", "unplugged"),
+        (np.int64(it), np.array(unplugged)),
+        (-3, slice(1, 4)),
+        (torch.tensor(it), "un plugged"),
+    ):
+        assert torch.equal(trace.heads(query, key), expected)
+        assert torch.equal(trace.explain(2, 1, query).weights, trace.explain(2, 1, it).weights)
+        assert trace.predict(query).position == trace.sweep("the", "a", position=query).position == it
+        block = {"type": "block", "query": query, "key": key}
+        for edited in (trace.edit(block), headscope.run(text, DISTILGPT2, edits=[block])):
+            assert (edited.input.edits[0].query, edited.input.edits[0].key) == ((it,), tuple(unplugged))
+    assert torch.equal(trace.heads("it", "the lamp"), trace.heads(it, [4, 5]))
+    assert torch.equal(trace.heads("it", "plug"), trace.heads(it, 2))
+    with pytest.raises(headscope.HeadscopeError, match=r"stands at \[0, 2\]"):
+        headscope.run("the and the", DISTILGPT2).heads("and", "the")
+
+
+def test_a_trace_stays_the_same_while_its_model_trains_on(load):
+    model = copy.deepcopy(stock(load(DISTILGPT2).name))
+    trace = headscope.run(TROPHY, model)
+    before = trace.attention(2, 1, weighting="value"), trace.predict(3)
+    for weights in model.parameters():
+        weights.data.add_(torch.randn_like(weights), alpha=0.02)
+    assert torch.equal(trace.attention(2, 1, weighting="value"), before[0])
+    assert trace.predict(3) == before[1]
+    assert headscope.run(TROPHY, model).predict(3) != before[1]
+    with pytest.raises(headscope.HeadscopeError, match="have changed since"):
+        trace.sweep("the", "a")
+
+
+def test_a_loaded_model_in_half_precision_is_copied_and_checked_once(tmp_path, monkeypatch):
+    from headscope.model.loading import check
+
+    model, checks, reference = (
+        copy.deepcopy(stock(tiny_checkpoint(tmp_path, "LlamaForCausalLM"))).bfloat16(),
+        [],
+        check.reference,
+    )
+    monkeypatch.setattr(check, "reference", lambda model: checks.append(1) or reference(model))
+    first, second = (headscope.run(TROPHY, model).attention(1, 1) for _ in range(2))
+    assert (len(checks), torch.equal(first, second), model.dtype) == (1, True, torch.bfloat16)
+
+
+def test_value_weighting_uses_an_adapter_on_the_output_projection(tmp_path):
+    import peft
+
+    base = copy.deepcopy(stock(tiny_checkpoint(tmp_path, "LlamaForCausalLM")))
+    plain = headscope.run(TROPHY, base).attention(0, 1, weighting="value")
+    adapted = peft.get_peft_model(
+        base, peft.LoraConfig(target_modules=["o_proj"], init_lora_weights=False, lora_alpha=64)
+    )
+    found = headscope.run(TROPHY, adapted).attention(0, 1, weighting="value")
+    assert not torch.allclose(found, plain, atol=0.01)
+    with adapted.disable_adapter():
+        torch.testing.assert_close(headscope.run(TROPHY, adapted).attention(0, 1, weighting="value"), plain)
+    merged = headscope.run(TROPHY, adapted.merge_and_unload())
+    torch.testing.assert_close(found, merged.attention(0, 1, weighting="value"), atol=1e-5, rtol=0)

@@ -1,24 +1,21 @@
 """A server left running: its guards, its limits, and its faults."""
 
-import asyncio
 import signal
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import pytest
-import torch
 from fastapi.testclient import TestClient
 from overload import CONNECTIONS, attempts
 
-from headscope.app.lanes import FairWorkers
+import headscope
 from headscope.app.server import create_app
 from headscope.app.settings import Settings
 from headscope.model.loading import download
-from headscope.model.progress import report
-from support import BERT, DISTILGPT2, GPT2, TROPHY, metric, serving, tiny_checkpoint
+from support import BERT, DISTILGPT2, GPT2, SMOL, TROPHY, metric, serving, tiny_checkpoint
 
 NDJSON = {"Accept": "application/x-ndjson"}
 ENDLESS = {"model": DISTILGPT2, "text": "cat " * 500, "max_new_tokens": 500, "kv_cache": False}
@@ -96,26 +93,44 @@ def test_models_that_evict_each_other_while_in_use_still_answer(tmp_path):
     assert answers == answers[:2] * 9
 
 
-def test_long_jobs_make_way_for_short_ones(monkeypatch):
-    monkeypatch.setattr(FairWorkers, "LONG_SECONDS", 0.01)
-    over = threading.Event()
+def test_an_operator_can_change_a_limit_and_python_has_none(monkeypatch):
+    monkeypatch.setenv("HEADSCOPE_LIMITS", "new_tokens=600, map_cells=100")
+    with app_with() as server:
+        body = {"model": "tiny-encoder", "text": TROPHY}
+        assert "at most 100 cells" in server.post("/api/v1/attention", json=body).json()["detail"]
+        body = {"model": DISTILGPT2, "text": "a", "output_ids": [13] * 600}
+        assert server.post("/api/v1/run", json=body).status_code == 200
+    long = headscope.run("a " * 1100, SMOL, edits=[{"type": "scale", "layer": 29, "value": 1}] * 513)
+    assert len(long.compare(long, size=8).difference) == 8
+    with pytest.raises(ValueError, match="there is no limit cells"):
+        Settings(limits=["cells=1"])
 
-    def long():
-        deadline = time.monotonic() + 20
-        while not over.is_set() and time.monotonic() < deadline:
-            report("Working")
-            torch.ones(500, 500) @ torch.ones(500, 500)
 
-    async def scenario():
-        workers = FairWorkers(1, queue=100)
-        jobs = [asyncio.create_task(workers.run(long)) for _ in range(4)]
-        assert await asyncio.gather(*(workers.run(lambda: 7) for _ in range(60))) == [7] * 60
-        assert not any(job.done() for job in jobs)
-        over.set()
-        await asyncio.gather(*jobs)
-        workers.close()
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+def test_sixty_long_texts_at_once_are_answered_in_bounded_memory_and_a_short_one_goes_first():
+    def resident(name):
+        return int(Path(f"/proc/{server.process.pid}/status").read_text().split(name)[1].split()[0]) << 10
 
-    asyncio.run(scenario())
+    def ask(text):
+        body = {"model": DISTILGPT2, "text": text, "size": 8}
+        status = httpx.post(f"{server.url}/api/v1/attention", json=body, timeout=300).status_code
+        answered.append(text)
+        return status
+
+    answered = []
+    with serving("--trace-cache", "256MiB") as server, ThreadPoolExecutor(60) as pool:
+        ask("Warm up")
+        before = resident("VmRSS:")
+        long = [pool.submit(ask, f"{number} " + "cat " * 1019) for number in range(60)]
+        while len(answered) < 3:
+            time.sleep(0.05)
+        waited_for = len(answered)
+        assert ask("A short one") == 200
+        assert answered.index("A short one") - waited_for < 4
+        assert [each.result() for each in long] == [200] * 60
+        assert (
+            resident("VmHWM:") - before < 3 * 256 << 20
+        )  # the cache, as much again for runs, and their scratch
 
 
 def test_a_busy_server_says_when_to_retry_drops_abandoned_work_and_stops_cleanly(tmp_path):

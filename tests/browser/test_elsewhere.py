@@ -7,6 +7,8 @@ import subprocess
 import sys
 import time
 
+import numpy as np
+import torch
 from playwright.sync_api import expect
 
 import headscope
@@ -84,6 +86,38 @@ def test_the_example_notebook_runs_and_its_explorer_asks_the_kernel(browser, tmp
             expect(frame.locator(".finding h2")).to_have_text("it → trophy: 72%")
             frame.get_by_role("tab", name="Arithmetic").click()
             expect(frame.get_by_role("tabpanel")).to_contain_text("0.721")
+            frame.get_by_role("tab", name="Test").click()
+            frame.get_by_role("button", name="Silence", exact=True).click()
+            expect(frame.get_by_label("Edits")).to_contain_text("Silence head 3.10")
             page.close()
         finally:
             lab.terminate()
+
+
+def test_any_trace_opens_in_the_whole_explorer(visit):
+    model = torch.nn.TransformerEncoder(torch.nn.TransformerEncoderLayer(8, 2, batch_first=True), 2).eval()
+    with headscope.capture(model, tokens=["one", "two", "three"]) as captured:
+        model(torch.randn(1, 3, 8))
+    edit = {"type": "silence", "layer": 0}
+
+    def opened(trace, **state):
+        address, _, rest = trace.explore(browser=False, wait=False, **state).partition("/#")
+        return visit(f"/#{rest}", url=address)
+
+    page = opened(captured, tab="test")
+    page.press_button("Layer 0").press_button("Silence").get_by_role("tab", name="Heatmap").click()
+    page.get_by_label("Layer", exact=True).select_option("1")
+    np.testing.assert_allclose(page.idle().plotted()["z"], captured.edit(edit).attention(1, 0), atol=1e-6)
+    page.get_by_label("Text", exact=True).fill("Another text")
+    expect(page.press_button("Run").get_by_role("alert")).to_contain_text("was captured on one input")
+
+    page = opened(headscope.from_weights(torch.tensor([[1.0, 0.0], [0.25, 0.75]]), ["Hello", "world"]))
+    assert page.plotted()["z"] == [[1, None], [0.25, 0.75]]
+
+    page = opened(
+        headscope.run("the trophy was too big", "tiny-encoder", edits=[edit]), layer=1, query="trophy"
+    )
+    expect(page.locator(".finding h2")).to_contain_text("trophy → ")
+    expect(page.get_by_label("Edits")).to_contain_text("Silence layer 0")
+    page.get_by_label("Text", exact=True).fill("the suitcase was too small")
+    assert "suitcase" in page.press_button("Run").plotted()["xLabels"]

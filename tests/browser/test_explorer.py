@@ -133,7 +133,7 @@ def test_a_damaged_link_still_opens(visit):
 
 
 def test_the_api_docs_work_with_no_other_host(visit):
-    expect(visit("/docs").get_by_text("/api/v1/attention", exact=True)).to_be_visible()
+    expect(visit("/docs", wait=False).get_by_text("/api/v1/attention", exact=True)).to_be_visible()
 
 
 def test_a_right_to_left_sentence_runs_from_the_right(visit):

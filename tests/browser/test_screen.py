@@ -162,7 +162,7 @@ def test_on_a_phone_the_ranking_and_the_softmax_are_on_screen(visit):
 
 
 def test_the_seen_example_in_the_api_docs_is_a_file_to_download(visit):
-    page = visit("/docs")
+    page = visit("/docs", wait=False)
     page.get_by_text("/api/v1/seen", exact=True).click()
     page.get_by_role("button", name="Execute").click()
     expect(page.get_by_text("Download file")).to_be_visible()

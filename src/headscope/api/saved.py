@@ -5,25 +5,24 @@ import json
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any, get_args
+from typing import Any
 
 from headscope.api.viewer import answer, page
-from headscope.model.analysis.heads import Metric
-from headscope.model.analysis.maps import Frame, Layout
+from headscope.model.analysis.maps import AttentionRequest, Layout
+from headscope.model.analysis.registry import analyses
+from headscope.model.analysis.session import Session
 from headscope.model.core.trace import Trace
-from headscope.model.errors import InputError
-from headscope.model.loading.model import Model
+from headscope.model.errors import HeadscopeError
 
 BUDGET = 24_000_000  # bytes of weights
 WORK = 1 << 29  # weights computed for a file
 EXACT_TOKENS = 2048  # past this, maps are pooled
 POOLED_SIZE = 256
-PREDICTED_ROWS = 64
 
 Question = tuple[str, dict[str, Any]]
 
 
-def saved_page(model: Model, trace: Trace, state: Mapping[str, Any]) -> str:
+def saved_page(trace: Trace, state: Mapping[str, Any]) -> str:
     kind = trace.kind(state.get("kind"))
     cells = len(trace.queries(kind).tokens) * len(trace.keys(kind).tokens)
     pooled = cells > EXACT_TOKENS**2
@@ -31,6 +30,7 @@ def saved_page(model: Model, trace: Trace, state: Mapping[str, Any]) -> str:
     if pooled:  # the file can hold only the rows that it opens on
         state.setdefault("query", len(trace.queries(kind).tokens) - 1)
     answers: dict[str, str] = {}
+    session = Session(trace)
 
     def keep(path: str, body: dict[str, Any]) -> int:
         """The key is the one that static/js/viewer/saved.js looks up."""
@@ -41,7 +41,7 @@ def saved_page(model: Model, trace: Trace, state: Mapping[str, Any]) -> str:
         sent |= (
             {"size": POOLED_SIZE} if pooled and path == "attention" and body.get("rows") != row(body) else {}
         )
-        answers[key] = base64.b64encode(zlib.compress(answer(model, trace, path, sent), 1)).decode()
+        answers[key] = base64.b64encode(zlib.compress(answer(session, path, sent), 1)).decode()
         return len(answers[key])
 
     def row(body: dict[str, Any]) -> list[int]:
@@ -55,15 +55,16 @@ def saved_page(model: Model, trace: Trace, state: Mapping[str, Any]) -> str:
         partial = (pooled or "rows" in body or "cols" in body) and body["kind"] == kind
         return keep("attention", body) + (keep("attention", line) if partial else 0)
 
-    asked = Frame.model_validate({name: state[name] for name in Frame.model_fields if state.get(name)})
+    asked = AttentionRequest.model_validate(
+        {name: state[name] for name in AttentionRequest.model_fields if state.get(name)}
+    )
     opening = {"layer": 0, "head": 0} | asked.model_dump(exclude_defaults=True, exclude={"transpose"})
     layout = {name: value for name, value in opening.items() if name in Layout.model_fields}
     other = {name: value for name, value in layout.items() if name != "level"}
     layouts = [layout, other if "level" in layout else other | {"level": "word"}]
     size = keep_map(opening)
-    keep("run", {})
-    for path, body in _summaries(model, trace, layouts):
-        with suppress(InputError):  # a role that this text does not show
+    for path, body in _summaries(trace, layouts):
+        with suppress(HeadscopeError):  # such as a role that this text does not show
             keep(path, body)
 
     heads: list[dict[str, Any]] = [
@@ -99,10 +100,10 @@ def saved_page(model: Model, trace: Trace, state: Mapping[str, Any]) -> str:
     )
 
 
-def _summaries(model: Model, trace: Trace, layouts: list[dict[str, Any]]) -> Iterator[Question]:
-    weighting = {name: value for name, value in layouts[0].items() if name == "weighting"}
+def _summaries(trace: Trace, layouts: list[dict[str, Any]]) -> Iterator[Question]:
     for kind in trace.records:
         yield from (("overview", layout | {"kind": kind}) for layout in layouts)
-        yield from (("heads", {"kind": kind, "metric": metric} | weighting) for metric in get_args(Metric))
-    if trace.hidden is not None and model.task != "masked_word":
-        yield from (("predict", {"position": row}) for row in range(len(trace.hidden))[-PREDICTED_ROWS:])
+    for name, analysis in analyses().items():
+        shared = {"weighting"} & layouts[0].keys() & analysis.request.model_fields.keys()
+        weighting = {field: layouts[0][field] for field in shared}
+        yield from ((name, body | weighting) for body in analysis.saved(trace))

@@ -3,24 +3,24 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from torch import Tensor, nn
+from torch import nn
 
-from headscope.api.trace import Run, Trace
-from headscope.model.capture import traces
-from headscope.model.capture.absent import Absent
-from headscope.model.capture.watch import Watch
-from headscope.model.core.trace import Trace as EngineTrace
+from headscope.api.trace import Trace, from_files
+from headscope.model.capture import weights as ready_made
+from headscope.model.capture.captured import traces_of
+from headscope.model.capture.module import Recording, from_module
+from headscope.model.catalogue import DEFAULT_MODEL
+from headscope.model.core.inputs import Input
+from headscope.model.core.media import Media
+from headscope.model.core.model import Model
 from headscope.model.corpus.readers import Row, read_file
 from headscope.model.corpus.scan import Scan, scan_rows
-from headscope.model.errors import InputError
-from headscope.model.loading.catalogue import DEFAULT_MODEL
-from headscope.model.loading.model import Model
-from headscope.model.media.files import Media
+from headscope.model.recent import recent_model
 from headscope.model.running import run as running
-from headscope.model.running.inputs import Input
-from headscope.model.running.recent import recent_model
+
+InputT = TypeVar("InputT", bound=Input)
 
 
 def run(
@@ -33,15 +33,31 @@ def run(
 ) -> Trace:
     """Run a model on a text, or on the picture or clip in `media`.
 
-    `model` is a catalogue or hub name, a folder, or a loaded Hugging Face model, which is left as it is.
+    `model` is a catalogue or hub name, a folder, a loaded Hugging Face model, or with a `tokenizer` any module
+    that takes token ids. A loaded model is left as it is.
     `options` are the REST API's input fields, such as `text_pair`, `max_new_tokens` and `edits`.
     """
-    loaded = _model(model, tokenizer)
-    file = (
-        None if media is None else Media.of(media if isinstance(media, bytes) else Path(media).read_bytes())
-    )
-    input = Input(text=text, **options).holding(file)
-    return Trace([Run(loaded, running.run(loaded, input), input)])
+    loaded, edits = _model(model, tokenizer), [dict(edit) for edit in options.pop("edits", ())]
+    input = with_media(Input(model=loaded.name[:200], text=text, **options), media)
+    if all(_by_index(edit.get(name, ())) for edit in edits for name in ("query", "key")):
+        return Trace([running.run(loaded, Input(**dict(input) | {"edits": edits}).holding(input.file))])
+    return Trace([running.run(loaded, input)]).edit(*edits)  # the tokens that they name are known only now
+
+
+def _by_index(tokens: Any) -> bool:
+    return isinstance(tokens, list | tuple) and all(isinstance(each, int) and each >= 0 for each in tokens)
+
+
+def with_media(input: InputT, media: str | Path | bytes | None) -> InputT:
+    if media is None:
+        return input
+    file = Media.of(media if isinstance(media, bytes) else Path(media).read_bytes())
+    return input.replace(media=file.id).holding(file)
+
+
+def load(path: str | Path) -> Trace:
+    """Open a file that `Trace.save` wrote."""
+    return from_files(Path(path).read_bytes())
 
 
 @contextmanager
@@ -57,44 +73,10 @@ def capture(
     The Trace is ready after the block; `trace[i]` is item `i` of a batch. Label it with a Hugging Face
     `tokenizer`, or with `tokens` (a list of strings, or one such list for each item).
     """
-    trace, watch = Trace([]), Watch(module)
-    with watch.watching():
+    trace, recording = Trace([]), Recording(module)
+    with recording.interceptor.active():
         yield trace
-    name = getattr(module, "name_or_path", "") or type(module).__name__
-    if not watch.passes:
-        raise InputError(
-            f"Nothing was captured: {name} was never called inside the block. "
-            "Call it as module(x), not as module.forward(x)."
-        )
-    if watch.first is None:
-        raise InputError(
-            f"Nothing was captured: {name} called neither scaled_dot_product_attention, nor "
-            "nn.MultiheadAttention, nor a softmax over [batch, head, query, key] in a module named like "
-            "Attention. If it computes its weights another way, give them to headscope.from_weights."
-        )
-    notes = (f"The model was called {watch.passes} times; this is the first that attended.",) * (
-        watch.passes > 1
-    )
-
-    def labels(item: int) -> traces.Labels:
-        def of(ids: Tensor | None, count: int, target: bool) -> Sequence[object]:
-            if given := (target_tokens if target else tokens):
-                own = given if isinstance(given[0], str) else given[item]
-                if len(own) != count:
-                    raise InputError(
-                        f"The model read {count} tokens and {len(own)} were named. Name each, padding too."
-                    )
-                return list(own)
-            if ids is None:
-                return range(count)
-            return list(tokenizer.convert_ids_to_tokens(ids.tolist()) if tokenizer else ids.tolist())
-
-        return of
-
-    items = range(traces.batch_size(watch.first))
-    trace._runs += [
-        _unrunnable(traces.from_pass(name, watch.first, item, labels(item), notes)) for item in items
-    ]
+    trace._items += traces_of(recording, tokenizer, tokens, target_tokens)
 
 
 def from_weights(
@@ -108,7 +90,7 @@ def from_weights(
 
     With `target_tokens` the weights are cross-attention, from those to `tokens`.
     """
-    return Trace([_unrunnable(traces.from_weights(weights, tokens, target_tokens, name))])
+    return Trace([ready_made.from_weights(weights, tokens, target_tokens, name)])
 
 
 def scan(
@@ -133,10 +115,9 @@ def scan(
 def _model(model: str | Path | nn.Module, tokenizer: Any) -> Model:
     if not isinstance(model, nn.Module):
         return recent_model(model)
+    inner = getattr(model, "get_base_model", lambda: model)()  # inside PEFT's wrapper
+    if not hasattr(inner, "set_attn_implementation"):
+        return from_module(model, tokenizer)
     from headscope.model.loading.load import adopt
 
-    return adopt(model, tokenizer)
-
-
-def _unrunnable(trace: EngineTrace) -> Run:
-    return Run(Absent.behind(trace), trace, Input())
+    return adopt(inner, tokenizer)

@@ -1,36 +1,45 @@
-"""The Trace that Python users hold: each of the engine's analyses as one short call."""
+"""The Trace that Python users hold. Every analysis of a Trace is a method; the commonest have a short form."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+import webbrowser
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, Unpack
 
+import torch
 from torch import Tensor
 
-from headscope.model.analysis import compare, explain, heads, maps, positions
+from headscope.api.links import link_to
+from headscope.api.tokens import Where, indices, with_indices
+from headscope.model.analysis import compare, explain, heads, maps, summary
 from headscope.model.analysis.grid import Hidden
-from headscope.model.capture.absent import Absent
+from headscope.model.analysis.registry import analyses, find
+from headscope.model.analysis.session import Session
 from headscope.model.core import trace as engine
-from headscope.model.core.outcome import Generation, Prediction, Slot
+from headscope.model.core.edits import Block
+from headscope.model.core.inputs import Input
+from headscope.model.core.model import StackSize
+from headscope.model.core.points import Hook, Point, PointName
+from headscope.model.core.predictions import Generation, Prediction, Slot
 from headscope.model.errors import InputError
 from headscope.model.experiments import sweep
-from headscope.model.loading.model import Model, Size
-from headscope.model.running.inputs import Input
-from headscope.model.running.predict import predict_at, prediction_of
-from headscope.model.running.recent import recent_model
+from headscope.model.recent import model_behind
+from headscope.model.running import storage
+from headscope.model.running.measure import last_position
+from headscope.model.running.predict import prediction_of
+from headscope.model.running.replay import Replay, resolved
 from headscope.model.running.run import run
-from headscope.model.schema import Kind, Level
-from headscope.model.text.tokens import Passage, Token
+from headscope.model.schema import Kind, Level, Request
+from headscope.model.text.tokens import Token
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-Where = int | str  # a token's index, or its label
-
-
-class Run(NamedTuple):
-    model: Model
-    trace: engine.Trace
-    input: Input
+R = TypeVar("R", bound=Request)
+Tokens = Where | Sequence[Where]
 
 
 class View(TypedDict, total=False):
@@ -51,166 +60,149 @@ class View(TypedDict, total=False):
 
 
 class Trace:
-    """One run of a model. A captured batch is indexed, `trace[i]`; on its own it stands for its first item."""
+    """One run of a model. A captured batch is indexed, `trace[i]`; on its own it stands for its first item.
 
-    def __init__(self, runs: list[Run]) -> None:
-        self._runs = runs
+    A token is named by its index, which may be negative, by a slice, or by the text of a token, word or phrase.
+    """
+
+    def __init__(self, items: list[engine.Trace]) -> None:
+        self._items = items
 
     @property
-    def _run(self) -> Run:
-        if not self._runs:
+    def _trace(self) -> engine.Trace:
+        if not self._items:
             raise InputError("This Trace is filled when the `with` block ends. Use it after the block.")
-        return self._runs[0]
+        return self._items[0]
 
     def __len__(self) -> int:
-        return len(self._runs)
+        return len(self._items)
 
     def __getitem__(self, item: int) -> "Trace":
-        return Trace([self._runs[item]])
+        return Trace([self._items[item]])
 
     def __repr__(self) -> str:
-        return repr(self._run.trace) if self._runs else "<Trace, still recording>"
+        return repr(self._trace) if self._items else "<Trace, still recording>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return from_files, tuple(map(storage.to_bytes, self._items))
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        """Any other analysis, with the fields of its REST call as keywords."""
+        if name.startswith("_") or name not in analyses() or not find(name).reads_trace:
+            raise AttributeError(f"A Trace has no attribute {name!r}")
+        return partial(self._call, name)
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *(name for name, each in analyses().items() if each.reads_trace)})
+
+    @property
+    def input(self) -> Input:
+        """What was run, edits included."""
+        return self._trace.input
 
     @property
     def tokens(self) -> tuple[Token, ...]:
-        return self._run.trace.source.tokens
+        return self._trace.source.tokens
 
     @property
     def output_tokens(self) -> tuple[Token, ...] | None:
-        target = self._run.trace.target
-        return target.tokens if target else None
+        return (self._trace.rows or self._trace.target).tokens if self._trace.target else None
 
     @property
-    def kinds(self) -> Mapping[Kind, Size]:
-        return self._run.model.kinds
+    def kinds(self) -> Mapping[Kind, StackSize]:
+        return dict(self._trace.info.kinds)
 
     @property
     def prediction(self) -> Prediction:
-        return prediction_of(self._run.model, self._run.trace)
+        return prediction_of(self._trace)
 
     @property
     def generation(self) -> Generation | None:
-        return self._run.trace.generation
+        return self._trace.generation
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return self._run.trace.notes
+        return self._trace.notes
 
     def attention(self, layer: int, head: int = 0, **view: Unpack[View]) -> Tensor:
         """Weights as `[query, key]`."""
-        if view.keys() <= {"kind"}:  # one plain head has no limit on its size
-            return self._run.trace.attention(layer, head, view.get("kind"))
+        if view.keys() <= {"kind"}:
+            return self._trace.attention(layer, head, view.get("kind"))
         return self.map(layer, head, **view).weights
 
     def map(self, layer: int, head: int = 0, **view: Unpack[View]) -> maps.AttentionMap:
         """The weights with their tokens, their mask, and what was hidden or pooled."""
-        frame = maps.Frame.model_validate({"layer": layer, "head": head, **view})
-        return maps.attention_map(self._run.model, self._run.trace, frame)
+        return maps.attention_map(
+            self._trace, self._request(maps.AttentionRequest, layer=layer, head=head, **view)
+        )
 
-    def heads(
-        self,
-        query: Where | Sequence[Where] = (),
-        key: Where | Sequence[Where] = (),
-        *,
-        metric: heads.Metric | None = None,
-        kind: Kind | None = None,
-        **options: Any,
-    ) -> Tensor:
-        """Every head's attention from `query` to `key`, or its score for a role, as `[layer, head]`."""
-        trace = self._run.trace
-        query, key = indices(trace.queries(kind), query), indices(trace.keys(kind), key)
-        ranking = heads.Ranking(kind=kind, query=query, key=key, metric=metric, **options)
-        return heads.score_heads(self._run.model, trace, ranking).scores
+    def heads(self, query: Tokens = (), key: Tokens = (), **fields: Any) -> Tensor:
+        """Every head's attention from `query` to `key`, or its score for the role in `metric`, as `[layer, head]`."""
+        return heads.score_heads(
+            self._trace, self._request(heads.HeadsRequest, query=query, key=key, **fields)
+        ).scores
 
-    def explain(
-        self, layer: int, head: int, query: Where, *, kind: Kind | None = None, **options: Any
-    ) -> explain.Explanation:
+    def explain(self, layer: int, head: int, query: Where, **fields: Any) -> explain.Explanation:
         """One row, opened into q, keys, scores, weights, values and context."""
-        (index,) = indices(self._run.trace.queries(kind), query)
-        return explain.explain(
-            self._run.model,
-            self._run.trace,
-            explain.Row(kind=kind, layer=layer, head=head, query=index, **options),
-        )
-
-    def positions(self, *, kind: Kind | None = None, layer: int = 0, **options: Any) -> positions.Positions:
-        return positions.positions(
-            self._run.model, self._run.trace, positions.Place(kind=kind, layer=layer, **options)
-        )
+        request = self._request(explain.ExplainRequest, layer=layer, head=head, query=query, **fields)
+        return explain.explain(self._trace, request)
 
     def predict(self, position: Where) -> Slot:
         """The likeliest tokens as read from one position."""
-        trace = self._run.trace
-        return predict_at(self._run.model, trace, *indices(trace.target or trace.source, position))
+        return summary.predict(self._trace, self._request(summary.PredictRequest, position=position))
 
     def compare(
-        self,
-        other: "Trace | Mapping[str, Any]",
-        layer: int = 0,
-        head: int = 0,
-        *,
-        query: Where | None = None,
-        key: Where | None = None,
-        rival: Where | None = None,
-        kind: Kind | None = None,
-        level: Level = "token",
-        size: int | None = None,
-        **options: Any,
+        self, other: "Trace | Mapping[str, Any]", layer: int = 0, head: int = 0, **fields: Any
     ) -> compare.Comparison:
-        """One head in two runs, aligned. With `query`, `flips` ranks all heads by how far they change."""
-        view, trace = maps.View(kind=kind, layer=layer, head=head, level=level, **options), self._run.trace
-        asked = {
-            "query": (trace.queries(kind), query),
-            "key": (trace.keys(kind), key),
-            "rival": (trace.keys(kind), rival),
+        """One head in two runs, aligned. `other` is a Trace, or the fields in which the second run differs."""
+        changes = {} if isinstance(other, Trace) else other
+        request = self._request(compare.CompareRequest, other=changes, layer=layer, head=head, **fields)
+        if isinstance(other, Trace):
+            return compare.compare_with(self._trace, other._trace, request)
+        return compare.compare(self._trace, request, Session(self._trace))
+
+    def sweep(
+        self, answer: str | int, rival: str | int, *, contrast: "Trace | None" = None, **fields: Any
+    ) -> sweep.Effects:
+        """Every head's effect on logit(answer) - logit(rival). It patches into `corrupted_text`, or a `contrast`."""
+        ids = {
+            name: each if isinstance(each, str) else int(each)
+            for name, each in (("answer", answer), ("rival", rival))
         }
-        contest = {name: indices(side, at, level)[0] for name, (side, at) in asked.items() if at is not None}
-        second = view
-        if not isinstance(other, Trace):
-            changes = {name: value for name, value in compare.Other(**other) if value is not None}
-            second = view.model_copy(
-                update={n: changes.pop(n) for n in ("kind", "layer", "head") if n in changes}
-            )
-            model, _, input = self._runnable()
-            if "model" in changes and (model := recent_model(changes["model"])) is not self._run.model:
-                changes["output_ids"] = None
-            input = input.but(**changes)
-            if "edits" not in changes and input.edits:
-                input = input.but(edits=compare.carried(trace, run(model, input.but(edits=()))))
-            other = Trace([Run(model, run(model, input), input)])
-        sides = (
-            compare.Run(self._run.model, trace, view),
-            compare.Run(other._run.model, other._run.trace, second),
-        )
-        return compare.compare(*sides, compare.Contest(**contest, size=size))
+        request = self._request(sweep.SweepRequest, **ids, **fields)
+        return sweep.sweep_against(self._trace, request, None if contrast is None else contrast._trace)
 
     def edit(self, *edits: Mapping[str, Any]) -> "Trace":
         """The same input run again with more edits, such as `{"type": "silence", "layer": 9, "head": 9}`."""
-        model, _, input = self._runnable()
-        input = Input.model_validate(dict(input) | {"edits": (*input.edits, *edits)}).holding(input.file)
-        return Trace([Run(model, run(model, input), input)])
+        trace = self._trace
+        named = [
+            with_indices(trace, Block, edit) if edit.get("type") == "block" else edit
+            for edit in map(dict, edits)
+        ]
+        input = Input.model_validate(dict(trace.input) | {"edits": (*trace.input.edits, *named)})
+        trace.model.check_unchanged()
+        return Trace([run(trace.model, input.holding(trace.input.file))])
 
-    def sweep(
-        self,
-        answer: str | int,
-        rival: str | int,
-        *,
-        method: Literal["zero", "mean", "patch"] = "zero",
-        corrupted_text: str | None = None,
-        kind: Kind | None = None,
-        position: int | None = None,
-    ) -> sweep.Effects:
-        """Every head's effect on logit(answer) - logit(rival)."""
-        model, trace, input = self._runnable()
-        asked = sweep.Sweep(
-            answer=answer,
-            rival=rival,
-            method=method,
-            corrupted_text=corrupted_text,
-            kind=kind,
-            position=position,
+    def rerun(
+        self, hooks: Mapping[PointName | tuple[Any, ...], Hook], position: Where | None = None
+    ) -> Tensor:
+        """The logits of another pass, in which each hook may replace the value at its point.
+
+        A point is `(name, layer)` or `(name, layer, kind)`. Hooks get a batch of one, and gradients flow through
+        them. A language model's logits are those at `position`, by default the last.
+        """
+        trace = self._trace
+        points = {
+            resolved(trace.info, Point(*[at] if isinstance(at, str) else at)): hook
+            for at, hook in hooks.items()
+        }
+        at = None if position is None else indices(trace.target or trace.source, position)[-1]
+        logits = (
+            Replay.of(trace, [last_position(trace, at)]).run(points, gradients=torch.is_grad_enabled()).logits
         )
-        return sweep.sweep(model, input, trace, asked)
+        if logits is None:
+            raise InputError(f"{trace.info.name} has no logits. Read a point with trace.activations.")
+        return logits[0].squeeze(0) if logits.ndim == 3 else logits[0]
 
     def figure(self, layer: int = 0, head: int = 0, **view: Unpack[View]) -> "Figure":
         """A Plotly heatmap. A long text is pooled, and says so, unless `size` allows more cells."""
@@ -223,40 +215,69 @@ class Trace:
         """The explorer's views in a notebook. `state` takes the names in the explorer's links, such as `tab`."""
         from headscope.api.notebook import show
 
-        self._run.trace.record(state.get("kind"), layer, head)
-        show(self._run.model, self._run.trace, self._state(layer, head, state))
+        show(self._trace, self._state(layer, head, state))
+
+    def explore(
+        self,
+        layer: int = 0,
+        head: int = 0,
+        *,
+        port: int = 0,
+        browser: bool = True,
+        wait: bool | None = None,
+        **state: Any,
+    ) -> str:
+        """Serve the whole explorer on this Trace and its model, and return its address.
+
+        A script waits here until Ctrl+C; a notebook or a prompt goes on. `wait` decides that instead.
+        """
+        from headscope.app.explore import serve_in_background
+
+        path = link_to(self._trace, self._state(layer, head, state))
+        address, server = serve_in_background(self._trace, port)
+        if browser:
+            webbrowser.open(address + path)
+        if not (hasattr(sys, "ps1") or "ipykernel" in sys.modules) if wait is None else wait:
+            print(f"Headscope is at {address}{path}  (Ctrl+C stops it)")
+            with suppress(KeyboardInterrupt):
+                server.join()
+        return address + path
+
+    def save(self, path: str | Path) -> None:
+        """Write it as one safetensors file, for `headscope.load`."""
+        Path(path).write_bytes(storage.to_bytes(self._trace))
 
     def save_html(self, path: str | Path, layer: int = 0, head: int = 0, **state: Any) -> None:
         """One file that works offline, opening on this head. It states whatever it had to leave out."""
         from headscope.api.saved import saved_page
 
-        page = saved_page(self._run.model, self._run.trace, self._state(layer, head, state))
-        Path(path).write_text(page, encoding="utf-8")
+        Path(path).write_text(saved_page(self._trace, self._state(layer, head, state)), encoding="utf-8")
+
+    def _request(self, request: type[R], **fields: Any) -> R:
+        return request.model_validate(with_indices(self._trace, request, fields))
+
+    def _call(self, name: str, /, **fields: Any) -> Any:
+        analysis = find(name)
+        return analysis(self._request(analysis.request, **fields), Session(self._trace))
 
     def _state(self, layer: int, head: int, state: dict[str, Any]) -> dict[str, Any]:
         """The explorer counts its selection in tokens, at either level."""
-        trace, kind, level = self._run.trace, state.get("kind"), state.get("level", "token")
+        trace, kind = self._trace, state.get("kind")
+        trace.record(kind, layer, head)
         for name, passage in (("query", trace.queries(kind)), ("key", trace.keys(kind))):
-            if isinstance(label := state.get(name), str):
-                state[name] = passage.spans(level)[indices(passage, label, level)[0]].start
-        return {"layer": layer, "head": head, **state}
-
-    def _runnable(self) -> Run:
-        if isinstance(self._run.model, Absent):
-            self._run.model.refuse()
-        return self._run
+            if isinstance(text := state.get(name), str) and state.get("level") == "word":
+                state[name] = passage.spans("word")[indices(passage, text, "word")[-1]].start
+            elif text is not None:
+                state[name] = indices(passage, text)[-1]
+        return {"layer": int(layer), "head": int(head), **state}
 
 
-def indices(passage: Passage, where: Where | Iterable[Where], level: Level = "token") -> tuple[int, ...]:
-    units = passage.at(level)
-
-    def index(each: Where) -> int:
-        if not isinstance(each, str):
-            return each + len(units) if -len(units) <= each < 0 else each
-        found = [unit.index for unit in units if unit.label == each.strip()]
-        if len(found) != 1:
-            where = f"stands at {found}" if found else f"is not one of {[unit.label for unit in units[:40]]}"
-            raise InputError(f"“{each}” {where}. Give a {level}'s index.")
-        return found[0]
-
-    return tuple(map(index, [where] if isinstance(where, int | str) else where))
+def from_files(*files: bytes) -> Trace:
+    """Their models are loaded again by name or path, but only for what needs them."""
+    traces = map(storage.from_bytes, files)
+    return Trace(
+        [
+            replace(each, get_model=cache(partial(model_behind, each.info))) if each.info.origin else each
+            for each in traces
+        ]
+    )

@@ -11,8 +11,9 @@ from rich.text import Text
 from torch import Tensor
 
 from headscope.api.figure import RAMP
-from headscope.api.trace import Trace, indices
-from headscope.app import formats
+from headscope.api.tokens import indices
+from headscope.api.trace import Trace
+from headscope.model.analysis import formats
 from headscope.model.errors import UnsupportedError, check_index
 from headscope.model.text.tokens import Token
 
@@ -26,15 +27,15 @@ _SHADES = [
 
 
 def _row(trace: Trace, view: dict[str, Any], query: str) -> int:
-    passage, level = trace._run.trace.queries(view.get("kind")), view.get("level", "token")
-    (row,) = indices(passage, int(query) if query.removeprefix("-").isdecimal() else query, level)
+    passage, level = trace._trace.queries(view.get("kind")), view.get("level", "token")
+    *_, row = indices(passage, int(query) if query.removeprefix("-").isdecimal() else query, level)
     check_index(level, row, len(passage.at(level)))
     return row
 
 
 def shaded(trace: Trace, view: dict[str, Any], query: str | None) -> RenderableType:
     """Each query's row: the text shaded from 0 to 100%, and its strongest link in words."""
-    count = len(trace._run.trace.queries(view.get("kind")).at(view.get("level", "token")))
+    count = len(trace._trace.queries(view.get("kind")).at(view.get("level", "token")))
     if query is not None or count > ALL_ROWS_UP_TO:
         row = _row(trace, view, query or "-1")
         view = view | {"rows": (row, row + 1)}
@@ -67,7 +68,7 @@ def write(trace: Trace, view: dict[str, Any], query: str | None, output: Path) -
     """A page opens with the query selected; any other file holds its row alone."""
     suffix = output.suffix.lower()[1:]
     if query is not None:
-        row, passage = _row(trace, view, query), trace._run.trace.queries(view.get("kind"))
+        row, passage = _row(trace, view, query), trace._trace.queries(view.get("kind"))
         token = passage.spans(view.get("level", "token"))[row].start
         view = view | ({"query": token} if suffix == "html" else {"rows": (row, row + 1)})
     if suffix == "html":

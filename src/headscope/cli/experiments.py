@@ -22,11 +22,11 @@ def sweep(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write every effect as JSON.")] = None,
 ) -> None:
     """Measure every head's effect on an answer, and list the strongest."""
-    options: dict[str, Any] = {"method": method or ("patch" if corrupted_text else "zero"), "kind": kind}
+    options: dict[str, Any] = {"method": method, "kind": kind}
     with working():
         import headscope
-        from headscope.app.formats import to_json
         from headscope.cli.drawing import ranking
+        from headscope.model.analysis.formats import to_json
 
         result = headscope.run(read_text(text), model).sweep(
             answer, rival, corrupted_text=corrupted_text, **options
@@ -65,8 +65,8 @@ def scan(
     with working():
         file.open().close()  # before a model is loaded for nothing
         import headscope
-        from headscope.app.formats import to_json
         from headscope.cli.drawing import ranking
+        from headscope.model.analysis.formats import to_json
 
         result = headscope.scan(file, model, column=column, scheduler=scheduler)
         output.write_bytes(to_json(result))

@@ -18,9 +18,9 @@ def models(
         fail("Names are for downloading. Add --download.")
     with explained():
         from headscope.model.builtin.shipped import SHIPPED, shipped
-        from headscope.model.loading.catalogue import CATALOGUE
+        from headscope.model.catalogue import CATALOGUE
         from headscope.model.loading.download import cached
-        from headscope.model.running.recent import recent_model
+        from headscope.model.recent import recent_model
 
         if download:
             for name in names or [entry.name for entry in CATALOGUE]:

@@ -39,10 +39,16 @@ def serve(
     connections: Annotated[
         int | None, typer.Option(help="The most open at once.", show_default="4000")
     ] = None,
+    limit: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="Change one of the limits. May be repeated."),
+    ] = None,
 ) -> None:
     """Serve the pages and the REST API. Each option can also be set as HEADSCOPE_<OPTION>."""
     flags = {
-        "models" if name == "model" else name: value for name, value in locals().items() if value is not None
+        name + "s" * (name in ("model", "limit")): value
+        for name, value in locals().items()
+        if value is not None
     }
 
     from headscope.app.settings import Settings
@@ -51,7 +57,7 @@ def serve(
         settings = Settings(**flags)
 
     from headscope.app.classroom import welcome
-    from headscope.app.listening import listen
+    from headscope.app.http.listening import listen
     from headscope.app.server import create_app
 
     with explained():

@@ -1,7 +1,7 @@
 // From the state and a run to the selection that all views share.
 
 import { frameOf, inputOf } from "headscope/explorer/state.js";
-import { clamp, count, shorten } from "headscope/ui/format.js";
+import { clamp, count, range, shorten } from "headscope/ui/format.js";
 
 /** Cells on a side; a longer text is pooled until it is zoomed. */
 export const MAP_SIZE = 256;
@@ -56,6 +56,7 @@ function intoRange(state, run) {
     Object.hasOwn(run.kinds, state.kind) ? state.kind : Object.keys(run.kinds)[0]
   );
   const { layers, heads } = run.kinds[kind];
+  const attending = attendingLayers(run, kind);
   const [from, to] = [passage(run, kind, "queries"), passage(run, kind, "keys")];
   const units = state.level === "word" ? "words" : "tokens";
   /** @param {number[]} span @param {Token[]} all */
@@ -63,7 +64,7 @@ function intoRange(state, run) {
   return {
     ...state,
     kind,
-    layer: clamp(state.layer, layers - 1),
+    layer: attending.findLast((layer) => layer <= state.layer) ?? attending[0],
     head: clamp(state.head, heads - 1),
     heads: state.heads.filter((pair) => pair?.[0] < layers && pair[1] < heads),
     query: state.query in from.tokens ? state.query : firstQuery(run, from.tokens),
@@ -77,6 +78,10 @@ function intoRange(state, run) {
     weighting: run.tapped ? state.weighting : "attention",
   };
 }
+
+/** A hybrid model has layers without attention, which keep their numbers. @param {Run} run @param {Kind} kind */
+export const attendingLayers = ({ kinds }, kind) =>
+  range(kinds[kind].layers).filter((layer) => !kinds[kind].without_attention.includes(layer));
 
 /** The row most likely to be of interest. @param {Run} run @param {Token[]} tokens */
 function firstQuery(run, tokens) {

@@ -12,7 +12,7 @@ const TYPES = {
 };
 
 /** Always in view, so that an edited model is never taken for the real one. @param {Context} context @param {Run | undefined} run */
-export function editList({ state: { edits }, set, serverless }, run) {
+export function editList({ state: { edits }, set, saved }, run) {
   const names = run?.edits ?? edits.map((edit) => TYPES[edit?.type] ?? "Unknown edit");
   if (!names.length) return nothing;
   /** @param {string} name @param {number} index */
@@ -20,7 +20,7 @@ export function editList({ state: { edits }, set, serverless }, run) {
     html`<button aria-label="Remove: ${name}" @click=${() => set({ edits: edits.toSpliced(index, 1) })}>×</button>`;
   return html`<section class="edits" aria-label="Edits">
     <b>Edited model</b>
-    <ul>${names.map((name, index) => html`<li><span>${name}</span>${serverless ? nothing : remove(name, index)}</li>`)}</ul>
+    <ul>${names.map((name, index) => html`<li><span>${name}</span>${saved ? nothing : remove(name, index)}</li>`)}</ul>
     ${edits.length ? html`<button class="link" @click=${() => set({ edits: edits.slice(0, -1) })}>Undo</button>` : nothing}
     ${edits.length > 1 ? html`<button class="link" @click=${() => set({ edits: [] })}>Clear all</button>` : nothing}
   </section>`;

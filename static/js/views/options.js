@@ -1,9 +1,10 @@
+import { attendingLayers } from "headscope/explorer/scene.js";
 import { checkbox, menu, numbered, row, segmented, select } from "headscope/ui/controls.js";
 import { html, nothing } from "lit-html";
 
 /** @param {Scene} scene */
 export function headPicker({ state, run, kind, set, saved }) {
-  const { layers, heads } = run.kinds[kind];
+  const { heads } = run.kinds[kind];
   /** @type {[string, string][]} */
   const combined = [
     ["mean", state.heads.length ? `Mean of ${state.heads.length} chosen` : "Mean of all"],
@@ -22,7 +23,7 @@ export function headPicker({ state, run, kind, set, saved }) {
     set({ kind, query: -1, key: -1, rows: [], cols: [], heads: [], role: "" });
   return html`
     ${Object.keys(run.kinds).length > 1 ? segmented("Kind of attention", kind, kinds, switchKind) : nothing}
-    ${state.combine === "alignment" ? nothing : select("Layer", state.layer, numbered(layers), (layer) => set({ layer, heads: [] }))}
+    ${state.combine === "alignment" ? nothing : select("Layer", state.layer, attendingLayers(run, kind).map((layer) => [layer, `${layer}`]), (layer) => set({ layer, heads: [] }))}
     ${select("Head", current, /** @type {[string | number, string][]} */ ([...numbered(heads), ...combined.filter(([name]) => !saved || name === current)]), choose)}`;
 }
 

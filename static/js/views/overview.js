@@ -157,7 +157,7 @@ function grid({ state, wanted, set, kind, map }, sheet, open) {
 }
 
 /** @param {Scene} scene @param {Sheet} sheet @param {Overview} overview @param {Scores | undefined} scores @param {string | false} pair */
-function notes({ state }, { sorted }, { pooled, rows, rows_used }, scores, pair) {
+function notes({ state, run, kind }, { sorted }, { pooled, rows, rows_used }, scores, pair) {
   const patterns = !scores || sorted;
   return [
     !sorted && "Layers run down, heads across.",
@@ -165,6 +165,7 @@ function notes({ state }, { sorted }, { pooled, rows, rows_used }, scores, pair)
     scores !== undefined &&
       scores.rows_used < scores.rows &&
       `Measured on ${count(scores.rows_used)} of ${count(scores.rows)} rows.`,
+    run.kinds[kind].without_attention.length > 0 && `Layers ${run.kinds[kind].without_attention.join(", ")} have no attention.`,
     state.weighting === "value" && "Weights are scaled by value size.",
     patterns && "Thumbnails use a square-root scale.",
     patterns &&

@@ -120,7 +120,7 @@ export function sweepPanel(scene) {
   ];
   return html`<form class="sweep" @submit=${onSubmit(start)}>
       <div class="toolbar"><h3>Which heads matter?</h3><span class="spacer"></span>
-        <div class="chips">${Object.entries(state.media ? {} : EXAMPLES).map(([title, example]) => html`<button type="button" @click=${() => show(example)}>${title}</button>`)}</div>
+        <div class="chips">${Object.entries(state.media || scene.serverless ? {} : EXAMPLES).map(([title, example]) => html`<button type="button" @click=${() => show(example)}>${title}</button>`)}</div>
       </div>
       <div class="fields">
         ${textBox(scene, "answer", "Answer", { fallback: fallbacks.answer ?? "", required: true })}${textBox(scene, "rival", "Rival", { fallback: fallbacks.rival ?? "", required: true })}

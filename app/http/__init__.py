@@ -1,0 +1,1 @@
+"""Getting a request in and a reply out."""

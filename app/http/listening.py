@@ -1,0 +1,44 @@
+"""Runs the application on a socket until a signal stops it."""
+
+import asyncio
+import socket
+import sys
+from types import FrameType
+
+import uvicorn
+from fastapi import FastAPI
+
+from headscope.app.classroom.rooms import rooms_of
+from headscope.app.http.memory import tune_allocator
+from headscope.app.settings import Settings
+
+SPARE_FILES = 2000  # for idle connections, those being refused, and the server's own files
+
+
+def listen(app: FastAPI, settings: Settings, listener: socket.socket) -> None:
+    class Server(uvicorn.Server):
+        def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+            # The server waits for open replies, so long jobs and followers' endless streams are ended first.
+            app.state.engine.scheduler.close()
+            asyncio.get_running_loop().call_soon_threadsafe(rooms_of(app).stop)
+            super().handle_exit(sig, frame)
+
+    config = uvicorn.Config(
+        app,
+        root_path=settings.root_path,
+        log_level="warning",  # no access log
+        timeout_graceful_shutdown=10,
+    )
+    tune_allocator()
+    _allow_open_files(settings.connections + SPARE_FILES)
+    Server(config).run([listener])
+
+
+def _allow_open_files(wanted: int) -> None:
+    """A shell's usual limit is 1,024 on Linux and 256 on macOS, and every connection is a file."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))

@@ -1,0 +1,1 @@
+"""When work runs, and what is kept of it."""

@@ -1,0 +1,189 @@
+"""The one scheduler. Every job runs off the event loop, in a lane that suits its cost, once its memory is free."""
+
+import asyncio
+import contextvars
+import time
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+import torch
+
+from headscope.app.http.errors import BusyError
+from headscope.model.analysis.cost import Cost
+from headscope.model.progress import Listener, Progress, Stopped, listener, report
+
+T = TypeVar("T")
+Item = TypeVar("Item")
+Lane = Literal["quick", "medium", "slow", "loading", "training"]
+
+QUICK_SECONDS, SLOW_SECONDS = 0.15, 3.0
+SMALL_BYTES = 32 << 20  # such a job never waits for memory
+SIDE_JOBS = 2  # at once, in each of the slow, loading and training lanes
+MOST_WAITING: dict[Lane, int] = {"slow": 32, "training": 64}  # 64 is one for everyone in a class
+MOST_IN_BATCH = 64
+QUIET_SECONDS = 0.25
+
+
+@dataclass(eq=False)
+class _Job:
+    work: Callable[[list[Any]], Sequence[Any]]  # from the items of a batch to their results or errors
+    item: Any
+    batch: Hashable  # jobs with the same one are run together; None never is
+    lane: Lane
+    memory: int
+    finishing: bool
+    result: asyncio.Future[Any] = field(default_factory=lambda: asyncio.get_running_loop().create_future())
+    tell: Listener = field(default_factory=listener.get)
+
+
+class Scheduler:
+    def __init__(self, workers: int, queue: int, memory: int) -> None:
+        self._workers, self._queue, self._memory = workers, queue, memory
+        self._cores = torch.get_num_threads()
+        self._waiting: list[_Job] = []
+        self._running: list[list[_Job]] = []
+        self._warm = ThreadPoolExecutor(1, "headscope")
+        self._warm_job: Future[Any] | None = None
+        self._closed = False
+
+    @property
+    def waiting(self) -> int:
+        return len(self._waiting)
+
+    @property
+    def running(self) -> int:
+        return len(self._running)
+
+    async def run(
+        self,
+        work: Callable[[], T],
+        cost: Cost | None = None,
+        *,
+        lane: Lane | None = None,
+        finishing: bool = False,
+    ) -> T:
+        """Cancelling drops a waiting job, and stops a running one when it next reports progress.
+
+        A `finishing` job completes an answer whose run is done. It is never refused, and goes before new runs.
+        """
+        cost = cost or Cost()
+        result: T = await self._submit(
+            _Job(lambda _: [work()], None, None, lane or _lane(cost), cost.memory, finishing)
+        )
+        return result
+
+    async def run_batched(
+        self, work: Callable[[list[Item]], Sequence[T | Exception]], item: Item, batch: Hashable, cost: Cost
+    ) -> T:
+        """Items of one `batch` that wait at the same moment are run as one job. None waits for others to come."""
+        result: T = await self._submit(_Job(work, item, batch, _lane(cost), cost.memory, finishing=False))
+        return result
+
+    def close(self) -> None:
+        """Work stops at its next report."""
+        self._closed = True
+
+    async def _submit(self, job: _Job) -> Any:
+        in_lane = sum(each.lane == job.lane for each in self._waiting)
+        full = self.waiting + self.running >= self._queue or in_lane >= MOST_WAITING.get(
+            job.lane, self._queue
+        )
+        if full and not job.finishing:
+            raise BusyError
+        self._waiting.append(job)
+        self._start_ready()
+        if job in self._waiting and job.lane != "quick":
+            report("Waiting for other jobs")
+        try:
+            return await job.result
+        finally:
+            if job in self._waiting:
+                self._waiting.remove(job)
+                self._start_ready()
+
+    def _start_ready(self) -> None:
+        busy, passed = Counter(jobs[0].lane for jobs in self._running), set[Lane]()
+        # A waiting job that finishes an answer already holds its Trace.
+        held = sum(job.memory for job in self._waiting if job.finishing)
+        used = sum(job.memory for jobs in self._running for job in jobs)
+        for job in sorted(self._waiting, key=lambda job: not job.finishing):
+            slots = self._workers if job.lane in ("quick", "medium") else SIDE_JOBS
+            taken = used + (0 if job.finishing else held)
+            # So that no lane can starve another, an idle one may always start a job.
+            fits = (
+                job.memory <= SMALL_BYTES
+                or taken + job.memory <= self._memory
+                or not (busy[job.lane] or taken - used)
+            )
+            if job not in self._waiting or busy[job.lane] >= slots:
+                continue
+            if not fits or (job.lane in passed and job.memory > SMALL_BYTES):
+                passed.add(job.lane)  # later jobs must not keep a large one waiting for ever
+                continue
+            others = (
+                each for each in self._waiting if each is not job and job.batch and each.batch == job.batch
+            )
+            jobs = [job, *others][:MOST_IN_BATCH]
+            self._start(jobs)
+            busy[job.lane] += 1
+            used += sum(each.memory for each in jobs)
+            held -= job.memory * job.finishing
+
+    def _start(self, jobs: list[_Job]) -> None:
+        self._waiting = [job for job in self._waiting if job not in jobs]
+        self._running.append(jobs)
+        loop, context = asyncio.get_running_loop(), contextvars.Context()
+        future = self._on_thread(lambda: context.run(self._work, jobs, loop))
+        future.add_done_callback(
+            lambda _: loop.is_closed() or loop.call_soon_threadsafe(self._finish, jobs, future)
+        )
+
+    def _work(self, jobs: list[_Job], loop: asyncio.AbstractEventLoop) -> Sequence[Any]:
+        quiet_until = time.monotonic() + QUIET_SECONDS
+
+        def relay(progress: Progress) -> None:
+            nonlocal quiet_until
+            if self._closed or all(job.result.cancelled() for job in jobs):
+                raise Stopped
+            # Jobs side by side on a core each finish sooner than jobs that all fight for every core.
+            computing = sum(each[0].lane != "loading" for each in self._running)
+            if (share := max(1, self._cores // max(1, computing))) != torch.get_num_threads():
+                torch.set_num_threads(share)  # for the calling thread
+            # Each report wakes the event loop and redraws a page, which would only slow a short job.
+            if progress.partial is not None or time.monotonic() > quiet_until:
+                quiet_until = time.monotonic() + QUIET_SECONDS
+                loop.call_soon_threadsafe(jobs[0].tell, progress)
+
+        listener.set(relay)
+        report("Starting")
+        return jobs[0].work([job.item for job in jobs])
+
+    def _finish(self, jobs: list[_Job], future: Future[Sequence[Any]]) -> None:
+        self._running.remove(jobs)
+        error = future.exception()
+        if isinstance(error, Stopped):
+            error = BusyError("The server is stopping. Try again in a moment.")
+        for job, result in zip(jobs, [error] * len(jobs) if error else future.result(), strict=True):
+            if not job.result.cancelled():
+                (job.result.set_exception if isinstance(result, BaseException) else job.result.set_result)(
+                    result
+                )
+        self._start_ready()
+
+    def _on_thread(self, work: Callable[[], T]) -> Future[T]:
+        """One thread stays, since oneDNN keeps its compiled kernels with the thread. Others end with their job:
+        an idle one would keep its team of OpenMP threads, and too many of those sleep between operations."""
+        if self._warm_job is None or self._warm_job.done():
+            self._warm_job = job = self._warm.submit(work)
+            return job
+        single = ThreadPoolExecutor(1, "headscope")
+        job = single.submit(work)
+        single.shutdown(wait=False)
+        return job
+
+
+def _lane(cost: Cost) -> Lane:
+    return "quick" if cost.seconds < QUICK_SECONDS else "medium" if cost.seconds < SLOW_SECONDS else "slow"

@@ -1,0 +1,1 @@
+"""Which models a server has, and what visitors have sent it."""

@@ -1,0 +1,149 @@
+"""What the engine knows of a model, and what an adapter must do for it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple, Self
+
+import torch
+from torch import Tensor
+
+from headscope.model.catalogue import Architecture, Entry, Reads
+from headscope.model.core.points import Pass, Site
+from headscope.model.core.predictions import Task
+from headscope.model.schema import Kind, Result
+from headscope.model.text.tokenizer import Tokenizer
+
+
+class StackSize(Result):
+    layers: int
+    heads: int
+    without_attention: tuple[int, ...] = ()
+    """In a hybrid model, the layers that mix tokens another way."""
+
+    def attending(self) -> list[int]:
+        return [layer for layer in range(self.layers) if layer not in self.without_attention]
+
+
+class Batch(NamedTuple):
+    """Texts padded on the right, or the features of pictures or clips."""
+
+    source: Tensor
+    real: Tensor | None = None  # [batch, token]: false on the source's padding
+    segments: Tensor | None = None
+    target: Tensor | None = None  # what a seq2seq decoder reads; its causal mask hides its padding
+
+    @classmethod
+    def of(cls, texts: Sequence[Sequence[int]], padding: int = 0) -> Self:
+        lengths = torch.tensor([len(text) for text in texts])
+        real = torch.arange(int(lengths.max())) < lengths[:, None]
+        source = torch.tensor([[*text, *[padding] * (real.shape[1] - len(text))] for text in texts])
+        return cls(source, None if real.all() else real)
+
+    def repeated(self, count: int) -> Self:
+        """A batch of one, as `count` equal rows."""
+        parts: list[Any] = [None if part is None else part.expand(count, *part.shape[1:]) for part in self]
+        return type(self)(*parts)
+
+
+class Output(NamedTuple):
+    logits: Tensor | None  # [batch, position, token]; [batch, class]; or [batch, position, start and end]
+    hidden: Tensor | None  # [batch, token, width], the input of the vocabulary head
+
+
+@dataclass(eq=False, kw_only=True)
+class ModelInfo:
+    """What the views need to know of a model. A Trace keeps this, with or without the model."""
+
+    name: str
+    task: Task
+    limit: int  # tokens
+    nbytes: int = 0
+    token_bytes: int = 0  # what a Trace keeps for each token
+    kinds: dict[Kind, StackSize] = field(default_factory=dict)
+    reads: Reads = "text"
+    tapped: bool = True  # false when only its finished weights can be trusted
+    mask_token: str | None = None
+    has_chat: bool = False
+    alignment_heads: tuple[tuple[int, int], ...] = ()  # the cross-attention heads that follow the sound
+    rotations: dict[int, str] | None = (
+        None  # the rotary table that each layer applies, where layers may differ
+    )
+    slopes: dict[int, list[float]] = field(default_factory=dict)  # ALiBi's, by layer and head
+    built_in: Entry | None = None  # what one of Headscope's own models knows
+    origin: str | None = None  # the name, folder or file from which it can be loaded again
+    stamp: str = ""  # tells that folder's or file's weights from others saved there later
+
+    @property
+    def architecture(self) -> Architecture:
+        return "seq2seq" if "cross" in self.kinds else "decoder" if "decoder" in self.kinds else "encoder"
+
+    @property
+    def last_stack(self) -> Kind:
+        return "encoder" if self.architecture == "encoder" else "decoder"
+
+
+@dataclass(eq=False, kw_only=True)
+class Model(ModelInfo, ABC):
+    """An adapter: it calls a network so that the network reports to a Pass. Only a Runner calls it."""
+
+    tokenizer: Tokenizer
+    sites: dict[Hashable, list[Site]] = field(default_factory=dict)  # several where layers share a module
+    sensitive: bool = False  # true when faster kernels' rounding would show in its weights
+    batches: bool = True  # whether a padded batch gives what each text gives alone
+    repeats: bool = True  # whether it takes copies and prefixes of its input, or only that input
+    caches: bool = True  # whether a KV cache gives what reading the whole text does
+    rotation_switch: int | None = None  # past this many tokens it rotates every token another way
+    predicts_late: bool = False  # whether logits are computed on first use
+    processor: Any = None  # turns a picture or a clip into what the model reads
+    patch: int = 0  # pixels on a side
+    classes: tuple[str, ...] = ()
+    multi_label: bool = False
+    padding_id: int = 0
+    start_id: int = 0  # what a seq2seq decoder reads first
+    forced: tuple[tuple[int, ...], ...] = ()  # for each of its first steps, the tokens that it chooses among
+    output_limit: int | None = None  # where it differs from `limit`
+    end_ids: frozenset[int] = frozenset()
+    notes: tuple[str, ...] = ()  # said with every run
+
+    @property
+    def info(self) -> ModelInfo:
+        return ModelInfo(**{each.name: getattr(self, each.name) for each in fields(ModelInfo)})
+
+    def locate(self, module: Hashable, call: int) -> Site:
+        sites = self.sites[module]
+        return sites[call % len(sites)]
+
+    def check_unchanged(self) -> None:
+        """Raises if the weights are no longer those that made the model's Traces."""
+
+    @abstractmethod
+    def encode(self, batch: Batch, run: Pass) -> Tensor:
+        """The encoder's output, `[batch, token, width]`."""
+
+    @abstractmethod
+    def forward(self, batch: Batch, run: Pass, at: Tensor, memory: Tensor | None, cache: Any) -> Output:
+        """The last stack and the head. `at` is `[batch or 1, position]`, where vocabulary logits are wanted."""
+
+    @abstractmethod
+    def unembed(self, hidden: Tensor) -> Tensor:
+        """Vocabulary logits for rows of `Output.hidden`."""
+
+    def new_cache(self) -> Any:
+        """An empty KV cache for `forward`; None where the model cannot use one."""
+        return None
+
+    def repeat_cache(self, cache: Any, batch: int) -> Any:
+        """A copy for each row of a batch; None where the model cannot do that."""
+        return None
+
+    def cache_bytes(self, cache: Any) -> int:
+        return 0
+
+    def projection(self, site: Site) -> tuple[Tensor, Tensor | None] | None:
+        """W_O as `[joined heads, width]` and its bias, where they are known."""
+        return None
+
+
+def rows_at(values: Tensor, at: Tensor) -> Tensor:
+    return values[torch.arange(len(values))[:, None], at]

@@ -1,0 +1,175 @@
+"""The named points of a forward pass, and the Pass that a model reports to as it reaches each of them."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+
+from headscope.model.core import masks
+from headscope.model.core.edits import Block, Edit, ForceMask, Patch, PositionsOff, Rescale
+from headscope.model.core.masks import Bias, Mask
+from headscope.model.core.records import ALL, Additive, DotProduct, Record
+from headscope.model.progress import report
+from headscope.model.schema import Kind
+
+T = TypeVar("T")
+PointName = Literal["embedding", "q", "k", "v", "scores", "head_output", "mlp_output", "residual", "logits"]
+Hook = Callable[[Tensor], Tensor | None]  # given a point's value, returns a new one or only looks
+
+
+class Site(NamedTuple):
+    """An attention layer, by the checkpoint's own number."""
+
+    kind: Kind
+    layer: int
+
+
+class Point(NamedTuple):
+    """Every value has a batch axis first.
+
+    | Name | Then |
+    |---|---|
+    | `embedding`, the first block's input, and `residual`, a block's output | `[token, width]` |
+    | `q`, `k`, `v` (after any rotation) and `head_output` (before W_O) | `[head, token, dim]` |
+    | `scores`, scaled and biased but not yet masked | `[head, query, key]` |
+    | `mlp_output` | `[token, width]` |
+    | `logits` | `[position, token]` or `[class]` |
+    """
+
+    name: PointName
+    layer: int | None = None
+    kind: Kind | None = None
+
+
+@dataclass(eq=False)
+class Pass:
+    """One pass through one stack of blocks. Hooks never change a tensor in place, so gradients stay right."""
+
+    stack: Kind
+    locate: Callable[[Hashable, int], Site]  # from an attention module, and how often it has been called
+    layers: int = 0
+    edits: Sequence[Edit] = ()
+    patches: Mapping[Site, tuple[Patch, ...]] = field(default_factory=dict)
+    hooks: Mapping[Point, Hook] = field(default_factory=dict)
+    observer: Callable[[Site, Record], None] | None = None  # sees each attention layer, with its whole batch
+    offset: int = 0  # tokens already in the KV cache
+    exact: bool = False  # whether to round exactly as eager attention does
+    skipped: Sequence[Any] = ()  # the known outputs of the first blocks, which are then not run
+    block_outputs: list[Any] | None = None  # filled when given
+
+    positions: dict[str, Tensor] = field(default_factory=dict)  # what the position modules put out
+    reached: set[Point] = field(default_factory=set)
+    _calls: Counter[Hashable] = field(default_factory=Counter)
+    _rules: dict[int, tuple[Tensor, Any]] = field(default_factory=dict)
+
+    @property
+    def positions_off(self) -> bool:
+        return any(isinstance(edit, PositionsOff) and edit.kind in (None, self.stack) for edit in self.edits)
+
+    def at(self, point: Point, value: Tensor) -> Tensor:
+        if (hook := self.hooks.get(point)) is None:
+            return value
+        self.reached.add(point)
+        return value if (changed := hook(value)) is None else changed
+
+    def output_at(self, point: Point, output: Any) -> Any:
+        """For a module that may return more than its main output."""
+        return _with_first(output, lambda value: self.at(point, value))
+
+    def block(self, layer: int, run: Callable[[Tensor], Any], hidden: Tensor) -> Any:
+        if layer < len(self.skipped):
+            return _with_first(self.skipped[layer], lambda known: known.expand_as(hidden))
+        hidden = hidden if layer else self.at(Point("embedding", None, self.stack), hidden)
+        output = self.output_at(Point("residual", layer, self.stack), run(hidden))
+        if self.block_outputs is not None:
+            self.block_outputs.append(output)
+        return output
+
+    def attend(
+        self,
+        module: Hashable,
+        q: Tensor,  # [batch, head, query, dim]
+        k: Tensor,
+        v: Tensor,
+        *,
+        scale: float,
+        causal: bool,  # counts only without a mask
+        mask: Tensor | None = None,  # true where allowed, or a number to add
+        bias: Tensor | None = None,  # [batch or 1, head, query, key]
+        softcap: float | None = None,
+        sinks: Tensor | None = None,
+        w: Tensor | None = None,  # makes the scores additive: w · tanh(q + k)
+    ) -> Tensor:
+        """Each head's output, `[batch, head, query, dim]`."""
+        kind, layer = site = self.site_of(module)
+        report("Running the model", layer, self.layers)
+        q, k, v = (self.at(Point(name, layer, kind), x) for name, x in zip(_QKV, (q, k, v), strict=True))
+        heads, queries, keys = q.shape[1], q.shape[2], k.shape[2]
+        rule, added = Mask.plain(queries, keys, causal=causal), None
+        if mask is not None:
+            rule, added = self._once(mask, lambda: masks.split(mask, heads, queries, keys))
+        if bias is not None:
+            added = self._once(bias, lambda: Bias.from_dense(bias))
+        sinks = None if sinks is None else sinks.detach().cpu().clone()
+        scales, patches = torch.full((heads,), scale), self.patches.get(site, ())
+        record = DotProduct(q, k, v, scales, rule, added, softcap, sinks, patches=patches, offset=self.offset)
+        record = self._edited(record if w is None else Additive(**vars(record), w=w.detach()), site)
+        if (scores := Point("scores", layer, kind)) in self.hooks:
+            record = self._rescored(record, scores)
+        if self.observer:
+            self.observer(site, record)
+        return self.at(Point("head_output", layer, kind), record.output(exact=self.exact))
+
+    def site_of(self, module: Hashable) -> Site:
+        self._calls[module] += 1
+        return self.locate(module, self._calls[module] - 1)
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        token = current.set(self)
+        try:
+            yield
+        finally:
+            current.reset(token)
+            self._rules.clear()
+
+    def _edited(self, record: DotProduct, site: Site) -> DotProduct:
+        if record.bias and self.positions_off and site.kind != "cross":
+            record = replace(record, bias=None, bias_removed=True)
+        for edit in self.edits:
+            if isinstance(edit, Block | ForceMask) and edit.applies(*site):
+                record = replace(record, restrictions=(*record.restrictions, edit))
+            elif isinstance(edit, Rescale) and edit.applies(*site):
+                record = replace(
+                    record, scale=record.scale.masked_fill(edit.chosen(record.heads), edit.value)
+                )
+        return record
+
+    def _rescored(self, record: DotProduct, point: Point) -> DotProduct:
+        """What a hook changes in the scores is kept as a bias, so that the record still gives the weights used."""
+        rows = torch.arange(record.q.shape[2])
+        scores = record.steps(None, rows).scores
+        if (changed := self.at(point, scores)) is scores:
+            return record
+        earlier = record.bias.cells(ALL, rows, ALL).to(scores.device) if record.bias else 0
+        return replace(record, bias=Bias(changed - scores + earlier, len(rows)))
+
+    def _once(self, dense: Tensor, to_rule: Callable[[], T]) -> T:
+        """Layers share their masks and biases; holding the tensor keeps its id from being reused."""
+        if id(dense) not in self._rules:
+            self._rules[id(dense)] = (dense, to_rule())
+        rule: T = self._rules[id(dense)][1]
+        return rule
+
+
+_QKV: tuple[PointName, ...] = ("q", "k", "v")
+current: ContextVar[Pass | None] = ContextVar("pass", default=None)
+
+
+def _with_first(output: Any, change: Callable[[Tensor], Tensor]) -> Any:
+    return change(output) if isinstance(output, Tensor) else (change(output[0]), *output[1:])

@@ -1,0 +1,113 @@
+"""What an experiment measures: one logit against another, at one position."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field, StrictInt
+from torch import Tensor
+
+from headscope.model.core.model import Model
+from headscope.model.core.trace import Trace
+from headscope.model.errors import InputError, UnsupportedError, check_index
+from headscope.model.running.predict import positions_read
+from headscope.model.text.tokens import label_of
+
+Answer = Annotated[str, Field(min_length=1, max_length=200)] | StrictInt
+
+
+@dataclass(frozen=True)
+class Measure:
+    answer: int
+    rival: int
+    position: int
+
+    def __call__(self, logits: Tensor | None) -> Tensor:
+        """One number for each row of the batch."""
+        assert logits is not None
+        logits = logits.flatten(1)  # a vocabulary head was asked for this position alone
+        return logits[:, self.answer] - logits[:, self.rival]
+
+
+def last_position(trace: Trace, position: int | None) -> int:
+    """The given position, or else the last."""
+    count = len((trace.target or trace.source).tokens)
+    check_index("position", position or 0, count)
+    return count - 1 if position is None else position
+
+
+def measure_of(trace: Trace, answer: str | int, rival: str | int, position: int | None) -> Measure:
+    model = trace.model
+    if model.task in ("none", "score", "answer_span"):
+        raise UnsupportedError(
+            f"{model.name} predicts neither tokens nor classes, so there is no answer to weigh against a rival. "
+            "Choose a language model or a classifier."
+        )
+    if model.task == "class":
+        ids, position = [_class(model, each) for each in (answer, rival)], 0
+    else:
+        if position is None:
+            position = _position(model, trace, answer)
+        tokens = (trace.target or trace.source).tokens
+        check_index("position", position, len(tokens))
+        read, masked = tokens[position], model.task == "masked_word"
+        # A word that follows another starts with a space, whether or not the user typed one.
+        spaced = (
+            position > 1 and " " in read.gap if masked else not (read.special or _ends_blank(model, read.id))
+        )
+        ids = [_token(model, each, spaced=spaced) for each in (answer, rival)]
+    if ids[0] == ids[1]:
+        raise InputError("The answer and the rival are the same. Choose two different ones.")
+    return Measure(ids[0], ids[1], position)
+
+
+def _ends_blank(model: Model, id: int | None) -> bool:
+    return id is not None and model.tokenizer.written(id)[-1:].isspace()
+
+
+def _class(model: Model, name: str | int) -> int:
+    if isinstance(name, int):
+        check_index("class", name, len(model.classes))
+        return name
+    names = [each.casefold() for each in model.classes]
+    if name.strip().casefold() not in names:
+        raise InputError(
+            f"“{name}” is not a class of {model.name}. Choose from {', '.join(model.classes[:20])}."
+        )
+    return names.index(name.strip().casefold())
+
+
+def _token(model: Model, word: str | int, *, spaced: bool) -> int:
+    if isinstance(word, int):
+        check_index("token id", word, model.tokenizer.size)
+        return word
+    written = f" {word}" if spaced and word[:1].isalnum() else word
+    ids = model.tokenizer.plain_ids(written, target=model.architecture == "seq2seq")
+    pieces = [label_of(model.tokenizer.written(id)) for id in ids]
+    if (
+        len(ids) > 1
+        and model.tokenizer.written(ids[0]) == " "
+        and not written[:1].isalnum()
+        and word[0] != " "
+    ):
+        ids = ids[1:]  # SentencePiece puts a space before punctuation that stands alone
+    if not ids or model.tokenizer.is_unknown(ids[0]):
+        raise InputError(f"“{word}” is not in the vocabulary of {model.name}. Choose another word.")
+    if len(ids) > 1:
+        raise InputError(
+            f"“{word}” is {len(ids)} tokens for this model ({' | '.join(pieces[:8])}), and a sweep compares "
+            "single tokens. Use its first token, or choose another word."
+        )
+    return ids[0]
+
+
+def _position(model: Model, trace: Trace, answer: str | int) -> int:
+    if model.task == "next_token":
+        return last_position(trace, None)
+    if trace.target:
+        written, id = [*trace.target.ids[1:], trace.last_output], _token(model, answer, spaced=True)
+        return written.index(id) if id in written else 0
+    if positions := positions_read(model, trace.source.ids):
+        return positions[0]
+    raise InputError(
+        f"The text has no word to fill in. Put {model.tokenizer.mask_token} where the answer goes."
+    )

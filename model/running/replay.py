@@ -1,0 +1,106 @@
+"""Make a Trace's pass again, to read, change or differentiate its points."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from headscope.model.core.model import Batch, ModelInfo
+from headscope.model.core.points import Hook, Point, Site
+from headscope.model.core.records import DotProduct
+from headscope.model.core.trace import Trace, choose_kind
+from headscope.model.errors import InputError, check_index
+from headscope.model.running.editing import require_tap
+from headscope.model.running.prompt import prepare
+from headscope.model.running.runner import Run, Runner
+
+
+@dataclass
+class Replay:
+    runner: Runner
+    batch: Batch  # of one
+    at: Sequence[int] = ()  # the positions whose vocabulary logits are wanted
+    _first: Run = field(default_factory=Run)
+    _cache: Any = None
+    cached: int = 0  # leading tokens that are read only once
+
+    @classmethod
+    def of(cls, trace: Trace, at: Sequence[int] = ()) -> Self:
+        model, input = trace.model, trace.input
+        require_tap(model)
+        model.check_unchanged()
+        patches = {
+            Site(kind, layer): record.patches
+            for kind, layers in trace.records.items()
+            for layer, record in enumerate(layers)
+            if isinstance(record, DotProduct)
+        }
+        needs_prompt = input.file or (input.text_pair and model.architecture == "encoder")
+        batch = prepare(model, input).batch(model) if needs_prompt else Batch.of([trace.source.ids])
+        target = torch.tensor([trace.target.ids]) if trace.target else None
+        return cls(Runner(model, trace.edits, patches), batch._replace(target=target), at)
+
+    def run(self, hooks: Mapping[Point, Hook] | None = None, copies: int = 1, **options: Any) -> Run:
+        cache = self.runner.model.repeat_cache(self._cache, copies) if self.cached else None
+        batch = self.batch._replace(source=self.batch.source[:, self.cached :]).repeated(copies)
+        at = [position - self.cached for position in self.at]
+        return self.runner.run(batch, at=at, hooks=hooks, cache=cache, offset=self.cached, **options)
+
+    def start(self) -> Run:
+        """A whole pass, from which later ones can `resume`."""
+        self._first = self.run(resumable=True)
+        return self._first
+
+    def resume(self, site: Site, hooks: Mapping[Point, Hook], copies: int) -> Run:
+        return self.run(hooks, copies, resume=(self._first, site))
+
+    def cache_prefix(self, tokens: int) -> None:
+        """For a causal model whose hooks change nothing before that token."""
+        model = self.runner.model
+        cache, switches = (
+            model.new_cache(),
+            tokens <= (model.rotation_switch or 0) < self.batch.source.shape[1],
+        )
+        if tokens and not switches and cache is not None and model.repeat_cache(cache, 1) is not None:
+            self.runner.run(Batch(self.batch.source[:, :tokens]), cache=cache)
+            self._cache, self.cached = cache, tokens
+
+    def read(self, points: Sequence[Point]) -> list[Tensor]:
+        values: dict[Point, Tensor] = {}
+        self.run({point: partial(values.__setitem__, point) for point in points})
+        return [values[point].cpu() for point in points]
+
+    def gradients(self, points: Sequence[Point], measure: Callable[[Tensor], Tensor]) -> list[Tensor]:
+        """Of `measure(logits)`, summed over the batch, with respect to the value at each point."""
+        zeros: dict[Point, Tensor] = {}
+
+        def hook(point: Point) -> Hook:
+            # Adding a zero keeps the path through earlier points, which detaching would cut.
+            return lambda value: value + zeros.setdefault(point, torch.zeros_like(value, requires_grad=True))
+
+        logits = self.run({point: hook(point) for point in points}, gradients=True).logits
+        assert logits is not None
+        with torch.enable_grad():
+            found = torch.autograd.grad(
+                measure(logits).sum(), [zeros[each] for each in points], materialize_grads=True
+            )
+        return [each.cpu() for each in found]
+
+
+def resolved(model: ModelInfo, point: Point) -> Point:
+    """The point as a pass names it: with its kind filled in, and with a layer only where it has one."""
+    name, layer, kind = point
+    if name == "logits":
+        return Point(name)
+    kind = choose_kind(model, kind)
+    if name != "embedding":
+        if layer is None:
+            raise InputError(f"Each layer has its own {name}. Give a layer.")
+        check_index("layer", layer, model.kinds[kind].layers)
+    in_stack = name in ("embedding", "residual", "mlp_output")
+    return Point(
+        name, None if name == "embedding" else layer, "decoder" if in_stack and kind == "cross" else kind
+    )

@@ -1,0 +1,111 @@
+"""The one way to run a model. Traces, edits, sweeps, scans, batches and gradients all come through here."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from headscope.model.core.edits import Edit, Patch
+from headscope.model.core.model import Batch, Model
+from headscope.model.core.points import Hook, Pass, Point, Site
+from headscope.model.core.records import Record
+from headscope.model.errors import InputError, UnsupportedError
+from headscope.model.schema import Kind
+
+
+@dataclass
+class Run:
+    """What one pass gave. Everything has a batch axis first."""
+
+    logits: Tensor | None = None
+    hidden: Tensor | None = None  # the input of the vocabulary head
+    memory: Tensor | None = None  # the encoder's output
+    records: dict[Site, Record] = field(default_factory=dict)
+    positions: dict[Kind, dict[str, Tensor]] = field(default_factory=dict)
+    block_outputs: dict[Kind, list[Any]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Runner:
+    """A model with the edits that apply to each of its passes."""
+
+    model: Model
+    edits: Sequence[Edit] = ()
+    patches: Mapping[Site, tuple[Patch, ...]] = field(default_factory=dict)
+
+    def run(
+        self,
+        batch: Batch,
+        *,
+        at: Sequence[int] | Tensor = (),
+        hooks: Mapping[Point, Hook] | None = None,
+        record: bool = False,
+        observer: Callable[[Site, Record], None] | None = None,
+        gradients: bool = False,
+        encoder_only: bool = False,
+        memory: Tensor | None = None,
+        cache: Any = None,
+        offset: int = 0,
+        resumable: bool = False,
+        resume: tuple[Run, Site] | None = None,
+    ) -> Run:
+        """Make one pass.
+
+        Args:
+            at: The positions whose vocabulary logits are wanted: the same for all rows, or `[batch, position]`.
+            hooks: Functions that read or replace the value at a point.
+            record: Keep each attention layer's record. `observer` sees them in turn, without keeping them.
+            gradients: Build the graph, so that the logits can be differentiated.
+            encoder_only: Stop at the encoder's output, which may be given back later as `memory`.
+            cache: A KV cache that holds the first `offset` tokens, which `batch` then leaves out.
+            resumable: Keep each block's output, so that a later pass can `resume` at a layer.
+        """
+        model, result, hooks = self.model, Run(), hooks or {}
+        earlier, start = resume or (Run(), Site("encoder", 0))
+        passes: list[Pass] = []
+
+        def keep(site: Site, layer: Record) -> None:
+            result.records[site] = layer.kept()
+
+        def enter(stack: Kind) -> Pass:
+            resumes_here = (start.kind == "encoder") == (stack == "encoder")
+            run = Pass(
+                stack,
+                model.locate,
+                model.kinds[stack].layers if stack in model.kinds else 0,
+                self.edits,
+                self.patches,
+                hooks,
+                keep if record else observer,
+                offset,
+                model.sensitive,
+                skipped=earlier.block_outputs.get(stack, [])[: start.layer * resumes_here],
+                block_outputs=result.block_outputs.setdefault(stack, []) if resumable else None,
+            )
+            result.positions[stack] = run.positions
+            passes.append(run)
+            return run
+
+        if start.kind != "encoder" and earlier.memory is not None:
+            memory = earlier.memory.expand(len(batch.source), -1, -1)
+        with torch.inference_mode(not gradients), torch.set_grad_enabled(gradients):
+            if memory is None and (encoder_only or batch.target is not None):
+                memory = model.encode(batch, enter("encoder"))
+            if not encoder_only:
+                positions = torch.atleast_2d(torch.as_tensor(at, dtype=torch.long))
+                logits, result.hidden = model.forward(
+                    batch, enter(model.last_stack), positions, memory, cache
+                )
+                result.logits = None if logits is None else passes[-1].at(Point("logits"), logits)
+        result.memory = memory
+        if missed := hooks.keys() - set().union(*(run.reached for run in passes)):
+            name, layer, _ = missed.pop()
+            where = "" if layer is None else f" in layer {layer}"
+            raise UnsupportedError(
+                f"{model.name} has no {name}{where} that Headscope can reach. Choose another point."
+            )
+        if any(each is not None and each.sum().isnan() for each in (result.logits, result.hidden)):
+            raise InputError(f"{model.name} gives NaN for this input. Undo the edits or change the text.")
+        return result

@@ -1,0 +1,76 @@
+"""The OpenAPI schema is true: its examples work, and no generated request gets a 500 or an unlisted answer."""
+
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, Phase, settings
+from jsonschema import Draft202012Validator
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi.checks import (
+    content_type_conformance,
+    response_schema_conformance,
+    status_code_conformance,
+)
+
+from headscope.app.server import create_app
+from headscope.app.settings import Settings
+from support import TROPHY, serving
+
+DOCUMENT = create_app(Settings()).openapi()
+
+
+def body_of(operation):
+    reference = (
+        operation.get("requestBody", {})
+        .get("content", {})
+        .get("application/json", {})
+        .get("schema", {})
+        .get("$ref")
+    )
+    return reference and DOCUMENT["components"]["schemas"][reference.split("/")[-1]]
+
+
+POSTS = {path: item["post"] for path, item in DOCUMENT["paths"].items() if body_of(item.get("post", {}))}
+
+
+@pytest.mark.parametrize("path", POSTS)
+def test_each_calls_example_works_and_its_answer_fits_the_schema(client, path):
+    response = client.post(path, json=body_of(POSTS[path])["examples"][0])
+    assert response.status_code == 200, response.text
+    if response.headers["content-type"] != "application/json":  # an example that would swamp the docs page
+        response = client.post(path, json=body_of(POSTS[path])["examples"][0] | {"format": "json"})
+    answer = POSTS[path]["responses"]["200"]["content"]["application/json"]["schema"]
+    Draft202012Validator(answer | {"components": DOCUMENT["components"]}).validate(response.json())
+
+
+@pytest.fixture(scope="module")
+def offline():
+    """Only built-in models, so that a generated name is never looked up on the hub."""
+    with serving("--allow", "named") as server:
+        yield server.url
+
+
+def with_a_real_model(case):
+    """Random names and texts would nearly all stop at the first check."""
+    body, fields = case.body, (body_of(case.operation.definition.raw) or {}).get("properties", {})
+    if isinstance(body, dict) and "model" in fields:
+        size = len(repr(body))
+        body["model"] = ["tiny-encoder", "tiny-decoder", "tiny-seq2seq", "tiny-rnn"][size % 4]
+        if size % 5:
+            body["text"] = TROPHY
+            body.pop("media", None)
+    if isinstance(body, dict) and "steps" in fields and case.path.endswith("/train"):
+        body["steps"] = 10
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+@schemathesis.openapi.from_dict(DOCUMENT).parametrize()
+@settings(max_examples=15, phases=[Phase.explicit, Phase.generate], suppress_health_check=list(HealthCheck))
+def test_no_request_breaks_the_server_or_the_schema(case, offline):
+    with_a_real_model(case)
+    checks = [
+        not_a_server_error,
+        status_code_conformance,
+        content_type_conformance,
+        response_schema_conformance,
+    ]
+    case.validate_response(case.call(base_url=offline, timeout=30), checks=checks)
