@@ -1,6 +1,6 @@
 """The exercises about how a transformer is put together. Seeds depend on these lists: keep their order."""
 
-from headscope.model.lessons.exercise import Exercise, Slip, Step, Sublayer, show
+from headscope.model.lessons.exercise import Exercise, Slip, Question, Sublayer, show
 from headscope.model.lessons.seeded import SeededRandom
 from headscope.model.lessons.sizes import SizeProblem, sizes
 
@@ -81,7 +81,7 @@ def choosing_the_family(random: SeededRandom) -> Exercise:
 
 
 def naming_the_jobs(random: SeededRandom) -> Exercise:
-    def question(number: int, part: str) -> Step:
+    def question(number: int, part: str) -> Question:
         parts = random.sample([part, *random.sample([other for other in _JOBS if other != part], 3)], 4)
         options = {f"It {_JOBS[each]}": f"{each} {_JOBS[each]}." for each in parts}
         return _choice(f"part-{number}", part, f"It {_JOBS[part]}", options, "This part has another job.")
@@ -102,8 +102,8 @@ def finding_the_error(random: SeededRandom) -> Exercise:
     )
     consequences = random.sample([consequence for consequence, _ in _FAULTS.values()], 3)
 
-    def step(id: str, prompt: str, answer: str, options: list[str], hint: str, why: str) -> Step:
-        return Step(id=id, prompt=prompt, answer=answer, options=options, hint=hint, working=[why])
+    def step(id: str, prompt: str, answer: str, options: list[str], hint: str, why: str) -> Question:
+        return Question(id=id, prompt=prompt, answer=answer, options=options, hint=hint, working=[why])
 
     consequence, look = _FAULTS[fault]
     flaws = {
@@ -143,8 +143,8 @@ def counting_parameters(random: SeededRandom) -> Exercise:
 
     def step(
         id: str, prompt: str, answer: list[int], why: str, hint: str, slips: dict[str, list[int]]
-    ) -> Step:
-        return Step(
+    ) -> Question:
+        return Question(
             id=id,
             prompt=prompt,
             answer=[[*answer]],
@@ -221,9 +221,9 @@ def counting_parameters(random: SeededRandom) -> Exercise:
     )
 
 
-def _choice(id: str, prompt: str, answer: str, meanings: dict[str, str], nudge: str) -> Step:
+def _choice(id: str, prompt: str, answer: str, meanings: dict[str, str], nudge: str) -> Question:
     """Each wrong option is answered with what it really means."""
-    return Step(
+    return Question(
         id=id,
         prompt=prompt,
         answer=answer,

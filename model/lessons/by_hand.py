@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from headscope.model.builtin.transformer import waves
-from headscope.model.lessons.exercise import Exercise, Grid, Numbers, Slip, Step, show
+from headscope.model.lessons.exercise import Exercise, Grid, Numbers, Slip, Question, show
 from headscope.model.lessons.seeded import SeededRandom
 from headscope.model.lessons.sinusoids import SinusoidProblem, sinusoids
 from headscope.model.lessons.worked import AdditiveProblem, DotProductProblem, additive, dot_product
@@ -187,7 +187,7 @@ def sinusoidal_encoding(random: SeededRandom) -> Exercise:
     table = sinusoids(SinusoidProblem(width=width, positions=positions, base=base))
     pairs = [f"i = {i}" for i in range(width // 2)]
 
-    def encoding(position: int, angles: Tensor, values: Tensor) -> Step:
+    def encoding(position: int, angles: Tensor, values: Tensor) -> Question:
         turns = angles[None]
         slips = {
             "Sine and cosine are swapped: even dimensions take the sine.": waves(torch.pi / 2 - turns),
@@ -246,8 +246,8 @@ def _step(
     hint: str,
     slips: dict[str, Tensor],
     tolerance: float = 0.011,
-) -> Step:
-    return Step(
+) -> Question:
+    return Question(
         id=id,
         prompt=prompt,
         answer=_numbers(answer),

@@ -31,7 +31,7 @@ class Slip(Result):
     hint: str
 
 
-class Step(Result):
+class Question(Result):
     id: str
     prompt: str
     answer: Numbers | str
@@ -51,7 +51,7 @@ class Exercise(Result):
     setting: str
     given: list[Grid] = []
     diagram: list[Sublayer] = []
-    steps: list[Step]
+    steps: list[Question]
 
 
 class Mark(Result):
@@ -68,7 +68,7 @@ def mark(exercise: Exercise, answers: Mapping[str, Sequence[str]]) -> dict[str, 
     return {id: _mark_step(steps[id], typed) for id, typed in answers.items()}
 
 
-def _mark_step(step: Step, typed: Sequence[str]) -> Mark:
+def _mark_step(step: Question, typed: Sequence[str]) -> Mark:
     size = len(_cells(step.answer))
     if len(typed) != size:
         raise InputError(f"Step “{step.id}” takes {size} answers, row by row, and was sent {len(typed)}.")
@@ -90,7 +90,7 @@ def _mark_step(step: Step, typed: Sequence[str]) -> Mark:
     return Mark(verdict="right", cells=cells)
 
 
-def _read(step: Step, text: str) -> float | str | None:
+def _read(step: Question, text: str) -> float | str | None:
     if not text.strip():
         return None
     if not step.options:

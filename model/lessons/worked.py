@@ -87,7 +87,7 @@ class AdditiveProblem(Request):
     w: Row
 
 
-class AdditiveSteps(Result):
+class WorkedAdditive(Result):
     projected_q: Matrix
     projected_k: Matrix
     hidden: Matrix
@@ -121,7 +121,7 @@ def layer(request: LayerProblem) -> LayerSteps:
 
 
 @analysis("worked/additive", example={"q": [[1]], "k": _ROWS, "w_q": [[1, -1]], "w_k": _EYE, "w": [1, 2]})
-def additive(request: AdditiveProblem) -> AdditiveSteps:
+def additive(request: AdditiveProblem) -> WorkedAdditive:
     """Additive attention, which scores a pair with w · tanh(q W_q + k W_k)."""
     q = _times(_tensor(request.q), "q", request.w_q, "w_q")
     k = _times(_tensor(request.k), "k", request.w_k, "w_k")
@@ -132,7 +132,7 @@ def additive(request: AdditiveProblem) -> AdditiveSteps:
         )
     _check_values(k, v)
     steps = attend_additive(q[None], k[None], v[None], w[None], scale=1.0, mask=None)
-    return AdditiveSteps(
+    return WorkedAdditive(
         projected_q=q,
         projected_k=k,
         hidden=mix(q, k).flatten(0, 1),

@@ -1,172 +1,30 @@
-// The shapes that the REST API returns, and those that the views share.
+// The shapes that the views share. `./run check` generates those in `Api` from the OpenAPI schema.
 
-type Kind = "encoder" | "decoder" | "cross";
+type Kind = Api.AttentionMap["kind"];
 type Template = import("lit-html").TemplateResult | typeof import("lit-html").nothing;
 type Json = Record<string, unknown>;
 
-interface Token {
-  index: number;
-  id: number | null;
-  raw: string;
-  label: string;
-  start: number;
-  end: number;
-  special: boolean;
-  segment: number;
-  origin: "text" | "template" | "generated";
-  word: number;
-  gap: string;
-  predicts: string | null;
-}
-
-interface Candidate {
-  id: number;
-  label: string;
-  text: string;
-  probability: number;
-}
-
-interface Slot {
-  position: number;
-  candidates: Candidate[];
-  actual: Candidate | null;
-}
-
-interface Prediction {
-  task: "next_token" | "masked_word" | "class" | "score" | "answer_span" | "output_text" | "none";
-  text: string | null;
-  slots: Slot[];
-  scores: { label: string; value: number }[];
-  span: {
-    start: number;
-    end: number;
-    probability: number;
-    start_scores: number[];
-    end_scores: number[];
-  } | null;
-}
-
-interface Step {
-  chosen: Candidate;
-  alternatives: Candidate[];
-  output: string;
-  seconds: number;
-  cache_bytes: number;
-}
-
-interface Run {
-  model: string;
-  architecture: "encoder" | "decoder" | "seq2seq";
-  reads: "text" | "image" | "audio";
-  kinds: Record<Kind, { layers: number; heads: number }>;
-  tokens: Token[];
-  words: Token[];
-  output_tokens: Token[] | null;
-  output_words: Token[] | null;
-  decoder_queries: { tokens: Token[]; words: Token[] } | null;
-  decoder_keys: { tokens: Token[]; words: Token[] } | null;
-  edits: string[];
-  prediction: Prediction;
-  generation: { steps: Step[]; text: string; finish: "end" | "length" } | null;
-  notes: string[];
-  max_tokens: number;
-  mask_token: string | null;
-  has_chat: boolean;
-  tapped: boolean;
-  built_in: Entry | null;
-}
+type Token = Api.Token;
+type Candidate = Api.Candidate;
+type Slot = Api.Slot;
+type Prediction = Api.Prediction;
+type Step = Api.Step;
+type Run = Api.Summary;
 
 interface Tensor {
   shape: number[];
   data: Float32Array | Uint8Array | Int16Array | Float64Array;
 }
 
-interface Labels {
-  title: string;
-  subject: string;
-  notes: string[];
-  row_title: string;
-  rows: string[];
-  column_title: string;
-  columns: string[];
-}
+/** A result as the safetensors format carries it: with tensors for arrays, and without its tokens. */
+type Packed<T, Arrays extends keyof T> = Omit<T, Arrays | "queries" | "keys"> & Record<Arrays, Tensor>;
 
-interface AttentionMap {
-  labels: Labels;
-  heads: number[][];
-  sinks: number[];
-  mask_heading: Pick<Labels, "title" | "subject" | "notes">;
-  weights: Tensor;
-  mask: Tensor;
-  hidden: Tensor;
-  query_spans: Tensor;
-  key_spans: Tensor;
-  pooled: [number, number];
-  hidden_share: number;
-  mask_shape: "none" | "causal" | "padding" | "window" | "causal_window" | "other";
-}
-
-interface Explanation {
-  labels: Labels;
-  keys: number[];
-  q: number[];
-  k: number[][];
-  v: number[][];
-  dot: number[];
-  scale: number;
-  softcap: number | null;
-  bias: number[] | null;
-  scores: number[];
-  mask: boolean[];
-  sink: number | null;
-  weights: number[];
-  unlisted_weight: number;
-  context: number[];
-  silenced: boolean;
-  key_head: number;
-  key_heads: number;
-  rotary: boolean;
-  projection: {
-    joined: number[][];
-    shape: [number, number];
-    contribution: number[];
-    contribution_lengths: number[];
-    output: number[];
-  } | null;
-  additive: { tanh: number[][]; w: number[] } | null;
-}
-
-interface Side {
-  name: string;
-  labels: Labels;
-  generated: string | null;
-  queries: (Token | null)[];
-  keys: (Token | null)[];
-  weights: (number | null)[][];
-  mask: boolean[][];
-  hidden_share: number;
-  prediction: Prediction;
-}
-
-interface Comparison {
-  labels: Labels;
-  first: Side;
-  second: Side;
-  difference: (number | null)[][];
-  pooled: [number, number];
-  flips: number[][] | null;
-  notes: string[];
-}
-
-interface Effects {
-  labels: Labels;
-  effects: number[][];
-  baseline: number;
-  corrupted_baseline: number | null;
-  answer: Candidate;
-  rival: Candidate;
-  position: number;
-}
+type Labels = Api.Labels;
+type AttentionMap = Packed<Api.AttentionMap, "weights" | "mask" | "hidden" | "query_spans" | "key_spans">;
+type Explanation = Api.Explanation;
+type Side = Api.Side;
+type Comparison = Api.Comparison;
+type Effects = Api.Effects;
 
 interface Edit {
   type: "silence" | "block" | "mask" | "scale" | "positions_off";
@@ -181,36 +39,9 @@ interface Edit {
   value?: number;
 }
 
-interface Entry {
-  name: string;
-  title: string;
-  architecture: Run["architecture"] | null;
-  reads: Run["reads"];
-  size: number | null;
-  description: string;
-  parameters: number | null;
-  /** This and the next are a built-in model's. */
-  accuracy: number | null;
-  words: string[] | null;
-  examples: {
-    title: string;
-    text: string;
-    text_pair: string | null;
-    chat: boolean;
-    max_new_tokens: number | null;
-  }[];
-}
-
-interface Listing extends Entry {
-  downloaded: boolean;
-}
-
-interface Catalogue {
-  models: Listing[];
-  default: string;
-  fallback: string;
-  accepts_any: boolean;
-}
+type Entry = Api.Entry;
+type Listing = Api.Listing;
+type Catalogue = Api.Catalogue;
 
 interface Progress {
   /** The request is being sent again, so the pieces so far no longer count. */

@@ -73,6 +73,7 @@ def test_the_library_does_not_import_the_server(tmp_path):
     script = f"""
 import sys, headscope
 trace = headscope.run("the trophy was too big", "tiny-encoder")
-trace.overview(), trace.figure(), trace.save_html({str(tmp_path / "a.html")!r}), headscope.call("exercise", kind="dot-product", seed=1)
+trace.overview(), trace.figure(), trace.save_html({str(tmp_path / "a.html")!r})
+headscope.call("exercise", kind="dot-product", seed=1)
 print([name for name in sys.modules if name.startswith(("headscope.app", "fastapi", "starlette", "uvicorn"))])"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

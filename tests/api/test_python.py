@@ -85,7 +85,7 @@ def test_a_token_is_named_in_the_same_ways_everywhere():
     for query, key in (
         ("it", "unplugged"),
         (np.int64(it), np.array(unplugged)),
-        (-3, slice(1, 4)),
+        (-4, slice(1, 4)),
         (torch.tensor(it), "un plugged"),
     ):
         assert torch.equal(trace.heads(query, key), expected)

@@ -1,7 +1,4 @@
-interface RoomKey {
-  room: string;
-  secret: string;
-}
+type RoomKey = Api.Key;
 
 interface SavedView {
   title: string;
@@ -9,8 +6,4 @@ interface SavedView {
   view: string;
 }
 
-interface Invitation {
-  link: string;
-  qr: string;
-  local_only: boolean;
-}
+type Invitation = Api.Invitation;

@@ -1,19 +1,5 @@
-interface Notices {
-  count: number;
-  first: { line: number; reason: string }[];
-}
-
-interface Scan {
-  format: "headscope-scan";
-  version: number;
-  model: string;
-  kind: Kind;
-  rows: number;
-  roles: Record<string, { rows: number; scores: number[][]; examples: [number, number][][][] }>;
-  texts: Record<string, string>;
-  skipped: Notices;
-  cut: Notices;
-}
+type Notices = Api.Notices;
+type Scan = Api.Scan;
 
 interface CorpusState {
   model: string;

@@ -72,7 +72,7 @@ function listing(context, entry) {
   if (!entry || listingOf(catalogue, entry.name)) return context;
   return {
     ...context,
-    catalogue: { ...catalogue, models: [...catalogue.models, { ...entry, downloaded: true }] },
+    catalogue: { ...catalogue, models: [...catalogue.models, { ...entry, downloaded: true, loaded: true }] },
   };
 }
 

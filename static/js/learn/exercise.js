@@ -4,7 +4,7 @@ import { kept } from "headscope/classroom/kept.js";
 import { post } from "headscope/core/api.js";
 import { finish } from "headscope/learn/progress.js";
 
-/** @typedef {{verdict: string, cells: (boolean | null)[], hint: string}} Mark */
+/** @typedef {Api.Mark | {verdict: "unmarked", cells: [], hint: string}} Mark */
 
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 const { kind, seed } = main.dataset;
@@ -52,8 +52,8 @@ async function check(form) {
   const typed = typedIn(form);
   main.ariaBusy = "true";
   const mark = await post("mark", { kind, seed, answers: { [form.id]: typed } }).then(
-    (reply) => /** @type {{marks: Record<string, Mark>}} */ (reply).marks[form.id],
-    (error) => ({ verdict: "unmarked", cells: [], hint: error.message }),
+    (reply) => /** @type {Api.Marks} */ (reply).marks[form.id],
+    (error) => /** @type {Mark} */ ({ verdict: "unmarked", cells: [], hint: error.message }),
   );
   if (JSON.stringify(typed) === JSON.stringify(typedIn(form))) record(form, mark);
   main.ariaBusy = "false";

@@ -18,42 +18,7 @@ type Choices = [label: string, buttons: [title: string, changes: Json][]][];
 
 type Numbers = number[][];
 
-interface HeadSteps {
-  q: Numbers;
-  k: Numbers;
-  v: Numbers;
-  dot: Numbers;
-  scale: number;
-  scores: Numbers;
-  weights: Numbers;
-  context: Numbers;
-}
-
-interface Sinusoids {
-  divisors: number[];
-  angles: Numbers;
-  values: Numbers;
-  similarity: number[];
-}
-
-interface StackAnatomy {
-  kind: "encoder" | "decoder";
-  tokens: number;
-  layers: number;
-  heads: number;
-  key_heads: number;
-  head_size: number;
-  inner: number | null;
-  norm: "before" | "after" | "none";
-  positions: string;
-  matrices: number;
-  small: number;
-}
-
-interface Anatomy {
-  architecture: Run["architecture"];
-  width: number;
-  vocabulary: number;
-  parameters: number;
-  stacks: StackAnatomy[];
-}
+type HeadSteps = Api.DotProductSteps;
+type Sinusoids = Api.Sinusoids;
+type StackAnatomy = Api.StackAnatomy;
+type Anatomy = Api.Anatomy;

@@ -6,8 +6,6 @@ import { copy } from "headscope/ui/files.js";
 import { chance, count, duration, largest } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
 
-/** @typedef {{layout: keyof typeof LAYOUTS, prompt: string, tokens: number, has_facts: boolean, probability: number, written: string, seconds: number}} Variant */
-
 const LAYOUTS = {
   assembled: "Facts just before the question",
   buried: "Facts buried in the middle",
@@ -20,7 +18,7 @@ export function assemblyView(scene) {
   const { instructions, facts, document_tokens, top_k } = state;
   const marked = facts || (reading.passages[state.fact]?.text ?? "");
   const body = { ...questionOf(state), answer: reading.answer, instructions, facts, document_tokens, top_k };
-  /** @type {Answer<{variants: Variant[], notes: string[]}> | undefined} */
+  /** @type {Answer<Api.Assembly> | undefined} */
   const answer = state.measuring === "assemble" ? scene.use("long/assemble", body) : undefined;
   const start = () => ({
     ...{
@@ -48,7 +46,7 @@ export function assemblyView(scene) {
     }`;
 }
 
-/** @param {Variant} variant @param {number} best */
+/** @param {Api.Variant} variant @param {number} best */
 const variant = ({ layout, prompt, tokens, has_facts, probability, written, seconds }, best) =>
   html`<div class="variant">
     <h3>${LAYOUTS[layout]}</h3>

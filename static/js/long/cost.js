@@ -4,10 +4,8 @@ import { measureForm } from "headscope/long/measure.js";
 import { caption, problem } from "headscope/ui/feedback.js";
 import { html, nothing } from "lit-html";
 
-/** @typedef {Record<"tokens" | "attention_seconds" | "other_seconds" | "trace_bytes" | "weights_bytes", number>} Cost */
-
-const costCharts = memo((/** @type {Cost[]} */ lengths) => {
-  /** @param {string} unit @param {number} scale @param {[keyof Cost, string][]} parts The linear one, then the quadratic. @returns {Draw} */
+const costCharts = memo((/** @type {Api.Timing[]} */ lengths) => {
+  /** @param {string} unit @param {number} scale @param {[keyof Api.Timing, string][]} parts The linear one, then the quadratic. @returns {Draw} */
   const chart = (unit, scale, parts) => (_width, theme) => ({
     data: parts.map(([field, name], index) => ({
       name,
@@ -44,9 +42,9 @@ const costCharts = memo((/** @type {Cost[]} */ lengths) => {
 /** @param {LongScene} scene */
 export function costView(scene) {
   const { model, text, chat, truncate, measuring } = scene.state;
-  /** @type {Answer<{lengths: Cost[]}> | undefined} */
+  /** @type {Answer<Api.Costs> | undefined} */
   const answer = measuring === "cost" ? scene.use("long/cost", { model, text, chat, truncate }) : undefined;
-  const lengths = answer?.value?.lengths ?? /** @type {Cost[]} */ (answer?.partials ?? []);
+  const lengths = answer?.value?.lengths ?? /** @type {Api.Timing[]} */ (answer?.partials ?? []);
   return html`<p class="lead">What does length cost? Growing parts of the document are run and timed on this server.</p>
     ${measureForm(scene, answer, () => ({ measuring: "cost" }), nothing)}
     ${problem(answer?.error)}

@@ -55,7 +55,7 @@ export function findings(scene) {
 /** @param {LongScene} scene @param {number[][]} scores */
 function fact({ reading, state, set, use, theme }, scores) {
   const { text, share } = reading.passages[state.fact];
-  /** @type {Answer<{probability_without: number, answer_without: string}>} */
+  /** @type {Answer<Api.Removal>} */
   const { value: without, error } = use("long/without", { ...questionOf(state), fact: state.fact });
   /** @param {{layer: number, head: number}} head */
   const paint = (head) => set({ ...head, tab: "look" });

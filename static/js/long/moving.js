@@ -6,10 +6,7 @@ import { draft, numberBox } from "headscope/ui/controls.js";
 import { caption, problem } from "headscope/ui/feedback.js";
 import { html, nothing } from "lit-html";
 
-/** @typedef {{values: number[], mean: number, deviation: number}} Spread */
-/** @typedef {{position: number, probability: Spread, attention: Spread}} Place */
-
-const charts = memo((/** @type {Place[]} */ places, /** @type {number} */ passages) => {
+const charts = memo((/** @type {Api.Place[]} */ places, /** @type {number} */ passages) => {
   /** @param {"probability" | "attention"} name @param {string} title @returns {Draw} */
   const chart = (name, title) => (_width, theme) => {
     const x = places.map(({ position }) => position + 1);
@@ -47,12 +44,12 @@ export function movingView(scene) {
   if (state.fact < 0)
     return html`<p class="empty">First pick the passage that matters, under “Where it looks”.</p>`;
   const { fact, places, shuffles } = state;
-  /** @type {Answer<{places: Place[]}> | undefined} */
+  /** @type {Answer<Api.Curve> | undefined} */
   const answer =
     state.measuring === "move"
       ? scene.use("long/move", { ...questionOf(state), fact, places, shuffles })
       : undefined;
-  const measured = answer?.value?.places ?? /** @type {Place[]} */ (answer?.partials ?? []);
+  const measured = answer?.value?.places ?? /** @type {Api.Place[]} */ (answer?.partials ?? []);
   const start = () => ({
     measuring: "move",
     places: Number(draft(scene, "places")),

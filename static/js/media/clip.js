@@ -123,7 +123,7 @@ function ask({ use, state, run }, seen) {
 
 /** The transcript, each word with the time at which it was said. @param {Scene} scene @param {SeenClip} seen @param {number | undefined} now */
 function transcript(scene, seen, now) {
-  /** @type {Answer<{words: TimedWord[]}>} */
+  /** @type {Answer<Api.WordTimes>} */
   const { value } = scene.use("times", inputOf(scene.state));
   const rows = scene.run.output_tokens ?? [];
   /** @param {TimedWord} word */

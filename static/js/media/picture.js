@@ -146,7 +146,7 @@ function view(scene, seen) {
     },
   ];
   const [nearRow, nearCol] = query < first ? [rows >> 1, cols >> 1] : [row, col];
-  /** @type {Answer<{similarity: number[] | null}>} */
+  /** @type {Answer<Api.Positions>} */
   const { value: positions } = scene.use(
     "positions",
     { ...inputOf(scene.state), size: 1, query: first + nearRow * cols + nearCol },

@@ -1,19 +1,3 @@
-interface SeenPicture {
-  pixels: Tensor;
-  grid: [number, number];
-}
-
-interface SeenClip {
-  spectrogram: Tensor;
-  samples: Tensor;
-  rate: number;
-  frame_seconds: number;
-  frames: number;
-}
-
-interface TimedWord {
-  label: string;
-  row: number;
-  start: number;
-  end: number;
-}
+type SeenPicture = Packed<Api.SeenPicture, "pixels">;
+type SeenClip = Packed<Api.SeenClip, "spectrogram" | "samples">;
+type TimedWord = Api.TimedWord;

@@ -44,7 +44,7 @@ export async function train(bench, recipe, label) {
   };
   try {
     const result = await post("train", { ...recipe }, { signal: abort.signal, onProgress });
-    const { finish, note } = /** @type {{finish: Training["status"], note: string | null}} */ (result);
+    const { finish, note } = /** @type {Api.Run} */ (result);
     run = { ...run, status: finish, note: note ?? "" };
   } catch (cause) {
     const error = abort.signal.aborted ? undefined : /** @type {Error} */ (cause);

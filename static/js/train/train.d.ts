@@ -1,51 +1,9 @@
 // The shapes of the training calls, and of the Train page's state.
 
-interface Recipe {
-  task: string;
-  text: string;
-  length: number;
-  network: "transformer" | "rnn";
-  width: number;
-  attention: "additive" | "dot" | "none";
-  scaling: boolean;
-  layers: number;
-  heads: number;
-  positions: "sinusoidal" | "learned" | "rotary" | "none";
-  norm: "before" | "after" | "off";
-  residuals: boolean;
-  feed_forward: boolean;
-  steps: number;
-  learning_rate: number;
-  seed: number;
-}
-
-interface TaskOffer {
-  title: string;
-  description: string;
-  architecture: Run["architecture"];
-  recipe: Recipe;
-}
-
-interface FrameMaps {
-  queries: string[];
-  keys: string[];
-  /** `[layer][head][query][key]`. */
-  weights: (number | null)[][][][];
-}
-
-interface TrainingFrame {
-  step: number;
-  seconds: number;
-  loss: number;
-  held_out_loss: number;
-  accuracy: number;
-  by_length: [number, number][];
-  model: string;
-  maps: Partial<Record<Kind, FrameMaps>>;
-  example: string;
-  expected: string[];
-  predicted: string[];
-}
+type Recipe = Required<Api.Recipe>;
+type TaskOffer = Api.TaskDescription & { recipe: Recipe };
+type FrameMaps = Api.Maps;
+type TrainingFrame = Api.Frame;
 
 /** One line in a chart. `colour` counts through the run colours; by default, the line's place in the list. */
 interface Curve {

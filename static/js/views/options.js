@@ -23,7 +23,16 @@ export function headPicker({ state, run, kind, set, saved }) {
     set({ kind, query: -1, key: -1, rows: [], cols: [], heads: [], role: "" });
   return html`
     ${Object.keys(run.kinds).length > 1 ? segmented("Kind of attention", kind, kinds, switchKind) : nothing}
-    ${state.combine === "alignment" ? nothing : select("Layer", state.layer, attendingLayers(run, kind).map((layer) => [layer, `${layer}`]), (layer) => set({ layer, heads: [] }))}
+    ${
+      state.combine === "alignment"
+        ? nothing
+        : select(
+            "Layer",
+            state.layer,
+            attendingLayers(run, kind).map((layer) => [layer, `${layer}`]),
+            (layer) => set({ layer, heads: [] }),
+          )
+    }
     ${select("Head", current, /** @type {[string | number, string][]} */ ([...numbered(heads), ...combined.filter(([name]) => !saved || name === current)]), choose)}`;
 }
 

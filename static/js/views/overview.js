@@ -11,8 +11,6 @@ import { formatOf, ROLES } from "headscope/ui/roles.js";
 import { html, nothing } from "lit-html";
 
 /** @import {Sheet, Tile} from "headscope/charts/head-grid.js" */
-/** @typedef {{pictures: Tensor, pooled: number[], rows: number, rows_used: number}} Overview */
-/** @typedef {{scores: number[][], rows: number, rows_used: number}} Scores */
 
 const sheetOf = memo(
   /** @param {Tensor} pictures @param {number[][] | undefined} scores @param {string} role @param {boolean} sort @param {boolean} transpose @param {Theme} theme @returns {Sheet} */
@@ -35,11 +33,11 @@ const sheetOf = memo(
   },
 );
 
-/** @param {Context} context @param {State} state @returns {Answer<Overview>} */
+/** @param {Context} context @param {State} state @returns {Answer<Packed<Api.Overview, "pictures">>} */
 export const askThumbnails = ({ use }, state) =>
   use("overview", { ...layoutOf(state), format: "safetensors" });
 
-/** @param {Scene} scene @param {Json} asked @returns {Answer<Scores>} */
+/** @param {Scene} scene @param {Json} asked @returns {Answer<Api.HeadScores>} */
 const askScores = ({ use, state, kind }, asked) =>
   use("heads", { ...inputOf(state), kind, ...asked, ...weightingOf(state) });
 
@@ -156,7 +154,7 @@ function grid({ state, wanted, set, kind, map }, sheet, open) {
     @pick=${(/** @type {CustomEvent<Tile & {adding: boolean}>} */ { detail }) => (detail.adding ? add(detail) : open(detail))}></head-grid></div>`;
 }
 
-/** @param {Scene} scene @param {Sheet} sheet @param {Overview} overview @param {Scores | undefined} scores @param {string | false} pair */
+/** @param {Scene} scene @param {Sheet} sheet @param {Packed<Api.Overview, "pictures">} overview @param {Api.HeadScores | undefined} scores @param {string | false} pair */
 function notes({ state, run, kind }, { sorted }, { pooled, rows, rows_used }, scores, pair) {
   const patterns = !scores || sorted;
   return [
@@ -165,7 +163,8 @@ function notes({ state, run, kind }, { sorted }, { pooled, rows, rows_used }, sc
     scores !== undefined &&
       scores.rows_used < scores.rows &&
       `Measured on ${count(scores.rows_used)} of ${count(scores.rows)} rows.`,
-    run.kinds[kind].without_attention.length > 0 && `Layers ${run.kinds[kind].without_attention.join(", ")} have no attention.`,
+    run.kinds[kind].without_attention.length > 0 &&
+      `Layers ${run.kinds[kind].without_attention.join(", ")} have no attention.`,
     state.weighting === "value" && "Weights are scaled by value size.",
     patterns && "Thumbnails use a square-root scale.",
     patterns &&

@@ -5,11 +5,9 @@ import { inputOf } from "headscope/explorer/state.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";
 import { html, nothing } from "lit-html";
 
-/** @typedef {{labels: Labels, scheme: string, description: string, values: number[][] | null, sines: number[][] | null}} Positions */
-
 const MOST = 128;
 
-const figure = memo((/** @type {Positions} */ { labels, scheme, values, sines }) => {
+const figure = memo((/** @type {Api.Positions} */ { labels, scheme, values, sines }) => {
   const z = sines ?? values ?? [];
   const sizes = Float32Array.from(z.flat(), Math.abs).sort();
   // A learned table has a few huge entries, which would bleach the rest.
@@ -26,10 +24,10 @@ const figure = memo((/** @type {Positions} */ { labels, scheme, values, sines })
 /** @param {Scene} scene */
 function ask({ use, state, kind }) {
   const body = { ...inputOf(state), kind, layer: state.layer, size: MOST };
-  return { body, answer: /** @type {Answer<Positions>} */ (use("positions", body)) };
+  return { body, answer: /** @type {Answer<Api.Positions>} */ (use("positions", body)) };
 }
 
-/** @param {Positions} positions */
+/** @param {Api.Positions} positions */
 const clipped = ({ scheme }) =>
   scheme === "learned" && "The largest 1% of the values lie beyond the colour scale.";
 

@@ -143,7 +143,7 @@ function results(scene, result) {
   const { answer, rival, baseline, corrupted_baseline: contrast } = result;
   const [queries, keys] = [passage(run, kind, "queries").tokens, passage(run, kind, "keys").tokens];
   const key = state.key >= 0 ? state.key : keys.findIndex(({ id }) => id === answer.id);
-  /** @type {Answer<{scores: number[][]}> | undefined} */
+  /** @type {Answer<Api.HeadScores> | undefined} */
   const attention =
     key < 0 ? undefined : scene.use("heads", { ...inputOf(state), kind, query: [state.query], key: [key] });
   const scores = attention?.value?.scores;

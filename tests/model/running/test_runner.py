@@ -201,7 +201,7 @@ def test_a_generations_rows_are_those_that_were_used(family, options, kv_cache, 
     model = load_folder(tiny_checkpoint(tmp_path, family, **options | {"eos_token_id": 63}))
     trace = run(model, Input(text=TROPHY, max_new_tokens=6, kv_cache=kv_cache))
     ids, layer = trace.source.ids, model.kinds["decoder"].attending()[-1]
-    for stop, step in enumerate(trace.generation.steps, len(ids) - 6):
+    for stop, step in enumerate(trace.generation.steps, len(ids) - len(trace.generation.steps)):
         used = stock(tmp_path)(torch.tensor([ids[:stop]]), output_attentions=True, use_cache=False)
         assert step.chosen.probability == pytest.approx(
             float(used.logits[0, -1].softmax(0)[ids[stop]]), abs=1e-4

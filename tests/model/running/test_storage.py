@@ -38,7 +38,7 @@ def test_format_1_opens():
     trace = headscope.load(ROOT / "tests/stored/trace-1.safetensors")
     again = headscope.run(trace.input.text, "tiny-seq2seq", edits=trace.input.edits)
     assert trace.run().model_dump(exclude={"generation"}) == again.run().model_dump(exclude={"generation"})
-    torch.testing.assert_close(trace.attention(1, 1, kind="cross"), again.attention(1, 1, kind="cross"))
+    torch.testing.assert_close(trace.attention(0, 1, kind="cross"), again.attention(0, 1, kind="cross"))
 
 
 def test_a_trace_never_takes_up_other_weights(tmp_path):

@@ -6,7 +6,6 @@ import { html } from "lit-html";
 const none = [];
 export const defaults = { q: none, k: none, w_q: none, w_k: none, w: none, cell: "" };
 
-/** @typedef {Record<"projected_q" | "projected_k" | "hidden" | "scores" | "weights" | "context", Numbers>} Steps */
 /** @typedef {FigurePage<typeof defaults, {stage: "hidden" | "weights", words: string[], choices?: Choices}>} Sheet */
 
 /** @param {Sheet} page */
@@ -27,7 +26,7 @@ export function view(page) {
           input("w_k", "W_k", { role: "k" }),
         ]
       : input("w", "w");
-  /** @type {Answer<Steps>} */
+  /** @type {Answer<Api.WorkedAdditive>} */
   const answer = page.use("worked/additive", { q, k, w_q, w_k, w: w[0] }, `${q[0].length} ${k[0].length}`);
   return html`${page.options.choices && html`<div class="toolbar">${choices(page)}</div>`}<div class="matrices">${inputs}</div>
     ${answered(page, answer, (steps) => {
@@ -36,7 +35,7 @@ export function view(page) {
     })}`;
 }
 
-/** @param {Sheet} page @param {Steps} steps @returns {Parameters<typeof computed>[1]} */
+/** @param {Sheet} page @param {Api.WorkedAdditive} steps @returns {Parameters<typeof computed>[1]} */
 function results(
   { state, options: { stage, words: rows } },
   { projected_q, projected_k, hidden, scores, weights, context },

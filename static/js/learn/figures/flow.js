@@ -17,12 +17,10 @@ const PARTS = {
   feed_forward: ["Feed-forward", "Narrowed again, so that it can be added to the rest."],
 };
 
-/** @typedef {{tokens: string[], stages: {part: keyof typeof PARTS, block: number | null, values: Numbers}[]}} Flow */
-
 /** @param {FigurePage<typeof defaults>} page */
 export function view(page) {
   const { model, text, stage } = page.state;
-  /** @type {Answer<Flow>} */
+  /** @type {Answer<Api.Flow>} */
   const answer = page.use("worked/flow", { model, text }, "flow");
   return html`${textFields(page, { text: "Text" }, page.set)}${answered(
     page,

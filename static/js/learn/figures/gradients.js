@@ -12,7 +12,7 @@ const NORMS = { off: "No norm", before: "Norm before", after: "Norm after" };
 /** @param {FigurePage<typeof defaults>} page */
 export function view(page) {
   const { layers, norm, residuals } = page.state;
-  /** @type {Answer<{gradients: number[]}>[]} */
+  /** @type {Answer<Api.Gradients>[]} */
   const [usual, mine] = [{ layers, norm: "before", residuals: true }, page.state].map((body) =>
     page.use("worked/gradients", body),
   );

@@ -17,8 +17,7 @@ export const defaults = {
 };
 
 /** @typedef {FigurePage<typeof defaults, {stage: keyof typeof STAGES, words: string[], classes: string[], state: Json}>} Sheet */
-/** @typedef {{heads: HeadSteps[], joined: Numbers, output: Numbers, logits: Numbers, probabilities: Numbers}} Layer */
-/** @typedef {{inputs(page: Sheet): unknown, results(page: Sheet, layer: Layer): Parameters<typeof computed>[1]}} Stage */
+/** @typedef {{inputs(page: Sheet): unknown, results(page: Sheet, layer: Api.LayerSteps): Parameters<typeof computed>[1]}} Stage */
 
 const ROLES = /** @type {const} */ (["q", "k", "v"]);
 
@@ -156,9 +155,13 @@ export function view(page) {
     ([name, value]) => JSON.stringify(value) !== JSON.stringify(/** @type {Json} */ (body)[name]),
   );
   return html`<div class="matrices">${stage.inputs(page)}</div>
-    ${answered(page, /** @type {Answer<Layer>} */ (page.use("worked/layer", body, "layer")), (layer) => {
-      const { tables, working } = computed(page, stage.results(page, layer));
-      return html`<div class="matrices results-of">${tables}</div>${working}`;
-    })}
+    ${answered(
+      page,
+      /** @type {Answer<Api.LayerSteps>} */ (page.use("worked/layer", body, "layer")),
+      (layer) => {
+        const { tables, working } = computed(page, stage.results(page, layer));
+        return html`<div class="matrices results-of">${tables}</div>${working}`;
+      },
+    )}
     ${edited ? html`<div><button class="link" @click=${reset}>Restore the numbers</button></div>` : nothing}`;
 }

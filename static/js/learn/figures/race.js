@@ -14,7 +14,7 @@ const RIVALS = { additive: "With attention", none: "One context vector" };
 export function view(page) {
   const { started, ...recipe } = page.state;
   const runs = Object.entries(started ? RIVALS : {}).map(([attention, label]) => {
-    /** @type {Answer<{frames: TrainingFrame[]}>} */
+    /** @type {Answer<Api.Run>} */
     const answer = page.use("train", { ...recipe, network: "rnn", attention });
     return {
       label,

@@ -7,15 +7,13 @@ import { html } from "lit-html";
 
 export const defaults = { power: 6, seed: 0 };
 
-/** @typedef {{variance: number[], top_weight: number[], gradient: number[], example: Numbers}} Softmaxes */
-/** @typedef {{widths: number[], samples: number, scaled: Softmaxes, unscaled: Softmaxes}} Scaling */
 /** @typedef {FigurePage<typeof defaults, {plot?: "variance" | "gradient"}>} Sheet */
 
 const TITLES = { variance: "Variance of the scores", gradient: "Gradient through the softmax" };
 
 /** @param {Sheet} page */
 export function view(page) {
-  /** @type {Answer<Scaling>} */
+  /** @type {Answer<Api.Scaling>} */
   const answer = page.use("worked/scaling", { seed: page.state.seed }, "scaling");
   return answered(page, answer, (result) => {
     const { widths, samples, scaled, unscaled } = result;
@@ -29,7 +27,7 @@ export function view(page) {
   });
 }
 
-/** @param {string} title @param {Softmaxes} softmaxes @param {number} at */
+/** @param {string} title @param {Api.Softmaxes} softmaxes @param {number} at */
 const row = (title, { example, variance, top_weight, gradient }, at) =>
   html`<div><h4>${title}</h4>
     ${bars(example[at].map((probability, id) => ({ id, probability, label: `Key ${id}`, text: "" })))}
@@ -39,7 +37,7 @@ const row = (title, { example, variance, top_weight, gradient }, at) =>
       <div><dt>Gradient</dt><dd>${gradient[at].toPrecision(2)}</dd></div>
     </dl></div>`;
 
-/** @param {Sheet} page @param {keyof typeof TITLES} name @param {Scaling} result @param {number} at */
+/** @param {Sheet} page @param {keyof typeof TITLES} name @param {Api.Scaling} result @param {number} at */
 const chart = ({ theme }, name, { widths, scaled, unscaled }, at) =>
   lineChart(
     theme,

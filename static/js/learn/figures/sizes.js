@@ -7,8 +7,6 @@ import { html } from "lit-html";
 
 export const defaults = { model: "", text: "" };
 
-/** @typedef {Record<"attention" | "feed_forward" | "small" | "embedding" | "total", number>} Sizes */
-
 /** @param {FigurePage<typeof defaults, {choices: Choices}>} page */
 export function view(page) {
   /** @type {Answer<Anatomy>} */
@@ -18,7 +16,7 @@ export function view(page) {
     answer,
     ({ width, vocabulary, parameters, stacks }) => {
       const [{ tokens, heads, layers, matrices, small }] = stacks;
-      /** @type {Answer<Sizes>} */
+      /** @type {Answer<Api.Sizes>} */
       const rule = page.use("worked/dimensions", { tokens, width, heads, layers, vocabulary });
       /** @param {string} title @param {number} expected @param {number} [counted] */
       const row = (title, expected, counted) =>
