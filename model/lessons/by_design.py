@@ -1,6 +1,6 @@
 """The exercises about how a transformer is put together. Seeds depend on these lists: keep their order."""
 
-from headscope.model.lessons.exercise import Exercise, Slip, Question, Sublayer, show
+from headscope.model.lessons.exercise import Exercise, Question, Slip, Sublayer, show
 from headscope.model.lessons.seeded import SeededRandom
 from headscope.model.lessons.sizes import SizeProblem, sizes
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from headscope.model.builtin.transformer import waves
-from headscope.model.lessons.exercise import Exercise, Grid, Numbers, Slip, Question, show
+from headscope.model.lessons.exercise import Exercise, Grid, Numbers, Question, Slip, show
 from headscope.model.lessons.seeded import SeededRandom
 from headscope.model.lessons.sinusoids import SinusoidProblem, sinusoids
 from headscope.model.lessons.worked import AdditiveProblem, DotProductProblem, additive, dot_product
