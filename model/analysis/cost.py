@@ -88,7 +88,7 @@ class Shape:
         # A model that hands out only its weights keeps all of them.
         kept = (
             tokens * (self.model.token_bytes + TOKEN_BYTES)
-            if self.model.tapped
+            if self.model.has_qkv
             else 4 * self.heads(None) * tokens**2
         )
         return Cost(count * each, 2 * kept)
@@ -99,7 +99,7 @@ class Shape:
         steps = 0 if input.output_ids or input.target else input.max_new_tokens or by_default
         reread = 0 if input.kv_cache or "cross" in self.model.kinds else self.source.token
         amounts: dict[str, float] = {"uncached_tokens": steps * reread}
-        if not self.model.tapped:
+        if not self.model.has_qkv:
             amounts["stored_weights"] = self.heads(None) * self.length**2
         if input.file and self.model.reads == "image":
             short, long = sorted(input.file.picture_size())

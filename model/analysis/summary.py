@@ -76,7 +76,7 @@ def summarise(trace: Trace) -> Summary:
         max_tokens=model.limit,
         mask_token=model.mask_token,
         has_chat=model.has_chat,
-        tapped=model.tapped,
+        tapped=model.has_qkv,
         built_in=model.built_in,
     )
 

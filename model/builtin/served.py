@@ -135,7 +135,7 @@ def serve(name: str, card: Card, network: Network) -> Builtin:
         kinds={"cross": StackSize(layers=1, heads=1)}
         if recurrent
         else dict.fromkeys(kinds, StackSize(layers=recipe.layers, heads=recipe.heads)),
-        tapped=attends,
+        has_qkv=attends,
         sites=_sites(network),
         batches=attends,
         mask_token=vocabulary.mask_token if task == "masked_word" else None,

@@ -164,7 +164,7 @@ def described(
         "limit": 1 << 20,
         "kinds": {kind: last[kind] for kind in order if kind in last},
         "sites": sites,
-        "tapped": all(isinstance(record, DotProduct) for _, record in layers.values()),
+        "has_qkv": all(isinstance(record, DotProduct) for _, record in layers.values()),
         "batches": False,
         "points": _block_points(module, {site: caller.path for site, (caller, _) in layers.items()}),
         "sequence_first": any(not getattr(each, "batch_first", True) for each in module.modules()),

@@ -42,7 +42,7 @@ def from_weights(
     kind: Kind = "cross" if target_tokens else "decoder" if causal else "encoder"
     source, size = passage_of(tokens), StackSize(layers=len(layers), heads=layers.shape[1])
     return Trace(
-        info=ModelInfo(name=name, task="none", limit=len(tokens), kinds={kind: size}, tapped=False),
+        info=ModelInfo(name=name, task="none", limit=len(tokens), kinds={kind: size}, has_qkv=False),
         input=Input(model=name, text=source.text),
         source=source,
         target=passage_of(target_tokens) if target_tokens else None,

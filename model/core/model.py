@@ -62,7 +62,7 @@ class ModelInfo:
     token_bytes: int = 0  # what a Trace keeps for each token
     kinds: dict[Kind, StackSize] = field(default_factory=dict)
     reads: Reads = "text"
-    tapped: bool = True  # false when only its finished weights can be trusted
+    has_qkv: bool = True  # false when only its finished weights can be trusted
     mask_token: str | None = None
     has_chat: bool = False
     alignment_heads: tuple[tuple[int, int], ...] = ()  # the cross-attention heads that follow the sound

@@ -19,7 +19,7 @@ from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError
 from headscope.model.progress import step
 from headscope.model.running.batching import BATCH_TOKENS
-from headscope.model.running.editing import ZERO, mean_output, require_tap
+from headscope.model.running.editing import ZERO, mean_output, require_qkv
 from headscope.model.running.measure import Answer, Measure, measure_of
 from headscope.model.running.predict import candidate, positions_read, probabilities_of
 from headscope.model.running.prompt import prepare
@@ -83,7 +83,7 @@ def sweep(trace: Trace, request: SweepRequest) -> Effects:
 @torch.no_grad()
 def sweep_against(trace: Trace, request: SweepRequest, contrast: Trace | None) -> Effects:
     """`contrast` is a Trace to patch into, in place of `corrupted_text`."""
-    require_tap(model := trace.model)
+    require_qkv(model := trace.model)
     kind, method = (
         trace.kind(request.kind),
         request.method or ("patch" if contrast or request.corrupted_text else "zero"),

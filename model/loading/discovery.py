@@ -50,7 +50,7 @@ def instrument(model: Pretrained, expected: Reference) -> None:
     hooks.watch_positions(
         network, network.get_input_embeddings().weight.shape[1] if reads_words else network.config.hidden_size
     )
-    if not model.tapped:
+    if not model.has_qkv:
         return
     # A decoder's block attends to itself and then to the encoder.
     sites = (Site(kind, layer) for kind, size in model.kinds.items() for layer in size.attending())
@@ -92,7 +92,7 @@ def find_abilities(model: Pretrained, expected: Reference) -> None:
     model.predicts_late = model.task in ("next_token", "masked_word") and whole.hidden is not None
     vectors = (each for each in whole.records.values() if isinstance(each, DotProduct))
     model.token_bytes = sum(x[0, :, 0].nbytes for each in vectors for x in (each.q, each.k, each.v))
-    model.batches = model.tapped and not model.sensitive
+    model.batches = model.has_qkv and not model.sensitive
     if not only_text:
         return
     ids, last = batch.source[0].tolist(), next(reversed(whole.records))

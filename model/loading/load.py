@@ -120,7 +120,7 @@ def _tapped(stock: Callable[[], Pretrained], *, accelerate: bool) -> Pretrained:
             break
 
     model = stock()
-    model.tapped = False
+    model.has_qkv = False
     discovery.instrument(model, expected)
     discovery.find_abilities(model, expected)
     return model

@@ -152,7 +152,7 @@ class Pretrained(Model):
             name: x.to(device) if isinstance(x, Tensor) else x for name, x in inputs.items() if x is not None
         }
         with run.active():
-            if self.tapped or run.observer is None:
+            if self.has_qkv or run.observer is None:
                 return module(**inputs)
             output = module(**inputs, output_attentions=True)
         stacks: dict[Kind, Any] = (

@@ -11,7 +11,7 @@ from headscope.model.core.model import Model
 from headscope.model.long_context.passages import tidy
 from headscope.model.long_context.question import DEFAULT_READER, first_tokens
 from headscope.model.progress import report, step
-from headscope.model.running.editing import require_tap
+from headscope.model.running.editing import require_qkv
 from headscope.model.running.prompt import prepare
 from headscope.model.running.run import run
 from headscope.model.schema import Result
@@ -40,7 +40,7 @@ class Costs(Result):
 )
 def measure_cost(request: Input, session: Session) -> Costs:
     """Time and memory for growing parts of the text, measured on this machine now."""
-    require_tap(model := session.model(request.model))
+    require_qkv(model := session.model(request.model))
     text = tidy(request.text)
     new = 1 if model.architecture == "seq2seq" else None
     input = request.only_input().replace(text=text, max_new_tokens=new, target=None, output_ids=None)

@@ -17,8 +17,8 @@ from headscope.model.running.runner import Runner
 ZERO = torch.zeros(1, 1, 1)
 
 
-def require_tap(model: ModelInfo) -> None:
-    if not model.tapped:
+def require_qkv(model: ModelInfo) -> None:
+    if not model.has_qkv:
         raise UnsupportedError(
             f"{model.name} hands out only its finished weights, so its attention cannot be changed. "
             "Choose a model from the catalogue."
@@ -45,7 +45,7 @@ def mean_output(trace: Trace, site: Site) -> Tensor:
 
 
 def _resolved(model: Model, edit: Edit) -> Edit:
-    require_tap(model)
+    require_qkv(model)
     kind = choose_kind(model, edit.kind)
     if isinstance(edit, PositionsOff):
         return edit

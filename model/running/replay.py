@@ -13,7 +13,7 @@ from headscope.model.core.points import Hook, Point, Site
 from headscope.model.core.records import DotProduct
 from headscope.model.core.trace import Trace, choose_kind
 from headscope.model.errors import InputError, check_index
-from headscope.model.running.editing import require_tap
+from headscope.model.running.editing import require_qkv
 from headscope.model.running.prompt import prepare
 from headscope.model.running.runner import Run, Runner
 
@@ -30,7 +30,7 @@ class Replay:
     @classmethod
     def of(cls, trace: Trace, at: Sequence[int] = ()) -> Self:
         model, input = trace.model, trace.input
-        require_tap(model)
+        require_qkv(model)
         model.check_unchanged()
         patches = {
             Site(kind, layer): record.patches

@@ -26,7 +26,7 @@ from headscope.model.text.rows import with_output
 from headscope.model.text.tokens import read
 
 OUTPUT_TOKENS = {"text": 64, "image": 64, "audio": 256}  # by default; 256 is half a minute of quick speech
-_UNTAPPED = (
+_WEIGHTS_ONLY = (
     "This model hands out only its finished weights: they are exact, but the arithmetic, "
     "value weighting, edits and sweeps are unavailable."
 )
@@ -52,7 +52,7 @@ def unedited(model: Model, input: Input) -> Trace:
 
 def trace_of(runner: Runner, input: Input, records: Mapping[Site, Record], **parts: Any) -> Trace:
     model = runner.model
-    parts["notes"] = (*parts.get("notes", ()), *[_UNTAPPED] * (not model.tapped))
+    parts["notes"] = (*parts.get("notes", ()), *[_WEIGHTS_ONLY] * (not model.has_qkv))
     trace = Trace(
         info=model.info, input=input, edits=tuple(runner.edits), records=by_kind(model, records), **parts
     )
@@ -78,7 +78,7 @@ def _run_stack(runner: Runner, input: Input, prompt: Prompt) -> Trace:
         # With a cache the steps' own records add up to the Trace, and a long prompt is read only once.
         cache = model.new_cache() if input.kv_cache else None
         may_switch = len(ids) <= switch < len(ids) + input.max_new_tokens
-        writer = Reader(runner, cache=cache, record=cache is not None and model.tapped and not may_switch)
+        writer = Reader(runner, cache=cache, record=cache is not None and model.has_qkv and not may_switch)
         generation = generate(writer, ids, input.max_new_tokens, input.sampling, began)
         new = _chosen(generation)
         if writer.record:

@@ -65,13 +65,13 @@ def test_limits_are_stated(api, recipe, message):
 
 
 def test_checkpoints_do_not_push_out_a_model_in_use():
-    shelf = TrainedModels(budget=100)
-    used = shelf.put(b"used")
-    shelf.get(used)
-    names = [shelf.put(bytes([number]) * 40) for number in range(5)]
-    assert shelf.get(used) == b"used"
+    store = TrainedModels(budget=100)
+    used = store.put(b"used")
+    store.get(used)
+    names = [store.put(bytes([number]) * 40) for number in range(5)]
+    assert store.get(used) == b"used"
     with pytest.raises(UnknownModelError):
-        shelf.get(names[0])
+        store.get(names[0])
 
 
 def test_training_holds_up_nobody_and_ends_with_its_connection(server):

@@ -50,7 +50,7 @@ FAMILIES = {
     "DebertaV2ForMaskedLM": ({"relative_attention": True, "position_biased_input": False}, "unknown", "none"),
     "BloomForCausalLM": ({}, "relative_bias", "causal"),
 }
-UNTAPPED = ("DebertaV2ForMaskedLM", "BloomForCausalLM")
+WEIGHTS_ONLY = ("DebertaV2ForMaskedLM", "BloomForCausalLM")
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script:DeprecationWarning")  # inside transformers' DeBERTa
@@ -62,10 +62,10 @@ def test_weights_masks_and_positions_are_the_models_own(family, tmp_path):
     expected = eager_weights(stock(tmp_path), trace)
     assert next(iter(expected.values())).max() > 0.3, "the test's weights are too flat to tell anything"
     assert largest_error(trace, expected) < 1e-4
-    assert model.tapped == (family not in UNTAPPED)
+    assert model.has_qkv == (family not in WEIGHTS_ONLY)
     assert (positions(trace, PositionsRequest()).scheme, trace.record(None, 0).mask.shape) == (scheme, mask)
 
-    if not model.tapped:
+    if not model.has_qkv:
         assert "finished weights" in trace.notes[0]
         with pytest.raises(UnsupportedError, match="finished weights"):
             explain(trace, ExplainRequest())
@@ -84,7 +84,7 @@ def test_a_tap_that_disagrees_with_the_model_is_not_used(tmp_path, monkeypatch):
     monkeypatch.setattr(Pass, "attend", lambda *args, **options: honest(*args, **options | {"softcap": None}))
     model = load(tiny_checkpoint(tmp_path, "Gemma2ForCausalLM", **FAMILIES["Gemma2ForCausalLM"][0]))
     trace = run(model, Input(text=TROPHY))
-    assert not model.tapped
+    assert not model.has_qkv
     assert largest_error(trace, eager_weights(stock(tmp_path), trace)) < 1e-6
 
 
@@ -94,7 +94,7 @@ def test_a_checkpoints_own_code_is_never_run(tmp_path):
     config = json.loads((tmp_path / "config.json").read_text())
     own = {"auto_map": {"AutoConfig": "own.Config", "AutoModelForMaskedLM": "own.Model"}}
     (tmp_path / "config.json").write_text(json.dumps(config | own))
-    assert load(tmp_path).tapped
+    assert load(tmp_path).has_qkv
     (tmp_path / "config.json").write_text(json.dumps(config | own | {"model_type": "own"}))
     with pytest.raises(UnsupportedError, match="its own code"):
         load(tmp_path)
@@ -183,7 +183,7 @@ def test_positions_are_those_that_each_layer_computes(family, options, schemes, 
     model = load(tiny_checkpoint(tmp_path, family, num_hidden_layers=4, **options))
     trace = run(model, Input(text=TROPHY))
     assert [positions(trace, PositionsRequest(layer=layer)).scheme for layer in range(4)] == schemes
-    if model.tapped:
+    if model.has_qkv:
         assert [explain(trace, ExplainRequest(layer=layer)).rotary for layer in range(4)] == [
             each == "rotary" for each in schemes
         ]

@@ -29,7 +29,7 @@ def test_weights_are_the_models_own(entry, load):
     if entry.name == PYTHIA:  # held to the distance between eager float32 and float64
         precise = eager_weights(stock(PYTHIA, torch.float64), trace)
         tolerance, expected = 2 * float((expected["decoder"] - precise["decoder"]).abs().max()), precise
-    assert model.tapped
+    assert model.has_qkv
     assert largest_error(trace, expected) < tolerance
     assert (model.architecture, stock(entry.name).num_parameters()) == (entry.architecture, entry.parameters)
     assert (download.cached(entry.name) / "model.safetensors").stat().st_size == entry.size
