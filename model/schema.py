@@ -26,14 +26,20 @@ def example(**fields: Any) -> ConfigDict:
 class Request(BaseModel):
     """What a caller asks for. Hashable, so it can key a cache; a misspelt field is an error."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        use_attribute_docstrings=True,
+        allow_inf_nan=False,
+        str_min_length=0,  # only a constrained string is checked for lone surrogates
+    )
 
     def replace(self, **changes: object) -> Self:
         return self.model_copy(update=changes)
 
     def models(self) -> list[str]:
         """The names of the models that it needs."""
-        return [name] if (name := getattr(self, "model", None)) else []
+        return [] if (name := getattr(self, "model", None)) is None else [name]
 
     def amounts(self) -> dict[str, float]:
         """What a server's limits count before anything is loaded, by the name of the limit."""

@@ -12,7 +12,7 @@ def tune_allocator() -> None:
     if platform.libc_ver()[0] != "glibc":
         return
     mallopt = ctypes.CDLL(None).mallopt
-    mallopt(M_ARENA_MAX, 1)  # a heap for each thread encodings a sixth of the memory
+    mallopt(M_ARENA_MAX, 1)  # a heap for each thread wastes a sixth of the memory
     # By default each block of weights is handed back to the system and faulted in again for the next.
     mallopt(M_MMAP_THRESHOLD, 32 << 20)
     mallopt(M_TRIM_THRESHOLD, 64 << 20)

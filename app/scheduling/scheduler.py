@@ -136,9 +136,9 @@ class Scheduler:
         self._waiting = [job for job in self._waiting if job not in jobs]
         self._running.append(jobs)
         loop, context = asyncio.get_running_loop(), contextvars.Context()
-        future = self._on_thread(lambda: context.run(self._work, jobs, loop))
-        future.add_done_callback(
-            lambda _: loop.is_closed() or loop.call_soon_threadsafe(self._finish, jobs, future)
+        # A callback that named its own future would make a cycle, and keep the results until the next collection.
+        self._on_thread(lambda: context.run(self._work, jobs, loop)).add_done_callback(
+            lambda future: loop.is_closed() or loop.call_soon_threadsafe(self._finish, jobs, future)
         )
 
     def _work(self, jobs: list[_Job], loop: asyncio.AbstractEventLoop) -> Sequence[Any]:

@@ -21,7 +21,7 @@ _FAMILIES = {
         [
             "Continue a story from its first line.",
             "Suggest the next line of code as a programmer types.",
-            "TaskDescription the next word on a phone's keyboard.",
+            "Offer the next word on a phone's keyboard.",
             "Carry on an open-ended chat, turn after turn.",
         ],
     ),

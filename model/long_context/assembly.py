@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from time import perf_counter
 from typing import Literal
@@ -17,6 +18,7 @@ from headscope.model.long_context.question import (
     longest_output,
     prepare_question,
     try_prompt,
+    with_answer_placed,
 )
 from headscope.model.long_context.retrieval import RETRIEVER, nearest
 from headscope.model.progress import step
@@ -100,10 +102,7 @@ def assemble(request: AssembleRequest, session: Session) -> Assembly:
         "buried": prompt_of(between.join([*kept[:middle], facts, *kept[middle:]])),
         "retrieved": prompt_of(between.join(found)),
     }
-    if prepared.needs_placing:
-        prepared = prepared.placed_in(
-            run(model, replace(prepared, document=prompts["assembled"]).own_input())
-        )
+    prepared = with_answer_placed(replace(prepared, document=prompts["assembled"]), partial(run, model))
     variants: list[Variant] = []
     for layout, text in prompts.items():
         with step("Trying each prompt", len(variants), len(prompts)):

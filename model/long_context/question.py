@@ -1,5 +1,6 @@
 """A question about a document, the prompt that it makes, and what can be measured on its answer."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from time import perf_counter
@@ -87,23 +88,22 @@ class PreparedQuestion:
     def needs_placing(self) -> bool:
         return self.question.chat and bool((self.question.answer or "").strip())
 
-    def placed_in(self, own: Trace) -> "PreparedQuestion":
-        """A chat reply is a sentence, so the answer is measured where it stands in it, or would fit best."""
+    def places_in(self, own: Trace) -> list["PreparedQuestion"]:
+        """A chat reply is a sentence, so the answer is measured where it stands in it, or else where it may fit."""
         tokenizer, reply, answer = self.model.tokenizer, output_of(own), (self.question.answer or "").strip()
         for stop in range(1, len(reply) + 1):
             for start in reversed(range(max(0, stop - len(answer) - 1), stop)):
                 if tokenizer.decode(reply[start:stop]).strip().casefold() == answer.casefold():
-                    return replace(self, reply=reply, lead_in=reply[:start], spelling=reply[start:stop])
+                    return [replace(self, reply=reply, lead_in=reply[:start], spelling=reply[start:stop])]
         assert own.hidden is not None
         spellings = [tuple(tokenizer.plain_ids(each)) for each in (answer, f" {answer}")]
         chances = self.model.unembed(own.hidden[output_rows(own)]).softmax(-1)[
             :, [ids[0] for ids in spellings]
         ]
-        if chances.max() < FITS:
-            lead_in = tuple(tokenizer.plain_ids(PLAIN_LEAD_IN))
-            return replace(self, reply=reply, lead_in=lead_in, spelling=spellings[1])
         start, spelling = divmod(int(chances.argmax()), len(spellings))
-        return replace(self, reply=reply, lead_in=reply[:start], spelling=spellings[spelling])
+        inside = replace(self, reply=reply, lead_in=reply[:start], spelling=spellings[spelling])
+        plain = replace(inside, lead_in=tuple(tokenizer.plain_ids(PLAIN_LEAD_IN)), spelling=spellings[1])
+        return [inside, plain] if chances.max() >= FITS else [plain]
 
     @property
     def expected(self) -> tuple[int, ...] | None:
@@ -118,9 +118,16 @@ class PreparedQuestion:
 def answered(session: Session, question: Question) -> tuple[PreparedQuestion, Trace]:
     """The question made ready, and the run in which it is answered."""
     prepared = prepare_question(session.model(question.model), question)
-    if prepared.needs_placing:
-        prepared = prepared.placed_in(session.trace(prepared.own_input()))
+    prepared = with_answer_placed(prepared, session.trace)
     return prepared, session.trace(prepared.input())
+
+
+def with_answer_placed(prepared: PreparedQuestion, trace_of: Callable[[Input], Trace]) -> PreparedQuestion:
+    if not prepared.needs_placing:
+        return prepared
+    *hopeful, last = prepared.places_in(trace_of(prepared.own_input()))
+    # An answer's first token may fit where the rest of it does not.
+    return next((each for each in hopeful if answer_probability(each, trace_of(each.input())) >= FITS), last)
 
 
 def prepare_question(model: Model, question: Question) -> PreparedQuestion:

@@ -13,7 +13,7 @@ from headscope.model.lessons.kinds import KINDS
 from support import ROOT
 
 INPUT = ("model", "text", "text_pair", "media", "edits", "max_new_tokens")
-VIEW = (*INPUT, "kind", "layer", "head", "combine")
+VIEW = (*INPUT, "kind", "layer", "head", "combine", "level", "hide")
 
 
 def state(lesson, figure, *pressed, **changes):
@@ -216,7 +216,7 @@ def test_beyond_text(api, weights):
     assert (row, column + 8) in {(5, 9), (6, 9), (5, 10), (6, 10)}, "the other eye"
     heard = weights(state("beyond-text", "sound"))
     assert heard.shape[1] == 30 * 50
-    peaks = heard[:-1, :200].argmax(1)  # the words' rows, and the clip without its padding
+    peaks = heard[:-1, :200].argmax(1)  # without the full stop, and the clip without its padding
     assert np.corrcoef(peaks, np.arange(len(peaks)))[0, 1] > 0.9
 
 

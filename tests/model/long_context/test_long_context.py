@@ -171,7 +171,7 @@ def test_a_one_word_answer_is_measured_where_it_fits_in_a_chat_reply(
     asked = {"text": document, "question": question, "answer": answer, "chat": True}
     read = api("long/read", **asked)
     assert (read["answer"], answer in read["own_answer"]) == (answer, in_reply)
-    assert read["own_answer"].startswith(read["lead_in"])
+    assert read["own_answer"].startswith(read["lead_in"]) == in_reply
     assert api("long/read", **asked | {"answer": "Zanzibar"})["lead_in"] == "The answer is"
     assert read["probability"] > 0.01
     assert api("long/without", **asked, fact=0)["probability"] == pytest.approx(read["probability"])
