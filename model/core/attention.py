@@ -61,6 +61,8 @@ def fused(
     q: Tensor, k: Tensor, v: Tensor, *, scale: float, causal: bool, mask: Tensor | None = None
 ) -> Tensor:
     """The context alone, by torch's kernel, which never holds the weights. There is a batch axis first."""
+    if (extra := v.shape[-1] - q.shape[-1]) > 0:  # the kernel takes only equal widths
+        q, k = F.pad(q, (0, extra)), F.pad(k, (0, extra))
     kernel, count = partial(F.scaled_dot_product_attention, scale=scale, enable_gqa=True), q.shape[2]
     if not (causal and q.is_cpu and 2 * BAND < count <= 1024):
         return kernel(q, k, v, attn_mask=mask, is_causal=causal)

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 
 from headscope.model.core import masks
 from headscope.model.core.edits import Block, Edit, ForceMask, Patch, PositionsOff, Rescale
@@ -56,11 +57,13 @@ class Pass:
     edits: Sequence[Edit] = ()
     patches: Mapping[Site, tuple[Patch, ...]] = field(default_factory=dict)
     hooks: Mapping[Point, Hook] = field(default_factory=dict)
+    gates: Mapping[Kind, Tensor] = field(default_factory=dict)  # [batch, key]: at 0 nothing reads that key
     observer: Callable[[Site, Record], None] | None = None  # sees each attention layer, with its whole batch
     offset: int = 0  # tokens already in the KV cache
     exact: bool = False  # whether to round exactly as eager attention does
     skipped: Sequence[Any] = ()  # the known outputs of the first blocks, which are then not run
     block_outputs: list[Any] | None = None  # filled when given
+    recompute: bool = False  # for gradients: keep only each block's input, and run the block again
 
     positions: dict[str, Tensor] = field(default_factory=dict)  # what the position modules put out
     reached: set[Point] = field(default_factory=set)
@@ -85,7 +88,10 @@ class Pass:
         if layer < len(self.skipped):
             return _with_first(self.skipped[layer], lambda known: known.expand_as(hidden))
         hidden = hidden if layer else self.at(Point("embedding", None, self.stack), hidden)
-        output = self.output_at(Point("residual", layer, self.stack), run(hidden))
+        output = (
+            checkpoint(self.active()(run), hidden, use_reentrant=False) if self.recompute else run(hidden)
+        )
+        output = self.output_at(Point("residual", layer, self.stack), output)
         if self.block_outputs is not None:
             self.block_outputs.append(output)
         return output
@@ -123,7 +129,11 @@ class Pass:
             record = self._rescored(record, scores)
         if self.observer:
             self.observer(site, record)
-        return self.at(Point("head_output", layer, kind), record.output(exact=self.exact))
+        if kind in self.gates:
+            output = record.gated_output(self.gates[kind], exact=self.exact)
+        else:
+            output = record.output(exact=self.exact)
+        return self.at(Point("head_output", layer, kind), output)
 
     def site_of(self, module: Hashable) -> Site:
         self._calls[module] += 1
@@ -136,7 +146,8 @@ class Pass:
             yield
         finally:
             current.reset(token)
-            self._rules.clear()
+            if current.get() is not self:
+                self._rules.clear()
 
     def _edited(self, record: DotProduct, site: Site) -> DotProduct:
         if record.bias and self.positions_off and site.kind != "cross":

@@ -167,6 +167,20 @@ class DotProduct(Record):
             blocks = self.blocks(rows, self.q.shape[:-2].numel())
             steps = (self.steps(None, block, ALL if exact else self.mask.reach(block)) for block in blocks)
             output = torch.cat([each.context for each in steps], -2)
+        return self._patched(output)
+
+    def gated_output(self, gates: Tensor, *, exact: bool = False) -> Tensor:
+        """The output when the log of each key's gate, `[batch, key]`, is added to its scores.
+
+        Σ w·g·v / (1 - Σ w·(1 - g)) is the same thing, and needs no change to the scores. So the gates go into
+        the values, with one more column for the second sum, and the fused kernel still applies.
+        """
+        gates = gates[:, None, :, None].to(self.v)
+        values = torch.cat([self.v * gates, (1 - gates).expand(*self.v.shape[:-1], 1)], -1)
+        sums = replace(self, v=values, patches=()).output(exact=exact)
+        return self._patched(sums[..., :-1] / (1 - sums[..., -1:]))
+
+    def _patched(self, output: Tensor) -> Tensor:
         for patch in self.patches:
             output = patch(output)
         return output

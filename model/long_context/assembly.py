@@ -10,7 +10,6 @@ from typing import Literal
 from headscope.model.analysis.registry import analysis
 from headscope.model.analysis.session import Session
 from headscope.model.errors import InputError
-from headscope.model.long_context.passages import separator, split, tidy, without
 from headscope.model.long_context.question import (
     TOWNS,
     PreparedQuestion,
@@ -25,6 +24,7 @@ from headscope.model.progress import step
 from headscope.model.running.prompt import prepare
 from headscope.model.running.run import run
 from headscope.model.schema import Index, Result, Size
+from headscope.model.text.passages import separator, split, tidy, without
 
 JOINS = 8  # tokens that the breaks between a prompt's parts may take
 Layout = Literal["assembled", "buried", "retrieved"]

@@ -8,13 +8,13 @@ from headscope.model.catalogue import TROPHY
 from headscope.model.core.edits import Block, Edit
 from headscope.model.core.inputs import Input
 from headscope.model.core.model import Model
-from headscope.model.long_context.passages import tidy
 from headscope.model.long_context.question import DEFAULT_READER, first_tokens
 from headscope.model.progress import report, step
 from headscope.model.running.editing import require_qkv
 from headscope.model.running.prompt import prepare
 from headscope.model.running.run import run
 from headscope.model.schema import Result
+from headscope.model.text.passages import tidy
 
 EIGHTHS = (1, 2, 4, 6, 8)  # of the text
 

@@ -20,6 +20,14 @@ at a time. {}The children's corner has moved to the ground floor.
 
 A small café now serves tea and cake near the entrance. Parking is free for the first two hours."""
 
+_HANDOVER = """Thank you for looking after the house while we are away. The heating comes on at six and goes off at \
+ten. Please feed the cat twice a day.
+
+The front door sticks, so push it hard. Rubbish is collected on Thursday morning. We keep the spare key in the \
+greenhouse. The fuse box is in the cellar.
+
+Help yourself to anything in the kitchen. Our neighbour has our phone number. We will be back on the ninth."""
+
 
 class Document(Result):
     title: str
@@ -43,5 +51,12 @@ EXAMPLES = [
         question="Question: When does the library reopen?\nAnswer: It reopens on",
         answer="Monday",
         fact=4,
+    ),
+    Document(
+        title="One sentence decides",
+        text=_HANDOVER,
+        question="Question: Where is the spare key?\nAnswer: The spare key is in the",
+        answer="greenhouse",
+        fact=5,
     ),
 ]

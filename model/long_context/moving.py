@@ -9,7 +9,6 @@ from headscope.model.analysis.cost import PASS_TOKENS, Cost, Shape
 from headscope.model.analysis.registry import analysis
 from headscope.model.analysis.session import Session
 from headscope.model.errors import InputError
-from headscope.model.long_context.passages import Span, separator, split, tidy
 from headscope.model.long_context.question import (
     TOWNS,
     PreparedQuestion,
@@ -23,6 +22,7 @@ from headscope.model.long_context.question import (
 from headscope.model.progress import report, step
 from headscope.model.running.run import run
 from headscope.model.schema import Index, Result, Size
+from headscope.model.text.passages import Span, separator, split, tidy
 
 
 class MoveRequest(Question):

@@ -13,11 +13,11 @@ from headscope.model.core.inputs import Input, ModelName
 from headscope.model.core.model import Model
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError, TooLongError, UnsupportedError, check_index
-from headscope.model.long_context.passages import Span, Unit, split, tidy
 from headscope.model.running.generate import generate
 from headscope.model.running.prompt import prepare
 from headscope.model.running.reader import Reader
 from headscope.model.running.run import runner_for
+from headscope.model.text.passages import Span, Unit, split, tidy
 
 DEFAULT_READER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ANSWER_TOKENS = 24

@@ -9,7 +9,6 @@ from headscope.model.analysis.session import Session
 from headscope.model.core.inputs import Input
 from headscope.model.core.trace import Trace
 from headscope.model.errors import check_index
-from headscope.model.long_context.passages import without
 from headscope.model.long_context.question import (
     TOWNS,
     PreparedQuestion,
@@ -24,6 +23,7 @@ from headscope.model.long_context.question import (
     try_prompt,
 )
 from headscope.model.schema import Index, Matrix, Result
+from headscope.model.text.passages import without
 
 
 class ReadRequest(Question):
@@ -69,6 +69,8 @@ class Reading(Result):
     """`[layer][head]`: each head's attention to the fact."""
     input: Input
     """Send this to any other call to explore the same run."""
+    case: dict[str, tuple[int, int]]
+    """`span` and `within`: with `input`, these ask `/attribute` which passages the answer rests on."""
     notes: list[str]
 
 
@@ -117,6 +119,10 @@ def read_answer(request: ReadRequest, session: Session) -> Reading:
         if request.fact is None
         else every_head[..., tokens_in(trace, prepared.span(request.fact))].sum(-1),
         input=prepared.input(),
+        case={
+            "span": (len(prepared.lead_in), len(answer_of(prepared, trace))),
+            "within": (0, len(prepared.document)),
+        },
         notes=[*prepared.notes, *trace.notes],
     )
 

@@ -25,8 +25,8 @@ def generate(
                 logits = reader.read(ids, [len(ids) - 1])
         else:
             logits = reader.read(ids, [len(ids) - 1])
-        if len(steps) < len(model.forced):
-            allowed = model.forced[len(steps)]
+        if len(ids) <= len(model.forced):
+            allowed = model.forced[len(ids) - 1]
             ids.append(allowed[int(logits[0, list(allowed)].argmax())])
         else:
             ids.append(choose(logits[0], sampling, random))

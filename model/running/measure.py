@@ -1,5 +1,6 @@
 """What an experiment measures: one logit against another, at one position."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -13,6 +14,7 @@ from headscope.model.running.predict import positions_read
 from headscope.model.text.tokens import label_of
 
 Answer = Annotated[str, Field(min_length=1, max_length=200)] | StrictInt
+SAME_ANSWERS = "The answer and the rival are the same. Choose two different ones."
 
 
 @dataclass(frozen=True)
@@ -42,22 +44,30 @@ def measure_of(trace: Trace, answer: str | int, rival: str | int, position: int 
             f"{model.name} predicts neither tokens nor classes, so there is no answer to weigh against a rival. "
             "Choose a language model or a classifier."
         )
+    (first, second), position = answer_ids(trace, [answer, rival], position)
+    if first == second:
+        raise InputError(SAME_ANSWERS)
+    return Measure(first, second, position)
+
+
+def answer_ids(trace: Trace, answers: Sequence[str | int], position: int | None) -> tuple[list[int], int]:
+    """The tokens or classes that are named, and the position at which the first is read."""
+    model = trace.model
     if model.task == "class":
-        ids, position = [_class(model, each) for each in (answer, rival)], 0
-    else:
-        if position is None:
-            position = _position(model, trace, answer)
-        tokens = (trace.target or trace.source).tokens
-        check_index("position", position, len(tokens))
-        read, masked = tokens[position], model.task == "masked_word"
-        # A word that follows another starts with a space, whether or not the user typed one.
-        spaced = (
-            position > 1 and " " in read.gap if masked else not (read.special or _ends_blank(model, read.id))
-        )
-        ids = [_token(model, each, spaced=spaced) for each in (answer, rival)]
-    if ids[0] == ids[1]:
-        raise InputError("The answer and the rival are the same. Choose two different ones.")
-    return Measure(ids[0], ids[1], position)
+        return [_class(model, each) for each in answers], 0
+    if position is None:
+        position = _position(model, trace, answers[0])
+    return [_token(model, each, spaced=spaced_after(trace, position)) for each in answers], position
+
+
+def spaced_after(trace: Trace, position: int) -> bool:
+    """A word that follows another starts with a space, whether or not the user typed one."""
+    tokens = (trace.target or trace.source).tokens
+    check_index("position", position, len(tokens))
+    read = tokens[position]
+    if trace.info.task == "masked_word":
+        return position > 1 and " " in read.gap
+    return not (read.special or _ends_blank(trace.model, read.id))
 
 
 def _ends_blank(model: Model, id: int | None) -> bool:
@@ -94,8 +104,8 @@ def _token(model: Model, word: str | int, *, spaced: bool) -> int:
         raise InputError(f"“{word}” is not in the vocabulary of {model.name}. Choose another word.")
     if len(ids) > 1:
         raise InputError(
-            f"“{word}” is {len(ids)} tokens for this model ({' | '.join(pieces[:8])}), and a sweep compares "
-            "single tokens. Use its first token, or choose another word."
+            f"“{word}” is {len(ids)} tokens for this model ({' | '.join(pieces[:8])}), and only single tokens "
+            "can be compared. Use its first token, or choose another word."
         )
     return ids[0]
 

@@ -48,7 +48,7 @@ def conclude(
         return Prediction(task=model.task)
     logits = batch[item]
     if model.task == "answer_span":
-        span = _best_span(passage, logits)
+        span = _answer_span(passage, logits)
         answer = (text_pair or "")[passage.tokens[span.start].start : passage.tokens[span.end].end]
         return Prediction(task=model.task, text=answer, span=span)
     if model.task == "score":
@@ -91,15 +91,19 @@ def predict_at(trace: Trace, position: int) -> Slot:
     return Slot(position=position, candidates=likeliest(model, probabilities), actual=actual)
 
 
-def _best_span(passage: Passage, logits: Tensor) -> AnswerSpan:
+def _answer_span(passage: Passage, logits: Tensor) -> AnswerSpan:
     starts, ends = logits.unbind(-1)
     outside = torch.tensor([token.segment == 0 or token.special for token in passage.tokens])
     start, end = (
         scores.masked_fill(outside, -torch.inf).softmax(0).nan_to_num() for scores in (starts, ends)
     )
+    first, last, probability = best_span(start, end)
+    return AnswerSpan(start=first, end=last, probability=probability, start_scores=starts, end_scores=ends)
+
+
+def best_span(start: Tensor, end: Tensor) -> tuple[int, int, float]:
+    """The first and last token of the likeliest span, from each token's probability of being either."""
     spans = torch.nn.functional.pad(end, (0, MAX_ANSWER_TOKENS - 1)).unfold(0, MAX_ANSWER_TOKENS, 1)
     joint = start[:, None] * spans  # [first token, length - 1]
     first, extra = divmod(int(joint.argmax()), MAX_ANSWER_TOKENS)
-    return AnswerSpan(
-        start=first, end=first + extra, probability=float(joint.max()), start_scores=starts, end_scores=ends
-    )
+    return first, first + extra, float(joint.max())

@@ -14,6 +14,8 @@ from headscope.model.core.records import Record
 from headscope.model.errors import InputError, UnsupportedError
 from headscope.model.schema import Kind
 
+GRAPH_TOKENS = 1024  # past this many in a batch, a gradient trades a second pass for the memory of its graph
+
 
 @dataclass
 class Run:
@@ -41,6 +43,7 @@ class Runner:
         *,
         at: Sequence[int] | Tensor = (),
         hooks: Mapping[Point, Hook] | None = None,
+        gates: Mapping[Kind, Tensor] | None = None,
         record: bool = False,
         observer: Callable[[Site, Record], None] | None = None,
         gradients: bool = False,
@@ -56,6 +59,7 @@ class Runner:
         Args:
             at: The positions whose vocabulary logits are wanted: the same for all rows, or `[batch, position]`.
             hooks: Functions that read or replace the value at a point.
+            gates: For a kind of attention, how far each key may be read, `[batch, key]`.
             record: Keep each attention layer's record. `observer` sees them in turn, without keeping them.
             gradients: Build the graph, so that the logits can be differentiated.
             encoder_only: Stop at the encoder's output, which may be given back later as `memory`.
@@ -78,11 +82,13 @@ class Runner:
                 self.edits,
                 self.patches,
                 hooks,
+                gates or {},
                 keep if record else observer,
                 offset,
                 model.sensitive,
                 skipped=earlier.block_outputs.get(stack, [])[: start.layer * resumes_here],
                 block_outputs=result.block_outputs.setdefault(stack, []) if resumable else None,
+                recompute=gradients and batch.source.ndim == 2 and batch.source.numel() > GRAPH_TOKENS,
             )
             result.positions[stack] = run.positions
             passes.append(run)

@@ -132,6 +132,15 @@ interface Tab {
   shown(scene: Scene): Shown | undefined;
   /** Whether Transpose applies to it. */
   transposes?: boolean;
+  /** Whether it is about no one head. */
+  wholeModel?: boolean;
+}
+
+/** How the Why tab draws one kind of input. */
+interface Painter {
+  view(scene: Scene, result: Api.Attribution, pick: (source: number) => void): Template;
+  /** For a file. */
+  figure(scene: Scene, result: Api.Attribution): Draw | undefined;
 }
 
 /** One description of what is on screen, from which every export is made. */

@@ -18,6 +18,12 @@ BUDGET = 24_000_000  # bytes of weights
 WORK = 1 << 29  # weights computed for a file
 EXACT_TOKENS = 2048  # past this, maps are pooled
 POOLED_SIZE = 256
+WHY_FIELDS = {
+    "why_answer": "answer",
+    "why_rival": "rival",
+    "span": "span",
+    "unit": "unit",
+}  # by the page's names
 
 Question = tuple[str, dict[str, Any]]
 
@@ -33,9 +39,7 @@ def saved_page(trace: Trace, state: Mapping[str, Any]) -> str:
     session = Session(trace)
 
     def keep(path: str, body: dict[str, Any]) -> int:
-        """The key is the one that static/js/viewer/saved.js looks up."""
-        key = json.dumps([path, sorted(body.items())], separators=(",", ":"))
-        if key in answers:
+        if (key := _key(path, body)) in answers:
             return 0
         sent = body | ({"format": "safetensors"} if path in ("attention", "overview") else {})
         sent |= (
@@ -66,6 +70,12 @@ def saved_page(trace: Trace, state: Mapping[str, Any]) -> str:
     for path, body in _summaries(trace, layouts):
         with suppress(HeadscopeError):  # such as a role that this text does not show
             keep(path, body)
+
+    if state.get("tab") == "why":  # it takes several passes, so it is carried only when asked for
+        fields = {field: state[name] for name, field in WHY_FIELDS.items() if state.get(name)}
+        keep("attribute", fields)
+        found = zlib.decompress(base64.b64decode(answers[_key("attribute", fields)]))
+        keep("curves", fields | {"order": json.loads(found)["order"]})
 
     heads: list[dict[str, Any]] = [
         {"kind": each, "layer": layer, "head": head}
@@ -98,6 +108,11 @@ def saved_page(trace: Trace, state: Mapping[str, Any]) -> str:
         note=f"{holds}{', by token and by word' * both_levels}. It leaves out the arithmetic, comparisons, "
         "experiments, and other ways to combine, hide or zoom, which need the model.",
     )
+
+
+def _key(path: str, body: Mapping[str, Any]) -> str:
+    """As static/js/viewer/saved.js looks an answer up."""
+    return json.dumps([path, sorted(body.items())], separators=(",", ":"), ensure_ascii=False)
 
 
 def _summaries(trace: Trace, layouts: list[dict[str, Any]]) -> Iterator[Question]:

@@ -6,14 +6,14 @@ import sys
 import typer
 
 from headscope.cli.call import call
-from headscope.cli.experiments import scan, sweep
+from headscope.cli.experiments import scan, sweep, why
 from headscope.cli.models import models
 from headscope.cli.serve import serve
 from headscope.cli.show import show
 from headscope.cli.train import train
 
 cli = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (serve, show, sweep, scan, call, train, models):
+for command in (serve, show, why, sweep, scan, call, train, models):
     cli.command()(command)
 
 

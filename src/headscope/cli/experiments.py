@@ -40,6 +40,41 @@ def sweep(
     typer.echo("\n".join(ranking(result.effects, "+.3f", 10)))
 
 
+def why(
+    text: Annotated[str, typer.Argument(help="The text, or - to read it from standard input.")] = "",
+    model: ModelName = BERT,
+    answer: Annotated[
+        str | None, typer.Option(help="What to explain.", show_default="the model's own")
+    ] = None,
+    rival: Annotated[str | None, typer.Option(help="A token or class to weigh it against.")] = None,
+    unit: Annotated[
+        str | None, typer.Option(help="token, word, sentence or paragraph.", show_default="by length")
+    ] = None,
+    text_pair: Annotated[str | None, typer.Option(help="A second segment, such as a passage.")] = None,
+    media: Annotated[Path | None, typer.Option(help="A picture or a clip, in place of a text.")] = None,
+    max_new_tokens: Annotated[int | None, typer.Option(help="Let a decoder write, and explain that.")] = None,
+    chat: Annotated[bool, typer.Option("--chat", help="Use the model's chat template.")] = False,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write every score as JSON.")] = None,
+) -> None:
+    """List what an answer rests on, and check it by deleting."""
+    options: dict[str, Any] = {"text_pair": text_pair, "max_new_tokens": max_new_tokens, "chat": chat}
+    with working():
+        import headscope
+        from headscope.model.analysis.formats import to_json
+        from headscope.model.text.tokens import visible
+
+        trace = headscope.run(read_text(text), model, media=media, **options)
+        result = trace.attribute(answer=answer, rival=rival, unit=unit)
+        if output:
+            output.write_bytes(to_json(result))
+    strongest = sorted(result.sources, key=lambda source: -abs(source.score))[:10]
+    lines = [
+        f"{source.score:+7.2f}  {source.label}" for source in sorted(strongest, key=lambda each: -each.score)
+    ]
+    for line in (f"{result.labels.subject}?", *lines, result.summary):
+        typer.echo(" ".join(visible(word) if word else "" for word in line.replace("\n", " ").split(" ")))
+
+
 def scan(
     file: Annotated[
         Path, typer.Argument(help="One text a line, or a .csv, .tsv or .jsonl table.", show_default=False)

@@ -18,6 +18,8 @@ import { prediction } from "headscope/views/prediction.js";
 import { sentence } from "headscope/views/sentence.js";
 import { shownSweep, sweepPanel } from "headscope/views/sweep.js";
 import { tableTab } from "headscope/views/table.js";
+import { whyTab } from "headscope/why/tab.js";
+import { textPainter } from "headscope/why/text.js";
 import { html, nothing } from "lit-html";
 
 /** @type {Tab} */
@@ -34,6 +36,7 @@ export const TABS = [
   tableTab,
   arithmeticTab,
   compareTab,
+  whyTab(textPainter),
   testTab,
   maskTab,
   positionsTab,
@@ -97,7 +100,11 @@ function results(scene, tabs, reading) {
     ${reading || compared ? html`<section class="card reading" aria-label="The selected token">${text}${prediction(scene)}</section>` : nothing}
     <section class="card stage" aria-label="The selected head">
       ${tabList(tabs, tab, scene.set)}
-      <div class="toolbar">${headPicker(scene)}<span class="spacer"></span>${viewMenu(scene, tab)}${exportMenu(scene, tab)}</div>
+      ${
+        tab.wholeModel
+          ? html`<div class="toolbar corner">${exportMenu(scene, tab)}</div>`
+          : html`<div class="toolbar">${headPicker(scene)}<span class="spacer"></span>${viewMenu(scene, tab)}${exportMenu(scene, tab)}</div>`
+      }
       <div role="tabpanel" aria-label=${tab.title}>${tab.view(scene)}</div>
     </section>
     <section class="card all-heads" aria-label="All heads">${overview(scene, !reading)}</section>`;

@@ -48,6 +48,12 @@ export const DEFAULTS = {
   answer: "",
   rival: "",
   corrupted_text: "",
+
+  unit: "",
+  span: /** @type {number[]} */ ([]),
+  why_answer: "",
+  why_rival: "",
+  source: -1,
 };
 
 export const ALWAYS_IN_LINK = ["model", "text", "layer", "head"];
@@ -61,6 +67,10 @@ export const NEW_TOKENS = {
   cols: [],
   output_ids: [],
   answer: "",
+  span: [],
+  why_answer: "",
+  why_rival: "",
+  source: -1,
 };
 
 /** A clean slate for an example, which keeps only the way things are shown. @param {State} state */

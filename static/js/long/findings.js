@@ -3,10 +3,12 @@
 import { heatmap, outline } from "headscope/charts/heatmap.js";
 import { explorerLink } from "headscope/core/link.js";
 import { memo } from "headscope/core/store.js";
-import { questionOf } from "headscope/long/state.js";
+import { paintsWhy, questionOf, whyOf } from "headscope/long/state.js";
 import { headList } from "headscope/ui/controls.js";
 import { caption, problem } from "headscope/ui/feedback.js";
-import { chance, largest, percent, range, ranked, shorten } from "headscope/ui/format.js";
+import { chance, largest, percent, range, ranked, shorten, signed } from "headscope/ui/format.js";
+import { curvesView } from "headscope/why/curves.js";
+import { askWhy } from "headscope/why/request.js";
 import { html, nothing } from "lit-html";
 
 const figure = memo((/** @type {number[][]} */ scores) =>
@@ -39,6 +41,8 @@ export function findings(scene) {
     ...place,
     ...(output_ids ? { output_ids } : { max_new_tokens }),
   };
+  const why = paintsWhy(state) ? askWhy(scene, whyOf(scene)) : undefined;
+  const result = why?.final ? why.result : undefined;
   const leadIn = reading.lead_in ? html` after “<bdi>${shorten(reading.lead_in, 80)}</bdi>”` : nothing;
   return html`<h2 class="tag">The model's answer</h2>
     <p class="output" dir="auto">${reading.own_answer}</p>
@@ -47,13 +51,14 @@ export function findings(scene) {
       <a href="${explorerLink(run)}">Open in the explorer</a></p>
     ${
       reading.fact_scores
-        ? fact(scene, reading.fact_scores)
+        ? fact(scene, reading.fact_scores, result?.sources[state.fact])
         : html`<p class="empty">Pick the passage that matters, to see which heads retrieve it and what the answer is without it.</p>`
-    }`;
+    }
+    ${result ? html`<h2 class="tag">As passages are deleted</h2>${curvesView(scene, whyOf(scene), result, reading.tokens)}` : nothing}`;
 }
 
-/** @param {LongScene} scene @param {number[][]} scores */
-function fact({ reading, state, set, use, theme }, scores) {
+/** @param {LongScene} scene @param {number[][]} scores @param {Api.Source} [source] */
+function fact({ reading, state, set, use, theme }, scores, source) {
   const { text, share } = reading.passages[state.fact];
   /** @type {Answer<Api.Removal>} */
   const { value: without, error } = use("long/without", { ...questionOf(state), fact: state.fact });
@@ -70,9 +75,13 @@ function fact({ reading, state, set, use, theme }, scores) {
     </dl>
     ${problem(error)}
     ${without ? html`<p class="instead"><span class="muted">Without it the model writes:</span> <bdi>${without.answer_without}</bdi></p>` : nothing}
-    <h2 class="tag">Heads that retrieve it</h2>
-    ${headList(ranked(scores).slice(0, 5), percent, state, paint)}
-    <plot-figure role="img" aria-label="Each head's attention on the passage" .draw=${figure(scores)} .theme=${theme} .shapes=${marked}
-      @pick=${(/** @type {CustomEvent<PlotPoint>} */ { detail }) => paint({ layer: detail.x, head: detail.y })}></plot-figure>
+    ${
+      source
+        ? html`<h2 class="tag">Heads that carry it to the answer</h2>${headList(source.heads, signed, state, paint)}`
+        : html`<h2 class="tag">Heads that retrieve it</h2>
+            ${headList(ranked(scores).slice(0, 5), percent, state, paint)}
+            <plot-figure role="img" aria-label="Each head's attention on the passage" .draw=${figure(scores)} .theme=${theme} .shapes=${marked}
+              @pick=${(/** @type {CustomEvent<PlotPoint>} */ { detail }) => paint({ layer: detail.x, head: detail.y })}></plot-figure>`
+    }
     ${caption(["Pick a head to paint the document with it."])}`;
 }

@@ -12,7 +12,7 @@ import { tabList } from "headscope/ui/tabs.js";
 import { html, nothing } from "lit-html";
 
 const TABS = [
-  { name: "look", title: "Where it looks", view: documentView },
+  { name: "look", title: "The document", view: documentView },
   { name: "move", title: "Move the fact", view: movingView },
   { name: "assemble", title: "Assemble a prompt", view: assemblyView },
   { name: "cost", title: "Cost", view: costView },

@@ -7,7 +7,7 @@ import { DEFAULTS } from "headscope/long/state.js";
 
 /** @type {[Catalogue, LongExample[]]} */
 const [catalogue, examples] = await Promise.all([fetchCatalogue(), needed("long/examples")]);
-const { title, ...first } = examples[0];
+const { title, ...first } = examples[examples.length - 1];
 const store = new Store(DEFAULTS);
 const page = mount(
   /** @type {HTMLElement} */ (document.querySelector("main")),

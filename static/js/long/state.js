@@ -10,6 +10,7 @@ export const DEFAULTS = {
   layer: -1,
   head: -1,
   tab: "look",
+  paint: "why",
 
   // The slow measurements run only once they are asked for.
   measuring: "",
@@ -26,3 +27,9 @@ export const questionOf = ({ model, text, question, answer, chat, truncate, unit
   ...{ model, text, question, chat, truncate, unit },
   ...(answer ? { answer } : {}),
 });
+
+/** The request that asks which passages a reading's answer rests on. @param {LongScene} scene @returns {Json} */
+export const whyOf = ({ reading, state }) => ({ ...reading.input, ...reading.case, unit: state.unit });
+
+/** One head can be painted only by its attention. @param {LongState} state */
+export const paintsWhy = ({ paint, layer, tab }) => paint === "why" && layer < 0 && tab === "look";

@@ -8,6 +8,8 @@ import { clipTab } from "headscope/media/clip.js";
 import { mediaForm, STARTS } from "headscope/media/form.js";
 import { pictureTab } from "headscope/media/picture.js";
 import { postWithUploads } from "headscope/media/uploads.js";
+import { mediaPainter } from "headscope/media/why.js";
+import { canExplain, whyTab } from "headscope/why/tab.js";
 
 const catalogue = await fetchCatalogue();
 // What a link leaves out. Links keep their meaning, so the opening view is set apart from these.
@@ -25,9 +27,14 @@ const defaults = {
 };
 const store = new Store(defaults);
 const shared = TABS.filter(({ name }) => ["heatmap", "table", "arithmetic", "test"].includes(name));
+const why = whyTab(mediaPainter);
 const view = explorer({
   form: mediaForm,
-  tabs: ({ run }) => [run.reads === "audio" ? clipTab : pictureTab, ...shared],
+  tabs: ({ run }) => [
+    run.reads === "audio" ? clipTab : pictureTab,
+    ...(canExplain(run) ? [why] : []),
+    ...shared,
+  ],
   reading: false,
 });
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));

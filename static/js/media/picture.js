@@ -28,7 +28,7 @@ const photo = memo((/** @type {SeenPicture} */ { pixels: { shape, data } }) =>
 );
 
 /** @param {SeenPicture} seen @param {number[]} values One for each token. @param {(theme: Theme) => Json & {zmin: number, zmax: number, stops: string[]}} colours @param {number} most @param {boolean} over @returns {Draw} */
-const patches = (seen, values, colours, most, over) => (width, theme, title) => {
+export const patches = (seen, values, colours, most, over) => (width, theme, title) => {
   const [rows, cols] = seen.grid;
   const first = values.length - rows * cols;
   const side = Math.min(width - 64, most);
@@ -55,7 +55,11 @@ const patches = (seen, values, colours, most, over) => (width, theme, title) => 
         ...scale,
       },
     ],
-    backdrop: colourBar({ title: "", stops, low: scale.zmin, high: scale.zmax, shares: over }, place, theme),
+    backdrop: colourBar(
+      { title: "", stops, low: scale.zmin, high: scale.zmax, shares: scale.zmin >= 0 },
+      place,
+      theme,
+    ),
     layout: {
       ...frame(theme, title),
       ...{

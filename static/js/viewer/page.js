@@ -10,7 +10,9 @@ import { html, nothing } from "lit-html";
 
 /** @type {{state: Partial<State>, answers?: Record<string, string>, note?: string, words?: boolean}} */
 const { state, answers, note, words } = JSON.parse(document.querySelector("#data")?.textContent ?? "");
-const needModel = answers ? ["arithmetic", "positions", "compare", "test"] : [];
+const needModel = answers
+  ? ["arithmetic", "positions", "compare", "test", state.tab === "why" ? "" : "why"]
+  : [];
 const view = explorer({ form: null, tabs: () => TABS.filter(({ name }) => !needModel.includes(name)) });
 const catalogue = { models: [], default: "", fallback: "", accepts_any: false };
 const place = answers ? { saved: { words: Boolean(words) } } : {};

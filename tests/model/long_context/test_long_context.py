@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from references import stock
 
 from headscope.model.long_context.examples import EXAMPLES
-from headscope.model.long_context.passages import split, tidy, without
 from headscope.model.long_context.retrieval import RETRIEVER, embed
+from headscope.model.text.passages import split, tidy, without
 from support import BERT, DISTILGPT2, SMOL
 
 FACTS, INSTRUCTION = (example.model_dump(exclude={"title"}) for example in EXAMPLES)

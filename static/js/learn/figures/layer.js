@@ -90,7 +90,8 @@ const STAGES = {
   },
   classify: {
     inputs: (page) => [embeddings(page), input(page, "w_c", "W_C", { columns: page.options.classes })],
-    results({ state, options }, { output, logits, probabilities }) {
+    results({ state, options }, { output, ...layer }) {
+      const [logits, probabilities] = [layer.logits ?? [], layer.probabilities ?? []];
       const labels = { rows: options.words, columns: options.classes };
       return [
         { name: "Logits = context × W_C", values: logits, how: product(output, state.w_c), labels },

@@ -18,13 +18,24 @@ import { overview } from "headscope/views/overview.js";
 import { positionsTab } from "headscope/views/positions.js";
 import { prediction } from "headscope/views/prediction.js";
 import { sentence } from "headscope/views/sentence.js";
+import { whyTab } from "headscope/why/tab.js";
+import { textPainter } from "headscope/why/text.js";
 import { html, nothing } from "lit-html";
 
 export const defaults = { ...DEFAULTS, layer: 0, head: 0 };
 
 /** @typedef {FigurePage<State, {show: string[], choices?: Choices, fields?: Record<string, string>}>} Sheet */
 
-const TABS = [heatmapTab, maskTab, linesTab, positionsTab, arithmeticTab, pictureTab, clipTab];
+const TABS = [
+  heatmapTab,
+  maskTab,
+  linesTab,
+  positionsTab,
+  arithmeticTab,
+  pictureTab,
+  clipTab,
+  whyTab(textPainter),
+];
 /** @type {Record<string, (scene: Scene) => Template>} */
 const PANELS = {
   ...Object.fromEntries(TABS.map((tab) => [tab.name, tab.view])),

@@ -1,0 +1,201 @@
+"""Run the model again without some sources: tokens taken out, patches covered in grey, or sound silenced."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import exp
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from headscope.model.attribution.outcome import Outcome, Reading, name_of
+from headscope.model.attribution.sources import Part, Unit
+from headscope.model.core.edits import Block
+from headscope.model.core.model import Batch
+from headscope.model.core.trace import Trace
+from headscope.model.errors import InputError, UnsupportedError
+from headscope.model.progress import step
+from headscope.model.running.batching import BATCH_TOKENS
+from headscope.model.running.generate import generate
+from headscope.model.running.predict import best_span
+from headscope.model.running.prompt import output_limit, prepare
+from headscope.model.running.reader import Reader
+from headscope.model.running.replay import Replay
+from headscope.model.text.passages import Span, without
+
+WRITTEN_TOKENS = 24  # at most, in place of the outcome
+
+
+class Variant(NamedTuple):
+    """The input without some of its sources."""
+
+    source: Tensor  # token ids, or features
+    rows: list[int]  # where the outcome's rows now are
+    segments: Tensor | None = None
+    passage: Tensor | None = None  # the tokens that an answer span may lie in
+
+
+@dataclass(frozen=True)
+class Case:
+    """A run, its outcome and its sources."""
+
+    trace: Trace
+    outcome: Outcome
+    unit: Unit
+    parts: list[Part]
+
+    def __post_init__(self) -> None:
+        if not self.trace.model.repeats:
+            raise UnsupportedError(
+                f"{self.trace.info.name} was captured on one input, so nothing can be deleted from it. "
+                "Use headscope.run(text, model, tokenizer=…)."
+            )
+        if self.trace.info.reads == "text" and any(isinstance(edit, Block) for edit in self.trace.edits):
+            raise InputError(
+                "A blocked link names tokens by their places, which deleting moves. Undo that edit."
+            )
+
+    @cached_property
+    def replay(self) -> Replay:
+        """A causal stack need not read past the outcome."""
+        replay, stop = Replay.of(self.trace), self.outcome.rows[-1] + 1
+        source, _, _, target = replay.batch
+        source = source[:, :stop] if self.trace.info.task == "next_token" else source
+        replay.batch = replay.batch._replace(
+            source=source, target=None if target is None else target[:, :stop]
+        )
+        return replay
+
+    @property
+    def leaves_some_text(self) -> bool:
+        """Whether the model still has a question to answer once every source is gone."""
+        inside = {token for part in self.parts for token in part.tokens}
+        read = self.trace.source.tokens[: self.replay.batch.source.shape[1]]
+        others = (t for t in read if t.origin == "text" and not t.special and t.index not in inside)
+        return self.trace.info.task in ("next_token", "output_text") and any(
+            t.label.isalnum() for t in others
+        )
+
+    @cached_property
+    def whole(self) -> Reading:
+        if self.trace.hidden is None:
+            return self.read([[]])[0]
+        return self._readings(self.trace.model.unembed(self.trace.hidden[list(self.outcome.rows)])[None], [])[
+            0
+        ]
+
+    def read(self, deletions: Sequence[Sequence[int]]) -> list[Reading]:
+        """The outcome without each set of sources."""
+        model, readings = self.trace.model, list[Reading]()
+        size = max(1, BATCH_TOKENS // self.trace.length) if model.batches or self.trace.seen else 1
+        for first in range(0, len(deletions), size):
+            variants = [self.variant(each) for each in deletions[first : first + size]]
+            with step("Deleting sources", first, len(deletions)):
+                readings += self._readings(self.logits(variants), variants)
+        return readings
+
+    def instead(self, deleted: Sequence[int]) -> str | None:
+        """What the model answers in the outcome's place."""
+        model, variant, runner = self.trace.model, self.variant(deleted), self.replay.runner
+        if model.task == "score":
+            return None
+        if model.task == "answer_span":
+            start, end, _ = best_span(*self.logits([variant])[0].softmax(-1))
+            return model.tokenizer.decode(variant.source[start : end + 1].tolist()).strip()
+        if model.task in ("class", "masked_word"):
+            return name_of(model, int(self.logits([variant]).argmax()))
+        target, memory = self.replay.batch.target, None
+        if target is not None:
+            memory = runner.run(Batch(variant.source[None]), encoder_only=True).memory
+        ids = (variant.source if target is None else target[0])[: variant.rows[0] + 1].tolist()
+        limit = min(len(variant.rows), WRITTEN_TOKENS, output_limit(model) - len(ids) + 1)
+        written = generate(Reader(runner, memory, model.new_cache()), ids, limit, None, perf_counter())
+        cut = written.finish == "length" and limit < len(variant.rows)
+        return written.text.strip() + "…" * cut or written.steps[0].chosen.label
+
+    def variant(self, deleted: Sequence[int]) -> Variant:
+        trace, rows, parts = self.trace, list(self.outcome.rows), [self.parts[index] for index in deleted]
+        source, segments = self.replay.batch.source[0], self.replay.batch.segments
+        if trace.seen:
+            return Variant(self._covered(source.clone(), parts), rows)
+        if (
+            parts
+            and trace.info.task == "next_token"
+            and self.unit in ("sentence", "paragraph")
+            and self._is_plain
+        ):
+            return self._reworded(source, parts)
+        kept = torch.ones(len(source), dtype=torch.bool)
+        kept[[token for part in parts for token in part.tokens]] = False
+        if not kept[: rows[0] + 1].any() and trace.target is None:
+            kept[0] = True  # something must be left to read the outcome from
+        rows = rows if trace.target else (kept.cumsum(0) - 1)[rows].tolist()
+        passage = None
+        if trace.info.task == "answer_span":
+            passage = torch.tensor(
+                [token.segment == 1 and not token.special for token in trace.source.tokens]
+            )[kept]
+        return Variant(source[kept], rows, None if segments is None else segments[0][kept], passage)
+
+    def logits(self, variants: Sequence[Variant], **options: Any) -> Tensor:
+        """`[variant, row, choice]`. The choices of an answer span are its positions."""
+        model, target = self.trace.model, self.replay.batch.target
+        if self.trace.seen:
+            batch = Batch(torch.stack([each.source for each in variants]))
+        else:
+            batch = Batch.of([each.source.tolist() for each in variants], model.padding_id)
+        if segments := [each.segments for each in variants if each.segments is not None]:
+            batch = batch._replace(segments=pad_sequence(segments, batch_first=True))
+        batch = batch._replace(target=None if target is None else target.expand(len(variants), -1))
+        at = torch.tensor([each.rows for each in variants])
+        logits = self.replay.runner.run(batch, at=at, **options).logits
+        assert logits is not None
+        if passages := [each.passage for each in variants if each.passage is not None]:
+            return logits.mT.masked_fill(~pad_sequence(passages, batch_first=True)[:, None], -torch.inf)
+        return logits if logits.ndim == 3 else logits[:, None]
+
+    def _readings(self, logits: Tensor, variants: Sequence[Variant]) -> list[Reading]:
+        readings = []
+        for index, own in enumerate(logits):
+            outcome = self.outcome
+            if self.trace.info.task == "answer_span":  # its tokens have moved
+                outcome = replace(outcome, ids=tuple(variants[index].rows))
+            value, chance = outcome(own[None])
+            readings.append(Reading(float(value), None if outcome.model.task == "score" else exp(chance)))
+        return readings
+
+    def _covered(self, features: Tensor, parts: Sequence[Part]) -> Tensor:
+        silence, (height, width) = float(features.min()), features.shape[-2:]
+        for part in parts:
+            if part.box:
+                left, top, right, bottom = (
+                    round(x * size) for x, size in zip(part.box, (width, height) * 2, strict=True)
+                )
+                features[:, top:bottom, left:right] = 0  # the mean colour, once it is normalized
+            else:
+                size = width // len(self.trace.source.tokens)
+                features[:, part.tokens[0] * size : (part.tokens[-1] + 1) * size] = silence
+        return features
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        """Whether the outcome follows the whole of one text, which can then be cut and read afresh."""
+        tokens, input = self.trace.source.tokens, self.trace.input
+        last = max(token.index for token in tokens if token.origin == "text")
+        return not input.text_pair and not input.truncate and self.outcome.rows[0] >= last
+
+    def _reworded(self, source: Tensor, parts: Sequence[Part]) -> Variant:
+        """Taking out a passage's tokens alone would leave its spaces and line breaks behind."""
+        text = (given := self.trace.input.text).rstrip()
+        for part in sorted(parts, key=lambda part: -(part.start or 0)):
+            head = len(text) - len(text.lstrip())
+            text = text[:head] + without(text, Span(int(part.start or 0), int(part.end or 0)))
+        ids = prepare(
+            self.trace.model, self.trace.input.replace(text=text + given[len(given.rstrip()) :])
+        ).ids
+        prompt = sum(token.origin != "generated" for token in self.trace.source.tokens)
+        rows = [row + len(ids) - prompt for row in self.outcome.rows]
+        return Variant(torch.cat([torch.tensor(ids), source[prompt:]]), rows)

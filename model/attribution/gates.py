@@ -1,0 +1,93 @@
+"""Score every source at once, by the slope of the outcome as attention to it is turned down."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from headscope.model.attribution.deleting import Case
+from headscope.model.core.points import Hook, Point
+from headscope.model.core.records import DotProduct
+from headscope.model.progress import step
+from headscope.model.running.runner import GRAPH_TOKENS
+from headscope.model.schema import Kind
+
+LEVELS = 4  # on an input too long for that many copies in one batch, the single level 0.5
+
+
+class Slopes(NamedTuple):
+    scores: Tensor  # [source]
+    outputs: dict[int, Tensor]  # by layer: the gradient at the heads' outputs, [head, row, dim]
+
+
+def kind_of(case: Case) -> Kind:
+    """The attention by which the outcome's rows read the input."""
+    return "cross" if case.trace.target else case.trace.info.last_stack
+
+
+def levels_for(tokens: int) -> int:
+    return LEVELS if LEVELS * tokens <= GRAPH_TOKENS else 1
+
+
+def slopes(case: Case) -> Slopes:
+    """The gradient of the outcome with respect to each source's gate, averaged over levels between 0 and 1."""
+    trace, kind, whole = case.trace, kind_of(case), case.variant([])
+    count, rows = levels_for(trace.length), torch.tensor(sorted(set(case.outcome.rows)))
+    keys = len(trace.source.tokens) if trace.seen else len(whole.source)
+    owners = owners_of(case)[:keys]
+    levels = ((torch.arange(count) + 0.5) / count)[:, None].repeat(1, len(case.parts)).requires_grad_()
+    probes: dict[int, Tensor] = {}
+
+    def probe(layer: int) -> Hook:
+        def add_zero(value: Tensor) -> Tensor:
+            shape = (1, value.shape[1], len(rows), value.shape[3])
+            zero = probes.setdefault(layer, value.new_zeros(shape, requires_grad=True))
+            reached = rows[rows < value.shape[2]].to(value.device)  # a recurrent decoder comes step by step
+            return value.index_add(2, reached, zero[:, :, : len(reached)].expand(count, -1, -1, -1))
+
+        return add_zero
+
+    with torch.enable_grad(), step("Weighing the sources", 0, 0):
+        gates = torch.cat([levels, torch.ones(count, 1)], 1)[:, owners]
+        logits = case.logits(
+            [whole] * count,
+            gates={kind: gates, "encoder": gates},
+            hooks={
+                Point("head_output", layer, kind): probe(layer)
+                for layer in trace.info.kinds[kind].attending()
+            },
+            gradients=True,
+        )
+        value = case.outcome(logits)[0].mean()
+        scores, *outputs = torch.autograd.grad(value, [levels, *probes.values()], materialize_grads=True)
+    return Slopes(scores.sum(0), {layer: each[0].cpu() for layer, each in zip(probes, outputs, strict=True)})
+
+
+def owners_of(case: Case) -> Tensor:
+    """Each token's source, or one past the last. A decoder's first token is its sink, and so has none."""
+    owners = [len(case.parts)] * len(case.trace.source.tokens)
+    for index, part in enumerate(case.parts):
+        for token in part.tokens:
+            owners[token] = index
+    if case.trace.info.architecture == "decoder":
+        owners[0] = len(case.parts)
+    return torch.tensor(owners)
+
+
+def by_head(case: Case, outputs: dict[int, Tensor] | None = None) -> Tensor:
+    """`[layer, head, source]`: the attention from the outcome's rows or, given the gradient at the heads' outputs,
+    how much the outcome gains by it."""
+    trace, kind, owners = case.trace, kind_of(case), owners_of(case)
+    rows, size = torch.tensor(sorted(set(case.outcome.rows))), trace.info.kinds[kind]
+    totals = torch.zeros(size.layers, size.heads, len(case.parts) + 1)
+    for layer in size.attending():
+        record, done = trace.record(kind, layer), 0
+        for block in record.blocks(rows):
+            weights = record.weights(None, block)
+            if outputs and isinstance(record, DotProduct):
+                values = record.v.repeat_interleave(size.heads // len(record.v), 0)
+                gains = outputs[layer][:, done : done + len(block)] @ values.mT
+                weights = weights * (gains - (weights * gains).sum(-1, keepdim=True))
+            totals[layer].index_add_(1, owners, weights.sum(1))
+            done += len(block)
+    return totals[..., :-1] / (1 if outputs else len(rows))
