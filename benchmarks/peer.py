@@ -4,11 +4,12 @@ import json
 import sys
 from contextlib import redirect_stdout
 from functools import cache
+from itertools import compress
 from pathlib import Path
 
 import IPython.display
 import torch
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSequenceClassification, AutoTokenizer
 
 torch.set_grad_enabled(False)
 
@@ -70,6 +71,56 @@ def patch(text, corrupted_text, answer, rival):
     ).tolist()
 
 
+@cache
+def loaded(name, kind):
+    return AutoTokenizer.from_pretrained(name), kind.from_pretrained(name, dtype=torch.float32)
+
+
+def integrated_gradients(name, text):
+    """Captum's, from padding tokens in 50 steps. Gives each token's start and score."""
+    from captum.attr import LayerIntegratedGradients
+
+    tokenizer, model = loaded(name, AutoModelForSequenceClassification)
+    encoded = tokenizer(text, return_tensors="pt", return_offsets_mapping=True)
+    ids, baseline = encoded.input_ids, encoded.input_ids.clone()
+    baseline[0, 1:-1] = tokenizer.pad_token_id
+    method = LayerIntegratedGradients(lambda ids: model(ids).logits.softmax(-1), model.get_input_embeddings())
+    scores = method.attribute(ids, baseline, target=int(model(ids).logits.argmax()), n_steps=50).sum(-1)[0]
+    return list(zip(encoded.offset_mapping[0, 1:-1, 0].tolist(), scores[1:-1].tolist(), strict=True))
+
+
+def context_cite(name, sentences, ending, answer):
+    """ContextCite's method: a Lasso from 64 random halves of the sentences to the answer's log-odds."""
+    from sklearn.linear_model import Lasso
+    from sklearn.preprocessing import StandardScaler
+
+    tokenizer, model = loaded(name, AutoModelForCausalLM)
+    masks = torch.rand(64, len(sentences), generator=torch.Generator().manual_seed(0)) < 0.5
+    wanted, odds = tokenizer(f" {answer}", add_special_tokens=False).input_ids, []
+    for mask in masks:
+        prompt = tokenizer(" ".join(compress(sentences, mask)) + ending).input_ids
+        logits = model(torch.tensor([prompt + wanted[:-1]]), logits_to_keep=len(wanted)).logits[0]
+        odds.append(
+            float(logits.double().softmax(-1)[range(len(wanted)), wanted].prod().logit()) / len(wanted)
+        )
+    scaler = StandardScaler().fit(masks.float())
+    return (Lasso(alpha=0.01).fit(scaler.transform(masks.float()), odds).coef_ / scaler.scale_).tolist()
+
+
+def photographs():
+    import skimage
+
+    names = (
+        "astronaut.png",
+        "coffee.png",
+        "rocket.jpg",
+        "motorcycle_left.png",
+        "camera.png",
+        "clock_motion.png",
+    )
+    return [str(Path(skimage.data.data_dir, name)) for name in names]
+
+
 def warm():
     lens()
 
@@ -77,5 +128,5 @@ def warm():
 for line in sys.stdin:
     job, *arguments = json.loads(line)
     with redirect_stdout(sys.stderr):
-        result = {"page": page, "patch": patch, "warm": warm}[job](*arguments)
+        result = globals()[job](*arguments)
     print(json.dumps(result), flush=True)

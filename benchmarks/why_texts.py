@@ -72,7 +72,7 @@ PARAGRAPHS = [
 ]  # fmt: skip
 
 
-def questions(paragraphs=5):
+def questions(paragraphs=4):
     """Each as a document of that many paragraphs, the prompt's ending, and the answer."""
     for index, (_, question, opening, answer) in enumerate(PARAGRAPHS):
         first = index - index % paragraphs

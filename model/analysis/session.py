@@ -1,13 +1,14 @@
 """Where an analysis gets further models and Traces from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from headscope.model.analysis.cost import Cost
 from headscope.model.core.inputs import Input
 from headscope.model.core.model import Model
 from headscope.model.core.trace import Trace
+from headscope.model.progress import listener, listening
 from headscope.model.recent import recent_model
 from headscope.model.running.run import run
 
@@ -34,5 +35,7 @@ class Session:
             return self.given
         model = self.model(input.model)
         if (trace := self.cache.get(input.identity)) is None:
-            self.cache[input.identity] = trace = run(model, input.only_input()).with_model(None)
+            outer = listener.get()  # this run's generated tokens are no part of the caller's result
+            with listening(lambda progress: outer(replace(progress, partial=None))):
+                self.cache[input.identity] = trace = run(model, input.only_input()).with_model(None)
         return trace.with_model(model)

@@ -147,13 +147,19 @@ def _check(case: Case, scores: Tensor, readings: dict[int, Reading]) -> Deletion
     else:
         counts = [min(supporting, each) for each in (1, 3, max(1, total // 2))]
     if case.leaves_some_text:
+        # First all of them: a small model's answer may swing with any one passage, and yet need none.
+        (bare,) = case.read([order])
+        if not case.outcome.matters(case.whole, bare):
+            return deletion_of(case, order, bare)
         counts = [*counts[:2], total]
+    else:
+        counts = [max(1, min(count, total - 1)) for count in counts]
     for count in sorted(set(counts)):
         group = order[:count]
         after = readings[group[0]] if count == 1 and group[0] in readings else case.read([group])[0]
         if case.outcome.matters(case.whole, after):
             break
-    return deletion_of(case, group, after)
+    return deletion_of(case, group, after, top=True)
 
 
 def _summary(case: Case, check: Deletion | None) -> str:

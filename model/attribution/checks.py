@@ -18,7 +18,8 @@ from headscope.model.errors import InputError, check_index
 from headscope.model.schema import Index, Result
 
 SHARES = (0.1, 0.2, 0.3, 0.5)  # of the sources, deleted for a curve
-CHANCE_ORDERS = 2
+FEWEST_ORDERS, MOST_ORDERS = 2, 8  # random ones, whose mean is chance
+ORDER_TOKENS = 256  # what those orders may read together
 MOST_QUOTED = 60  # characters
 _NOUNS = {"patch": ("patch", "patches"), "sound": ("stretch of sound", "stretches of sound")}
 
@@ -35,18 +36,19 @@ class Deletion(Result):
     summary: str
 
 
-def deletion_of(case: Case, sources: Sequence[int], after: Reading) -> Deletion:
+def deletion_of(case: Case, sources: Sequence[int], after: Reading, *, top: bool = False) -> Deletion:
     instead, matters = case.instead(sources), case.outcome.matters(case.whole, after)
     change = _change(case, after)
-    if instead and instead != case.outcome.label:
+    if instead and not instead.startswith(case.outcome.label):
         verb = "writes" if case.trace.info.task in ("next_token", "output_text") else "answers"
         change += f", and the model {verb} {_quoted(instead)}"
+    stop = "" if change.endswith((".”", "!”", "?”")) else "."
     return Deletion(
         sources=list(sources),
         **after._asdict(),
         instead=instead,
         matters=matters,
-        summary=f"Without {_named(case, sources)}, {change}{'' if change.endswith(('.”', '!”', '?”')) else '.'}",
+        summary=f"Without {_named(case, sources, top=top)}, {change}{stop}",
     )
 
 
@@ -59,15 +61,15 @@ def noun(case: Case, count: int = 1) -> str:
     return _NOUNS.get(case.unit, (case.unit, f"{case.unit}s"))[count != 1]
 
 
-def _named(case: Case, sources: Sequence[int]) -> str:
+def _named(case: Case, sources: Sequence[int], *, top: bool) -> str:
     labels = [case.parts[index].label for index in sorted(sources)]
     if len(sources) == len(case.parts) > 1:
         return f"all {len(sources)} {noun(case, 2)}"
     if case.unit in _NOUNS and len(labels) == 1:
         return f"patch {labels[0]}" if case.unit == "patch" else f"the sound at {labels[0]}"
     if len(labels) > (3 if case.unit in ("word", "token") else 1):
-        return f"these {len(labels)} {noun(case, 2)}"
-    *others, last = map(_quoted, labels)
+        return f"{'the top' if top else 'these'} {len(labels)} {noun(case, 2)}"
+    *others, last = (_quoted(label.rstrip(".") or label) for label in labels)
     return f"{', '.join(others)} and {last}" if others else last
 
 
@@ -127,11 +129,15 @@ class Curves(Result):
     attention: list[float]
     """In the order of the mean attention from the outcome's rows."""
     chance: list[float]
-    """The mean of two seeded random orders."""
+    """The mean of seeded random orders: from eight down to two as the input grows."""
+
+
+def _random_orders(tokens: int) -> int:
+    return min(MOST_ORDERS, max(FEWEST_ORDERS, ORDER_TOKENS // tokens))
 
 
 def _cost(shape: Shape, _: CurveRequest) -> Cost:
-    return shape.passes(len(SHARES) * (2 + CHANCE_ORDERS))
+    return shape.passes(len(SHARES) * (2 + _random_orders(shape.length)))
 
 
 @analysis("curves", example=EXAMPLE | {"order": [9, 8, 5, 7, 6, 4]}, cost=_cost)
@@ -141,7 +147,8 @@ def curves(trace: Trace, request: CurveRequest, session: Session) -> Curves:
     given, total = _checked(case, request.order), len(case.parts)
     counts = sorted({min(len(given), max(1, round(share * total))) for share in SHARES})
     attention = by_head(case).mean((0, 1)).argsort(descending=True).tolist()
-    orders = [given, attention, *(Random(seed).sample(range(total), total) for seed in range(CHANCE_ORDERS))]
+    seeds = range(_random_orders(case.trace.length))
+    orders = [given, attention, *(Random(seed).sample(range(total), total) for seed in seeds)]
     deletions = list({tuple(sorted(order[:count])): None for order in orders for count in counts})
     readings = dict(zip(deletions, case.read(deletions), strict=True)) | {(): case.whole}
     measure = "value" if case.whole.probability is None or case.outcome.rival is not None else "probability"

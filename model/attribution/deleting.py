@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 from math import exp
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -27,6 +28,7 @@ from headscope.model.running.replay import Replay
 from headscope.model.text.passages import Span, without
 
 WRITTEN_TOKENS = 24  # at most, in place of the outcome
+WORD_TOKENS = 3  # more, to finish the last word
 
 
 class Variant(NamedTuple):
@@ -111,10 +113,15 @@ class Case:
         if target is not None:
             memory = runner.run(Batch(variant.source[None]), encoder_only=True).memory
         ids = (variant.source if target is None else target[0])[: variant.rows[0] + 1].tolist()
-        limit = min(len(variant.rows), WRITTEN_TOKENS, output_limit(model) - len(ids) + 1)
-        written = generate(Reader(runner, memory, model.new_cache()), ids, limit, None, perf_counter())
-        cut = written.finish == "length" and limit < len(variant.rows)
-        return written.text.strip() + "…" * cut or written.steps[0].chosen.label
+        wanted = min(len(variant.rows), WRITTEN_TOKENS)
+        limit = min(wanted + WORD_TOKENS, output_limit(model) - len(ids) + 1)
+        with step("Answering without it", 0, 0):
+            steps = generate(
+                Reader(runner, memory, model.new_cache()), ids, limit, None, perf_counter()
+            ).steps
+        ending = takewhile(str.isalnum, (each.output for each in steps[wanted:]))
+        written = "".join([*(each.output for each in steps[:wanted]), *ending]).strip()
+        return written + "…" * (len(variant.rows) > wanted < len(steps)) or steps[0].chosen.label
 
     def variant(self, deleted: Sequence[int]) -> Variant:
         trace, rows, parts = self.trace, list(self.outcome.rows), [self.parts[index] for index in deleted]

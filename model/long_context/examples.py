@@ -24,7 +24,7 @@ _HANDOVER = """Thank you for looking after the house while we are away. The heat
 ten. Please feed the cat twice a day.
 
 The front door sticks, so push it hard. Rubbish is collected on Thursday morning. We keep the spare key in the \
-greenhouse. The fuse box is in the cellar.
+greenhouse. The plants need water on Sunday.
 
 Help yourself to anything in the kitchen. Our neighbour has our phone number. We will be back on the ninth."""
 

@@ -47,7 +47,7 @@ export function outputPicker({ run, state }, choose) {
   };
   /** @param {Written} token @param {number} index */
   const token = ({ at, label, gap }, index) =>
-    html`${index ? gap : ""}<bdi data-at=${at} class=${start <= at && at < stop ? "chosen" : ""}>${label.replaceAll("↵", "")}</bdi>`;
+    html`${index ? gap : ""}<bdi data-at=${at} class=${start <= at && at < stop ? "chosen" : ""}>${label.replaceAll("↵", "").replaceAll("␣", " ")}</bdi>`;
   return html`<h3 class="tag">Output: pick a part, or drag over any words</h3>
     <div class="reply" role="group" aria-label="The output" dir="auto" @pointerup=${pickDragged}>${pieces.map(
       (piece, index) =>

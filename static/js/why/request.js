@@ -22,7 +22,8 @@ export function askWhy({ use, note }, body) {
     return { result: stopped.result, final: false, control: button("Go on", undefined) };
   /** @type {Answer<Api.Attribution>} */
   const { value, error, partials, pending } = use("attribute", body);
-  const result = value ?? /** @type {Api.Attribution | undefined} */ (partials.at(-1));
+  // The run's own generated tokens may stream in first.
+  const result = value ?? /** @type {Api.Attribution[]} */ (partials).findLast((each) => each.sources);
   return {
     result,
     error,

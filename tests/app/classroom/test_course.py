@@ -53,7 +53,7 @@ def best(api):
 
 
 def test_every_lesson_has_its_parts(client):
-    assert [lesson.number for lesson in lessons().values()] == list(range(1, 17))
+    assert [lesson.number for lesson in lessons().values()] == list(range(1, 18))
     assert {kind for lesson in lessons().values() for kind in lesson.exercises} == set(KINDS)
     offered = {each["name"] for each in client.get("/api/v1/models").json()["models"]}
     for name, lesson in lessons().items():
@@ -236,3 +236,18 @@ def test_what_a_heatmap_does_not_prove(api, links, best):
     assert np.argmax(api("heads", query=[13], key=[1], **only(INPUT, whole))["scores"]) == 10 * 12 + 7
     assert best(whole)["label"] == best(without)["label"] == "Mary"
     assert best(without)["probability"] > best(whole)["probability"] + 0.1
+
+
+def test_attention_is_not_explanation(api):
+    shown = state("attention-is-not-explanation", "deleted")
+    why = api("attribute", **only(INPUT, shown), unit=shown["unit"], answer=shown["why_answer"])
+    fact, fuse_box, _ = why["sources"]
+    found = (fuse_box["attention"], fact["attention"], why["probability"], fuse_box["probability_without"])
+    assert [round(100 * each) for each in found] == [19, 14, 48, 77]
+    assert fact["score"] > 0 > fuse_box["score"]
+    asked = only(INPUT, state("attention-is-not-explanation", "ranked"))
+    why = api("attribute", **asked)
+    curves = api("curves", **asked, order=why["order"])
+    by_attention = [each["label"] for each in sorted(why["sources"], key=lambda each: -each["attention"])]
+    assert (by_attention[0], "wonderful" in by_attention[: curves["counts"][-1]]) == ("not", True)
+    assert curves["given"][-1] < 0.01 < 0.5 < curves["attention"][-1]
