@@ -155,7 +155,7 @@ class Interfaces:
 def jobs(on):
     """Each with its two sizes, its input at a size, and its way through REST, page, Python and command line."""
     run, python = partial(on.rest, "run"), lambda body: timed(partial(headscope.run, **body))
-    media = (run, partial(on.by_link, "/media"), python, None)
+    media = (run, lambda body: on.by_link("/media", body | {"tab": "picture"}), python, None)
     sentences = [each for each in PROSE.split(". ") if len(each) < 400]
     contest = ("--answer", "the", "--rival", "a")
     yield (
@@ -188,7 +188,7 @@ def jobs(on):
         "Long prompt, 150 → 1,500 tokens",
         (150, 1500),
         lambda size: question | {"text": fresh_text(size)},
-        *(partial(on.rest, "long/read"), partial(on.by_link, "/long"), None, None),
+        *(partial(on.rest, "long/read"), lambda body: on.by_link("/long", body | {"paint": "attention"}), None, None),
     )
     yield (
         "Scan, 50 → 500 sentences",

@@ -23,14 +23,14 @@ def blocks(name, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text_of(name), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("name", ["README.md", "docs/python.md", "docs/why.md"])
 def test_the_python_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks(name, "python")), names := {})
     assert isinstance(names["trace"], headscope.Trace)
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/rest.md", "docs/command-line.md"])
+@pytest.mark.parametrize("name", ["README.md", "docs/rest.md", "docs/command-line.md", "docs/why.md"])
 def test_the_shell_examples_run(name, server, tmp_path):
     examples = [block for block in blocks(name, "sh") if "./run" not in block]
     script = (

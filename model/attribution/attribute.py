@@ -15,7 +15,7 @@ from headscope.model.attribution.deleting import Case
 from headscope.model.attribution.gates import by_head, kind_of, levels_for, slopes
 from headscope.model.attribution.outcome import Reading, name_of
 from headscope.model.attribution.request import EXAMPLE, CaseRequest, case_of
-from headscope.model.attribution.sources import Unit
+from headscope.model.attribution.sources import PASSAGES, Unit
 from headscope.model.core.trace import Trace
 from headscope.model.progress import report
 from headscope.model.running.runner import GRAPH_TOKENS
@@ -94,7 +94,7 @@ def _deletions(asked: int | None, sources: int, tokens: int) -> int:
 
 def _cost(shape: Shape, request: AttributeRequest) -> Cost:
     copies, deletions = (
-        levels_for(shape.length),
+        levels_for(shape.length, request.unit),
         _deletions(request.deletions, shape.source.word, shape.length),
     )
     # A graph takes about five times a Trace's memory; past its limit, only each block's input is kept.
@@ -132,7 +132,7 @@ def _settled(case: Case, estimate: Tensor, readings: dict[int, Reading]) -> Tens
     )
     scores = estimate * (falls.abs().sum() / estimate[chosen].abs().sum().clamp(min=1e-9))
     # Words and sounds stand in for one another, which the gates see and single deletions do not.
-    alone = case.unit in ("sentence", "paragraph")
+    alone = case.unit in PASSAGES
     scores[chosen] = (
         falls if alone else (falls + torch.where(estimate[chosen] == 0, falls, scores[chosen])) / 2
     )

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from headscope.model.attribution.outcome import Outcome, Reading, name_of
-from headscope.model.attribution.sources import Part, Unit
+from headscope.model.attribution.sources import PASSAGES, Part, Unit
 from headscope.model.core.edits import Block
 from headscope.model.core.model import Batch
 from headscope.model.core.trace import Trace
@@ -131,7 +131,7 @@ class Case:
         if (
             parts
             and trace.info.task == "next_token"
-            and self.unit in ("sentence", "paragraph")
+            and self.unit in PASSAGES
             and self._is_plain
         ):
             return self._reworded(source, parts)

@@ -18,6 +18,7 @@ UNITS: dict[str, tuple[Unit, ...]] = {
     "image": ("patch",),
     "audio": ("sound",),
 }
+PASSAGES = ("sentence", "paragraph")
 MOST_WORDS = 80  # a longer text is cut into sentences by default
 SOUND_SECONDS = 0.2
 
@@ -55,7 +56,7 @@ def parts_of(
         else _words(trace, tokens, unit)
     )
     if not parts or sum(len(part.tokens) for part in parts) == len(parts[0].tokens) == _text_tokens(trace):
-        way_out = "Choose words." if unit in ("sentence", "paragraph") and parts else "Use a longer text."
+        way_out = "Choose words." if unit in PASSAGES and parts else "Use a longer text."
         raise InputError(
             f"There is {'only one' if parts else 'no'} {unit} that the answer could rest on. {way_out}"
         )

@@ -174,7 +174,7 @@ def test_every_export_holds_what_is_on_screen(visit, tab, seed):
 
 @pytest.mark.parametrize("file", ["static/samples/cat.jpg", "tests/stored/timed.mp3"])
 def test_a_picture_and_a_clip_export_what_is_on_screen(visit, file):
-    page = visit("/media")
+    page = visit("/media", tab="picture", layer=4, rollout=False)
     with page.expect_file_chooser() as chooser:
         page.get_by_role("button", name="Open a file…").click()
     chooser.value.set_files(ROOT / file)

@@ -15,7 +15,7 @@ def choose_file(page, button, file):
 
 
 def test_a_long_prompt_is_painted_moved_assembled_and_timed(visit):
-    page = visit("/long")
+    page = visit("/long").press_button("Lost in the middle")
     expect(page.locator(".document [aria-selected=true]")).to_have_text("Paul lives in Lisbon.")
     assert page.locator(".minimap rect").count() == 30
     best = page.locator(".head-list b").first
@@ -72,7 +72,7 @@ def test_a_corpus_leads_from_a_point_to_examples_and_the_explorer(visit, tmp_pat
 
 
 def test_a_picture_shows_where_a_patch_looks(visit, api):
-    page = visit("/media")
+    page = visit("/media", tab="picture", layer=4, rollout=False)
     choose_file(page, "Open a file…", ROOT / "static/samples/cat.jpg")
     page.wait_for_function("() => !location.hash.includes('media=cat')")
     expect(page.idle().locator(".bars")).to_contain_text("Egyptian cat")
@@ -94,7 +94,7 @@ def test_a_picture_shows_where_a_patch_looks(visit, api):
 
 
 def test_a_clip_is_aligned_played_and_recorded(visit):
-    page = visit("/media").press_button("A spoken sentence")
+    page = visit("/media", tab="picture").press_button("A spoken sentence")
     drawn = page.plotted(".alignment")
     peaks = {
         label.removeprefix("▸ "): row.index(max(row)) * drawn["dx"]

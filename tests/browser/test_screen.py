@@ -137,7 +137,7 @@ def test_enter_starts_a_generation_and_a_double_click_does_not_cancel_a_sweep(vi
 
 
 def test_a_server_that_cannot_be_reached_is_said_in_plain_words(visit):
-    page = visit("/media")
+    page = visit("/media", tab="picture")
     page.route("**/api/v1/media", lambda route: route.abort())
     with page.expect_file_chooser() as chooser:
         page.get_by_role("button", name="Open a file…").click()
@@ -184,6 +184,9 @@ def test_a_score_is_not_shown_as_a_probability(visit):
 
 def test_a_click_on_the_opening_picture_visibly_answers(visit):
     page = visit("/media")
+    expect(page.locator(".verdict")).to_contain_text("patches, “Egyptian cat” falls from 97%")
+    page.get_by_role("tab", name="Picture").click()
+    page.idle()
     box, maps = page.locator(".overlay .nsewdrag").bounding_box(), []
     for x, y in ((4.5, 5.5), (8.5, 11.5)):
         page.wait_for_timeout(400)  # or it would be a double click
