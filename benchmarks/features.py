@@ -188,7 +188,12 @@ def jobs(on):
         "Long prompt, 150 → 1,500 tokens",
         (150, 1500),
         lambda size: question | {"text": fresh_text(size)},
-        *(partial(on.rest, "long/read"), lambda body: on.by_link("/long", body | {"paint": "attention"}), None, None),
+        *(
+            partial(on.rest, "long/read"),
+            lambda body: on.by_link("/long", body | {"paint": "attention"}),
+            None,
+            None,
+        ),
     )
     yield (
         "Scan, 50 → 500 sentences",

@@ -128,12 +128,7 @@ class Case:
         source, segments = self.replay.batch.source[0], self.replay.batch.segments
         if trace.seen:
             return Variant(self._covered(source.clone(), parts), rows)
-        if (
-            parts
-            and trace.info.task == "next_token"
-            and self.unit in PASSAGES
-            and self._is_plain
-        ):
+        if parts and trace.info.task == "next_token" and self.unit in PASSAGES and self._is_plain:
             return self._reworded(source, parts)
         kept = torch.ones(len(source), dtype=torch.bool)
         kept[[token for part in parts for token in part.tokens]] = False

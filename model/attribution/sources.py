@@ -46,12 +46,12 @@ def parts_of(
         return "sound", _stretches(trace.seen)
     tokens = [token for token in trace.source.tokens if _may_go(trace, outcome, token, within)]
     if unit is None and len({token.word for token in tokens}) > MOST_WORDS:
-        sentences = _passages(trace, tokens, "sentence", within)
+        sentences = _passages(trace, outcome, tokens, "sentence", within)
         if len(sentences) > 2:
             return "sentence", sentences
     unit = unit or "word"
     parts = (
-        _passages(trace, tokens, unit, within)
+        _passages(trace, outcome, tokens, unit, within)
         if unit in ("sentence", "paragraph")
         else _words(trace, tokens, unit)
     )
@@ -87,7 +87,11 @@ def _words(trace: Trace, tokens: list[Token], unit: Unit) -> list[Part]:
 
 
 def _passages(
-    trace: Trace, tokens: list[Token], unit: Literal["sentence", "paragraph"], within: Span | None
+    trace: Trace,
+    outcome: Outcome,
+    tokens: list[Token],
+    unit: Literal["sentence", "paragraph"],
+    within: Span | None,
 ) -> list[Part]:
     parts = []
     for segment, group in groupby(tokens, lambda token: token.segment):
@@ -98,7 +102,10 @@ def _passages(
             start, end = first + start, first + end
             inside = own[bisect_left(starts, start) : bisect_left(starts, end)]
             parts.append(Part(text[start:end], tuple(token.index for token in inside), start, end, segment))
-    return parts
+    if trace.info.task != "next_token":
+        return parts
+    # The passage that the answer completes is its question. Without it there would be nothing to answer.
+    return [part for part in parts if outcome.rows[0] not in part.tokens] or parts
 
 
 def _patches(trace: Trace, rows: int, cols: int) -> list[Part]:

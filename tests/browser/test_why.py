@@ -47,7 +47,8 @@ def test_a_source_is_deleted_and_its_head_opened(visit, api, look):
 
 
 def test_a_part_of_the_output_lights_its_sources_and_goes_with_its_text(visit):
-    page = visit(model=T5, text="translate English to German: Is the door red? I have a bicycle.", tab="why")
+    text, target = "The door is red. I have a bicycle.", "Die Tür ist rot. Ich habe ein Fahrrad."
+    page = visit(model=T5, text=f"translate English to German: {text}", target=target, tab="why")
     page.locator(".reply [role=button]", has_text="Fahrrad").click()
     expect(page.idle().locator(".why h2")).to_contain_text("Ich habe ein Fahrrad.")
     box = page.locator(".reply bdi", has_text="Fahrrad").bounding_box()
@@ -59,6 +60,7 @@ def test_a_part_of_the_output_lights_its_sources_and_goes_with_its_text(visit):
     expect(page.idle().locator(".why h2")).to_have_text("Why “Fahrrad”?")
     expect(source(page, "bicycle")).to_have_attribute("aria-selected", "true")
     page.get_by_label("Text", exact=True).fill("translate English to German: Good morning.")
+    page.get_by_label("Target").fill("")
     expect(page.press_button("Run").locator(".why h2")).to_have_text("Why “Guten Morgen.”?")
     page.go_back()
     expect(page.idle().locator(".why h2")).to_have_text("Why “Fahrrad”?")

@@ -241,7 +241,7 @@ def test_what_a_heatmap_does_not_prove(api, links, best):
 def test_attention_is_not_explanation(api):
     shown = state("attention-is-not-explanation", "deleted")
     why = api("attribute", **only(INPUT, shown), unit=shown["unit"], answer=shown["why_answer"])
-    fact, fuse_box, _ = why["sources"]
+    fact, fuse_box = why["sources"]
     found = (fuse_box["attention"], fact["attention"], why["probability"], fuse_box["probability_without"])
     assert [round(100 * each) for each in found] == [19, 14, 48, 77]
     assert fact["score"] > 0 > fuse_box["score"]
