@@ -94,7 +94,7 @@ def _deletions(asked: int | None, sources: int, tokens: int) -> int:
 
 def _cost(shape: Shape, request: AttributeRequest) -> Cost:
     copies, deletions = (
-        levels_for(shape.length, request.unit),
+        levels_for(shape.length),
         _deletions(request.deletions, shape.source.word, shape.length),
     )
     # A graph takes about five times a Trace's memory; past its limit, only each block's input is kept.

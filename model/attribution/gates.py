@@ -6,14 +6,13 @@ import torch
 from torch import Tensor
 
 from headscope.model.attribution.deleting import Case
-from headscope.model.attribution.sources import PASSAGES, Unit
 from headscope.model.core.points import Hook, Point
 from headscope.model.core.records import DotProduct
 from headscope.model.progress import step
 from headscope.model.running.runner import GRAPH_TOKENS
 from headscope.model.schema import Kind
 
-LEVELS = 4  # for passages, and where that many copies overflow a batch, the single level 0.5
+LEVELS = 4  # on an input too long for that many copies in one batch, the single level 0.5
 
 
 class Slopes(NamedTuple):
@@ -26,14 +25,14 @@ def kind_of(case: Case) -> Kind:
     return "cross" if case.trace.target else case.trace.info.last_stack
 
 
-def levels_for(tokens: int, unit: Unit | None) -> int:
-    return LEVELS if LEVELS * tokens <= GRAPH_TOKENS and unit not in PASSAGES else 1
+def levels_for(tokens: int) -> int:
+    return LEVELS if LEVELS * tokens <= GRAPH_TOKENS else 1
 
 
 def slopes(case: Case) -> Slopes:
     """The gradient of the outcome with respect to each source's gate, averaged over levels between 0 and 1."""
     trace, kind, whole = case.trace, kind_of(case), case.variant([])
-    count, rows = levels_for(trace.length, case.unit), torch.tensor(sorted(set(case.outcome.rows)))
+    count, rows = levels_for(trace.length), torch.tensor(sorted(set(case.outcome.rows)))
     keys = len(trace.source.tokens) if trace.seen else len(whole.source)
     owners = owners_of(case)[:keys]
     levels = ((torch.arange(count) + 0.5) / count)[:, None].repeat(1, len(case.parts)).requires_grad_()
