@@ -10,7 +10,7 @@ from headscope.model.long_context.retrieval import RETRIEVER, embed
 from headscope.model.text.passages import split, tidy, without
 from support import BERT, DISTILGPT2, SMOL
 
-FACTS, INSTRUCTION = (example.model_dump(exclude={"title"}) for example in EXAMPLES)
+FACTS, INSTRUCTION = (example.model_dump(exclude={"title"}) for example in EXAMPLES[:2])
 
 
 def texts(document, unit="sentence"):
