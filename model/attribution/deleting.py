@@ -132,7 +132,7 @@ class Case:
             return self._reworded(source, parts)
         kept = torch.ones(len(source), dtype=torch.bool)
         kept[[token for part in parts for token in part.tokens]] = False
-        if not kept[: rows[0] + 1].any() and trace.target is None:
+        if not (kept if trace.target else kept[: rows[0] + 1]).any():
             kept[0] = True  # something must be left to read the outcome from
         rows = rows if trace.target else (kept.cumsum(0) - 1)[rows].tolist()
         passage = None

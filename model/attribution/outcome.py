@@ -125,7 +125,11 @@ def _written(trace: Trace) -> list[tuple[int, int]]:
 def _several_tokens(trace: Trace, request: OutcomeRequest) -> tuple[int, ...]:
     """The answer's tokens, if it is to be given to the model as its output."""
     model, answer = trace.model, request.answer
-    if not isinstance(answer, str) or model.task not in ("next_token", "output_text") or request.rival:
+    if (
+        not isinstance(answer, str)
+        or model.task not in ("next_token", "output_text")
+        or request.rival is not None
+    ):
         return ()
     position = last_position(trace, request.position)
     spaced = answer[0].isalnum() and (trace.target is not None or spaced_after(trace, position))

@@ -8,7 +8,19 @@ from typer.testing import CliRunner
 import headscope
 from headscope.cli import cli
 from headscope.model.progress import listening
-from support import DISTILBERT, DISTILGPT2, GPT2, MARY, SENTIMENT, SMOL, SQUAD, T5, UNICODE, tiny_checkpoint
+from support import (
+    DISTILBERT,
+    DISTILGPT2,
+    GPT2,
+    MARY,
+    SENTIMENT,
+    SMOL,
+    SQUAD,
+    T5,
+    TROPHY,
+    UNICODE,
+    tiny_checkpoint,
+)
 
 TURN = "The plot sounds wonderful, but the film is not."
 NOTES = "The gate is green.\n\nThe key is under the mat. Lunch is at noon."
@@ -203,3 +215,13 @@ def test_the_command_prints_the_same_scores(api):
         pytest.approx(top(why)["score"], abs=0.02),
         "not",
     )
+
+
+@pytest.mark.parametrize(
+    ("model", "text"), [("tiny-encoder", TROPHY), ("tiny-decoder", "lamp fox"), ("tiny-seq2seq", "the door")]
+)
+def test_a_built_in_model_answers_even_without_every_source(api, model, text):
+    why = api("attribute", model=model, text=text)
+    everything = api("without", model=model, text=text, sources=why["order"])
+    assert why["outcome"] == api("run", model=model, text=text)["prediction"]["text"]
+    assert everything["probability"] != why["probability"]

@@ -66,7 +66,6 @@ def test_gradients_are_those_of_stock_autograd(entry, load):
         wanted = output.logits[:, [1]] if output.logits.ndim == 3 else output.logits
     (expected,) = torch.autograd.grad(measure(wanted), zeros.pop())
     error = float((ours - expected).norm() / expected.norm())
-    print(f"{entry.title}: {error:.1e}")
     assert error < (2e-2 if entry.name == PYTHIA else 2e-4)
 
 
