@@ -78,7 +78,7 @@ def test_the_command_reproduces_a_shipped_model(tmp_path):
     [
         (["tiny-bert"], "Choose from tiny-encoder"),
         (["copy", "depth=3"], "is not a setting"),
-        (["copy", "layers=99"], "layers: Input should be less than or equal to 8"),
+        (["copy", "layers=99"], "“layers” must be at most 8"),
         (["text", "--text", "absent.txt"], "absent.txt"),
         (["copy", "--output", "absent/model.safetensors"], "a folder that exists"),
     ],
