@@ -128,9 +128,8 @@ def test_sixty_long_texts_at_once_are_answered_in_bounded_memory_and_a_short_one
         assert ask("A short one") == 200
         assert answered.index("A short one") - waited_for < 4
         assert [each.result() for each in long] == [200] * 60
-        assert (
-            resident("VmHWM:") - before < 3 * 256 << 20
-        )  # the cache, as much again for runs, and their scratch
+        # The cache, as much again for runs, and what the allocator holds back. Sixty Traces take over 3 GiB.
+        assert resident("VmHWM:") - before < 5 * 256 << 20
 
 
 def test_a_busy_server_says_when_to_retry_drops_abandoned_work_and_stops_cleanly(tmp_path):

@@ -1,5 +1,7 @@
 import asyncio
+import gc
 import threading
+import weakref
 
 import pytest
 
@@ -89,3 +91,22 @@ async def test_waiting_items_run_as_one_batch_and_fail_alone(held):
     held.go.set()
     _, two, three, four = await asyncio.gather(*tasks, return_exceptions=True)
     assert (batches, two, type(three), four) == ([[2, 3, 4]], 1, ValueError, 2)
+
+
+def test_a_result_is_freed_without_the_garbage_collector():
+    class Large:
+        pass
+
+    async def main():
+        scheduler = Scheduler(1, 8, 1 << 30)
+        result = weakref.ref(await scheduler.run(Large))
+        for _ in range(2):
+            await asyncio.sleep(0.05)
+            await scheduler.run(lambda: None)
+        return result()
+
+    gc.disable()
+    try:
+        assert asyncio.run(main()) is None
+    finally:
+        gc.enable()
