@@ -99,11 +99,11 @@ def picture(contest, path):
 
 
 def long_input():
-    text = fresh_text(8000, SMOL)
+    asked = {"model": SMOL, "text": fresh_text(8000, SMOL)}
     with server() as api:
         api("run", model=SMOL, text="Hello")
-        forward = timed(lambda: api("attention", model=SMOL, text=text, rows=[0, 1]))
-        scores = timed(lambda: api("attribute", model=SMOL, text=text, deletions=0))
+        forward = timed(lambda: api("attention", **asked, rows=[0, 1]))
+        scores = timed(lambda: api("attribute", **asked, deletions=0))
         yield "One forward pass", seconds(forward)
         yield "The scores of every sentence, after it", f"{seconds(scores)} ({scores / forward:.1f} passes)"
         yield "Server's peak", f"{api.peak_gib():.2f} GiB"

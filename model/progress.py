@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from itertools import count
 
 
 @dataclass(frozen=True)
@@ -41,4 +42,12 @@ def step(stage: str, done: int, total: int) -> Iterator[None]:
     outer = listener.get()
     report(stage, done, total)
     with listening(lambda _: outer(Progress(stage, done, total))):
+        yield
+
+
+@contextmanager
+def counted(stage: str, total: int) -> Iterator[None]:
+    """A job that will report `total` times, under whatever names."""
+    outer, reports = listener.get(), count()
+    with listening(lambda _: outer(Progress(stage, min(next(reports), total), total))):
         yield

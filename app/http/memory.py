@@ -22,3 +22,9 @@ def tune_allocator() -> None:
 def freeze_imports() -> None:
     """Call it before the first model is loaded. A full collection would spend 0.2 s on the modules' objects."""
     gc.freeze()
+
+
+def release_free_memory() -> None:
+    """A long pass leaves holes in the heap that its next tensors do not fit, which would double its memory."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

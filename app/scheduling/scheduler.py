@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeVar
 import torch
 
 from headscope.app.http.errors import BusyError
+from headscope.app.http.memory import release_free_memory
 from headscope.model.analysis.cost import Cost
 from headscope.model.progress import Listener, Progress, Stopped, listener, report
 
@@ -142,16 +143,19 @@ class Scheduler:
         )
 
     def _work(self, jobs: list[_Job], loop: asyncio.AbstractEventLoop) -> Sequence[Any]:
-        quiet_until = time.monotonic() + QUIET_SECONDS
+        quiet_until, release_at = time.monotonic() + QUIET_SECONDS, time.monotonic() + SLOW_SECONDS
 
         def relay(progress: Progress) -> None:
-            nonlocal quiet_until
+            nonlocal quiet_until, release_at
             if self._closed or all(job.result.cancelled() for job in jobs):
                 raise Stopped
             # Jobs side by side on a core each finish sooner than jobs that all fight for every core.
             computing = sum(each[0].lane != "loading" for each in self._running)
             if (share := max(1, self._cores // max(1, computing))) != torch.get_num_threads():
                 torch.set_num_threads(share)  # for the calling thread
+            if time.monotonic() > release_at:
+                release_free_memory()
+                release_at = time.monotonic() + SLOW_SECONDS
             # Each report wakes the event loop and redraws a page, which would only slow a short job.
             if progress.partial is not None or time.monotonic() > quiet_until:
                 quiet_until = time.monotonic() + QUIET_SECONDS

@@ -36,6 +36,7 @@ class Session:
         model = self.model(input.model)
         if (trace := self.cache.get(input.identity)) is None:
             outer = listener.get()  # this run's generated tokens are no part of the caller's result
+            earlier = self.given if self.given and self.given.input.model == input.model else None
             with listening(lambda progress: outer(replace(progress, partial=None))):
-                self.cache[input.identity] = trace = run(model, input.only_input()).with_model(None)
+                self.cache[input.identity] = trace = run(model, input.only_input(), earlier).with_model(None)
         return trace.with_model(model)

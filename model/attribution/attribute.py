@@ -15,6 +15,7 @@ from headscope.model.attribution.deleting import Case
 from headscope.model.attribution.gates import by_head, kind_of, levels_for, slopes
 from headscope.model.attribution.outcome import Reading, name_of
 from headscope.model.attribution.request import EXAMPLE, CaseRequest, case_of
+from headscope.model.attribution.settling import ranking, settled
 from headscope.model.attribution.sources import PASSAGES, Unit
 from headscope.model.core.trace import Trace
 from headscope.model.progress import report
@@ -24,6 +25,7 @@ from headscope.model.schema import Kind, Result, Vector
 EXHAUSTIVE_TOKENS = 2048  # every source is deleted in turn if that reads no more tokens than this
 DELETED_TOKENS = 6000  # otherwise, as many as read about this many
 FEWEST, MOST = 2, 6
+CHECKED, FAINT = 3, 0.2  # beyond the first few, a passage needs this share of the top one's estimate
 PATCH_SHARES = (0.05, 0.15, 0.4)  # one patch alone never matters
 NAMED_HEADS = 4
 
@@ -113,34 +115,28 @@ def attribute(trace: Trace, request: AttributeRequest, session: Session) -> Attr
         return first
     report("Deleting sources", partial=first)
 
-    count = _deletions(request.deletions, len(case.parts), case.trace.length)
-    chosen = [] if case.unit == "patch" and request.deletions is None else first.order[:count]
+    chosen = _chosen(case, request.deletions, estimate)
     if case.trace.info.architecture == "decoder" and case.parts[0].tokens == (0,) and 0 not in chosen:
         chosen.append(0)  # the sink has no gate
     readings = dict(zip(chosen, case.read([[index] for index in chosen]), strict=True))
-    scores = _settled(case, estimate, readings)
+    scores = settled(case, estimate, readings)
     return _result(case, scores, heads, readings, _check(case, scores, readings))
 
 
-def _settled(case: Case, estimate: Tensor, readings: dict[int, Reading]) -> Tensor:
-    """The estimates, scaled to the falls that were measured, and those falls in their place."""
-    if not readings:
-        return estimate
-    chosen, falls = (
-        list(readings),
-        torch.tensor([case.whole.value - each.value for each in readings.values()]),
-    )
-    scores = estimate * (falls.abs().sum() / estimate[chosen].abs().sum().clamp(min=1e-9))
-    # Words and sounds stand in for one another, which the gates see and single deletions do not.
-    alone = case.unit in PASSAGES
-    scores[chosen] = (
-        falls if alone else (falls + torch.where(estimate[chosen] == 0, falls, scores[chosen])) / 2
-    )
-    return scores
+def _chosen(case: Case, asked: int | None, estimate: Tensor) -> list[int]:
+    """The sources to delete one at a time."""
+    order = ranking(estimate)[: _deletions(asked, len(case.parts), case.trace.length)]
+    if asked is not None or (len(order) == len(case.parts) and case.unit != "patch"):
+        return order
+    if case.unit in PASSAGES:
+        return order[:CHECKED] + [
+            each for each in order[CHECKED:] if estimate[each] > FAINT * estimate[order[0]]
+        ]
+    return [] if case.unit == "patch" else order
 
 
 def _check(case: Case, scores: Tensor, readings: dict[int, Reading]) -> Deletion:
-    order, total = scores.argsort(descending=True, stable=True).tolist(), len(case.parts)
+    order, total = ranking(scores), len(case.parts)
     supporting = max(1, int((scores > 0).sum()))
     if case.unit == "patch":
         counts = [max(1, round(share * total)) for share in PATCH_SHARES]
@@ -224,7 +220,7 @@ def _result(
         unit=case.unit,
         sources=sources,
         scores=scores,
-        order=scores.argsort(descending=True, stable=True).tolist(),
+        order=ranking(scores),
         check=check,
         summary=_summary(case, check),
     )

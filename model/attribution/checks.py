@@ -17,7 +17,7 @@ from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError, check_index
 from headscope.model.schema import Index, Result
 
-SHARES = (0.1, 0.2, 0.3, 0.5)  # of the sources, deleted for a curve
+SHARES = (0.1, 0.2, 0.3, 0.4, 0.5)  # of the sources, deleted for a curve
 FEWEST_ORDERS, MOST_ORDERS = 2, 8  # random ones, whose mean is chance
 ORDER_TOKENS = 256  # what those orders may read together
 MOST_QUOTED = 60  # characters
@@ -132,6 +132,10 @@ class Curves(Result):
     """The mean of seeded random orders: from eight down to two as the input grows."""
 
 
+def counts_of(sources: int) -> list[int]:
+    return [max(1, round(share * sources)) for share in SHARES]
+
+
 def _random_orders(tokens: int) -> int:
     return min(MOST_ORDERS, max(FEWEST_ORDERS, ORDER_TOKENS // tokens))
 
@@ -145,13 +149,13 @@ def curves(trace: Trace, request: CurveRequest, session: Session) -> Curves:
     """The outcome as more and more sources are deleted: in a given order, by attention, and by chance."""
     case = case_of(trace, request, session)
     given, total = _checked(case, request.order), len(case.parts)
-    counts = sorted({min(len(given), max(1, round(share * total))) for share in SHARES})
+    counts = sorted({min(len(given), count) for count in counts_of(total)})
     attention = by_head(case).mean((0, 1)).argsort(descending=True).tolist()
     seeds = range(_random_orders(case.trace.length))
     orders = [given, attention, *(Random(seed).sample(range(total), total) for seed in seeds)]
     deletions = list({tuple(sorted(order[:count])): None for order in orders for count in counts})
     readings = dict(zip(deletions, case.read(deletions), strict=True)) | {(): case.whole}
-    measure = "value" if case.whole.probability is None or case.outcome.rival is not None else "probability"
+    measure = case.measure
     first, second, *others = (
         [getattr(readings[tuple(sorted(order[:count]))], measure) for count in (0, *counts)]
         for order in orders

@@ -28,6 +28,7 @@ from headscope.model.running.replay import Replay
 from headscope.model.text.passages import Span, without
 
 WRITTEN_TOKENS = 24  # at most, in place of the outcome
+ALONE_TOKENS = 128  # past this, skipping a shared prefix saves more than a batch does
 WORD_TOKENS = 3  # more, to finish the last word
 
 
@@ -83,21 +84,34 @@ class Case:
 
     @cached_property
     def whole(self) -> Reading:
-        if self.trace.hidden is None:
-            return self.read([[]])[0]
-        return self._readings(self.trace.model.unembed(self.trace.hidden[list(self.outcome.rows)])[None], [])[
-            0
-        ]
+        trace = self.trace
+        if trace.hidden is not None:
+            return self._readings(trace.model.unembed(trace.hidden[list(self.outcome.rows)])[None], [])[0]
+        return self.read([[]])[0] if trace.logits is None else self._readings(trace.logits[None, None], [])[0]
+
+    @property
+    def measure(self) -> str:
+        """The field of a Reading by which deletions are judged."""
+        return "value" if self.whole.probability is None or self.outcome.rival is not None else "probability"
 
     def read(self, deletions: Sequence[Sequence[int]]) -> list[Reading]:
         """The outcome without each set of sources."""
         model, readings = self.trace.model, list[Reading]()
         size = max(1, BATCH_TOKENS // self.trace.length) if model.batches or self.trace.seen else 1
+        size = 1 if model.continues and self.trace.length > ALONE_TOKENS else size
         for first in range(0, len(deletions), size):
             variants = [self.variant(each) for each in deletions[first : first + size]]
             with step("Deleting sources", first, len(deletions)):
-                readings += self._readings(self.logits(variants), variants)
+                if len(variants) == 1 and (reader := self._reader(variants[0])):
+                    logits = reader.read(variants[0].source.tolist(), variants[0].rows)[None]
+                else:
+                    logits = self.logits(variants)
+            readings += self._readings(logits, variants)
         return readings
+
+    def _reader(self, variant: Variant) -> Reader | None:
+        """A decoder need not read again what comes before the first deleted token."""
+        return Reader.after(self.trace, self.replay.runner, variant.source[: variant.rows[0]].tolist())
 
     def instead(self, deleted: Sequence[int]) -> str | None:
         """What the model answers in the outcome's place."""
@@ -116,9 +130,8 @@ class Case:
         wanted = min(len(variant.rows), WRITTEN_TOKENS)
         limit = min(wanted + WORD_TOKENS, output_limit(model) - len(ids) + 1)
         with step("Answering without it", 0, 0):
-            steps = generate(
-                Reader(runner, memory, model.new_cache()), ids, limit, None, perf_counter()
-            ).steps
+            reader = self._reader(variant) or Reader(runner, memory, model.new_cache())
+            steps = generate(reader, ids, limit, None, perf_counter()).steps
         ending = takewhile(str.isalnum, (each.output for each in steps[wanted:]))
         written = "".join([*(each.output for each in steps[:wanted]), *ending]).strip()
         return written + "…" * (len(variant.rows) > wanted < len(steps)) or steps[0].chosen.label

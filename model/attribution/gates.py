@@ -1,18 +1,20 @@
 """Score every source at once, by the slope of the outcome as attention to it is turned down."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from headscope.model.attribution.deleting import Case
+from headscope.model.attribution.sources import PASSAGES
 from headscope.model.core.points import Hook, Point
 from headscope.model.core.records import DotProduct
-from headscope.model.progress import step
+from headscope.model.progress import counted
 from headscope.model.running.runner import GRAPH_TOKENS
 from headscope.model.schema import Kind
 
-LEVELS = 4  # on an input too long for that many copies in one batch, the single level 0.5
+LEVELS = 2  # for passages, or on an input too long for two copies in one batch, the single level 0.5
 
 
 class Slopes(NamedTuple):
@@ -29,10 +31,14 @@ def levels_for(tokens: int) -> int:
     return LEVELS if LEVELS * tokens <= GRAPH_TOKENS else 1
 
 
-def slopes(case: Case) -> Slopes:
-    """The gradient of the outcome with respect to each source's gate, averaged over levels between 0 and 1."""
-    trace, kind, whole = case.trace, kind_of(case), case.variant([])
-    count, rows = levels_for(trace.length), torch.tensor(sorted(set(case.outcome.rows)))
+def slopes(case: Case, covered: Sequence[int] = ()) -> Slopes:
+    """The gradient of the outcome with respect to each source's gate, averaged over levels between 0 and 1.
+
+    Some of a picture's patches may be `covered` first.
+    """
+    trace, kind, whole = case.trace, kind_of(case), case.variant(covered)
+    count = 1 if covered or case.unit in PASSAGES else levels_for(trace.length)
+    rows = torch.tensor(sorted(set(case.outcome.rows)))
     keys = len(trace.source.tokens) if trace.seen else len(whole.source)
     owners = owners_of(case)[:keys]
     levels = ((torch.arange(count) + 0.5) / count)[:, None].repeat(1, len(case.parts)).requires_grad_()
@@ -47,7 +53,9 @@ def slopes(case: Case) -> Slopes:
 
         return add_zero
 
-    with torch.enable_grad(), step("Weighing the sources", 0, 0):
+    layers = sum(size.layers for size in trace.info.kinds.values())
+    passes = 1 if count * keys <= GRAPH_TOKENS else 2  # a long input's blocks run again on the way back
+    with torch.enable_grad(), counted("Weighing the sources", passes * layers):
         gates = torch.cat([levels, torch.ones(count, 1)], 1)[:, owners]
         logits = case.logits(
             [whole] * count,

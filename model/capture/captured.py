@@ -90,7 +90,7 @@ class CapturedModel(ModuleModel):
 
 
 @run.register
-def _run_again(model: CapturedModel, input: Input) -> Trace:
+def _run_again(model: CapturedModel, input: Input, earlier: Trace | None = None) -> Trace:
     if input.replace(edits=()).identity != Input(model=model.name, text=model.text).identity:
         prepare(model, input)  # refuses it
     model.check_unchanged()

@@ -60,18 +60,22 @@ def attend(
 def fused(
     q: Tensor, k: Tensor, v: Tensor, *, scale: float, causal: bool, mask: Tensor | None = None
 ) -> Tensor:
-    """The context alone, by torch's kernel, which never holds the weights. There is a batch axis first."""
+    """The context alone, by torch's kernel, which never holds the weights. There is a batch axis first.
+
+    Where a causal layer has fewer queries than keys, they are those of the last tokens.
+    """
     if (extra := v.shape[-1] - q.shape[-1]) > 0:  # the kernel takes only equal widths
         q, k = F.pad(q, (0, extra)), F.pad(k, (0, extra))
-    kernel, count = partial(F.scaled_dot_product_attention, scale=scale, enable_gqa=True), q.shape[2]
-    if not (causal and q.is_cpu and 2 * BAND < count <= 1024):
+    kernel = partial(F.scaled_dot_product_attention, scale=scale, enable_gqa=True)
+    count, earlier = q.shape[2], k.shape[2] - q.shape[2]
+    if not (causal and (earlier or (q.is_cpu and 2 * BAND < count <= 1024))):
         return kernel(q, k, v, attn_mask=mask, is_causal=causal)
     # The CPU's kernel skips blocked keys only 512 at a time. Bands of rows save a third of its time.
-    bands = []
-    for first in range(0, count, BAND):
-        rows = q[:, :, first : first + BAND]
-        stop = first + rows.shape[2]
-        blocked = q.new_full((stop - first, stop), -torch.inf).triu_(first + 1)
+    bands, size = [], BAND if k.shape[2] <= 1024 else 4 * BAND
+    for first in range(0, count, size):
+        rows = q[:, :, first : first + size]
+        stop = earlier + first + rows.shape[2]
+        blocked = q.new_full((rows.shape[2], stop), -torch.inf).triu_(earlier + first + 1)
         bands.append(kernel(rows, k[:, :, :stop], v[:, :, :stop], attn_mask=blocked))
     return torch.cat(bands, 2)
 

@@ -44,9 +44,8 @@ class Mask:
         """The masks of a generation's steps, one below the other."""
         keys = steps[-1].keys
         if all(step.irregular is None for step in steps):
-            return cls(
-                torch.cat([step.first for step in steps]), torch.cat([step.stop for step in steps]), keys
-            )
+            first, stop = torch.cat([step.first for step in steps]), torch.cat([step.stop for step in steps])
+            return cls(first, stop, keys)._shared()
         return cls.from_dense(torch.cat([F.pad(step.dense(), (0, keys - step.keys)) for step in steps]))
 
     @property
@@ -68,9 +67,16 @@ class Mask:
     def item(self, index: int, rows: Tensor, cols: Tensor) -> "Mask":
         """The mask of one row of the batch, for some of its queries and keys."""
         cells = self.cells(rows, cols)
-        mask = Mask.from_dense(cells[index] if self.batched else cells)
-        usual = mask.shape in ("none", "causal")
-        return Mask.plain(len(rows), len(cols), causal=mask.shape == "causal") if usual else mask
+        return Mask.from_dense(cells[index] if self.batched else cells)._shared()
+
+    def prefix(self, tokens: int) -> "Mask":
+        """Of a causal layer's first tokens."""
+        irregular = None if self.irregular is None else self.irregular[:tokens, :tokens]
+        return Mask(self.first[:tokens], self.stop[:tokens], tokens, irregular)
+
+    def _shared(self) -> "Mask":
+        usual = self.shape in ("none", "causal")
+        return Mask.plain(len(self.first), self.keys, causal=self.shape == "causal") if usual else self
 
     @cached_property
     def shape(self) -> Shape:

@@ -93,6 +93,7 @@ class Model(ModelInfo, ABC):
     batches: bool = True  # whether a padded batch gives what each text gives alone
     repeats: bool = True  # whether it takes copies and prefixes of its input, or only that input
     caches: bool = True  # whether a KV cache gives what reading the whole text does
+    continues: bool = False  # whether a KV cache can be made from a Trace's keys and values
     rotation_switch: int | None = None  # past this many tokens it rotates every token another way
     predicts_late: bool = False  # whether logits are computed on first use
     processor: Any = None  # turns a picture or a clip into what the model reads
@@ -132,6 +133,10 @@ class Model(ModelInfo, ABC):
     def new_cache(self) -> Any:
         """An empty KV cache for `forward`; None where the model cannot use one."""
         return None
+
+    def cache_from(self, layers: Sequence[tuple[Tensor, Tensor]]) -> Any:
+        """A KV cache that holds each layer's keys and values, `[batch, head, token, dim]`."""
+        raise NotImplementedError
 
     def repeat_cache(self, cache: Any, batch: int) -> Any:
         """A copy for each row of a batch; None where the model cannot do that."""

@@ -188,10 +188,9 @@ class DotProduct(Record):
     @property
     def _fusable(self) -> bool:
         """Whether torch's fused kernel, which never holds the weights, computes the same thing."""
-        square = self.q.shape[-2] == self.mask.keys
         padded = self.mask.batched and self.mask.irregular is None
         return (
-            (self.mask.shape == "none" or (self.mask.shape == "causal" and square) or padded)
+            (self.mask.shape in ("none", "causal") or padded)
             and not (self.bias or self.softcap or self.restrictions or self.sinks is not None)
             and bool((self.scale == self.scale[0]).all())
         )

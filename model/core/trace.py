@@ -36,6 +36,7 @@ class Trace:
         default_factory=dict
     )  # what position modules put out
     hidden: Tensor | None = None  # [token, width], the input of the model's vocabulary head
+    logits: Tensor | None = None  # of a head that gives classes or scores
     prediction: Prediction | None = None  # None until `prediction_of` reads it from `hidden`
     generation: Generation | None = None
     last_output: int | None = None  # a seq2seq output's final token, which is written but never read

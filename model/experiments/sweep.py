@@ -3,8 +3,6 @@
 The heads of a layer are the rows of one batch, which resumes at that layer and asks for one logit row.
 """
 
-from itertools import takewhile
-from operator import eq
 from typing import Annotated, Literal
 
 import torch
@@ -23,6 +21,7 @@ from headscope.model.running.editing import ZERO, mean_output, require_qkv
 from headscope.model.running.measure import Answer, Measure, measure_of
 from headscope.model.running.predict import candidate, positions_read, probabilities_of
 from headscope.model.running.prompt import prepare
+from headscope.model.running.reader import shared_length
 from headscope.model.running.replay import Replay
 from headscope.model.running.run import unedited
 from headscope.model.schema import Index, Kind, Matrix, Request, TokenOf
@@ -178,5 +177,5 @@ def _corrupted(trace: Trace, measure: Measure, text: str | None, contrast: Trace
     replay = _replay(contrast, measure) if contrast else _replay(trace, measure, other)
     if model.task == "next_token" and not contrast:
         # In a causal model, a patch changes nothing before the first token where the two texts differ.
-        replay.cache_prefix(min(measure.position, len(list(takewhile(bool, map(eq, own, other))))))
+        replay.cache_prefix(min(measure.position, shared_length(own, other)))
     return replay

@@ -107,16 +107,24 @@ def find_abilities(model: Pretrained, expected: Reference) -> None:
         classes = model.task not in ("class", "score") or _close(both.logits, whole.logits, tolerance, row=1)
         return classes and _close(found.weights(None, own), wanted.weights(None, own), tolerance, row=0)
 
-    def cached() -> bool:
-        cache = model.new_cache()
-        runner.run(Batch.of([ids[:-1]]), cache=cache)
+    def last_step_agrees(cache: Any) -> bool:
         runner.run(Batch.of([ids[:2]]), cache=model.new_cache())  # upsets a model that keeps state in itself
         step = runner.run(Batch.of([ids[-1:]]), cache=cache, offset=len(ids) - 1)
         assert whole.hidden is not None
         return _close(step.hidden, whole.hidden[:, -1:], tolerance, row=0)
 
+    def cached() -> bool:
+        runner.run(Batch.of([ids[:-1]]), cache=(cache := model.new_cache()))
+        return last_step_agrees(cache)
+
+    def continued() -> bool:
+        layers = [each for each in whole.records.values() if isinstance(each, DotProduct) and not each.bias]
+        cache = model.cache_from([(each.k[:, :, :-1], each.v[:, :, :-1]) for each in layers])
+        return len(layers) == model.kinds[stack].layers and last_step_agrees(cache)
+
     model.batches = model.batches and _holds(padded)
     model.caches = model.task == "next_token" and _holds(cached)
+    model.continues = model.caches and _holds(continued)
 
 
 def _holds(check: Callable[[], bool]) -> bool:

@@ -18,6 +18,7 @@ from transformers.pytorch_utils import Conv1D
 
 from headscope.model.loading.mapped import releaser
 
+FEW_ROWS, MANY_ROWS = 32, 384
 _STOCK = (nn.Linear, Conv1D)
 # Each with oneDNN's name for its formula.
 _GELUS: dict[type, str] = {GELUActivation: "none", NewGELUActivation: "tanh"}
@@ -53,7 +54,17 @@ class _Differentiable(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        return _linear(gradients[0].contiguous(), context.layer.weight.to_dense().T, None), None
+        gradient = gradients[0].contiguous()
+        product = _fastest_product(MANY_ROWS if gradient.shape[:-1].numel() > MANY_ROWS // 4 else FEW_ROWS)
+        return product(gradient, context.layer.weight.to_dense()), None
+
+
+@cache
+def _fastest_product(rows: int) -> Callable[[Tensor, Tensor], Tensor]:
+    """The backward pass has no packed weight, and without one oneDNN loses on some processors."""
+    weight, x = torch.ones(2048, 768), torch.ones(rows, 2048)
+    products: list[Callable[[Tensor, Tensor], Tensor]] = [torch.matmul, lambda x, w: _linear(x, w.T, None)]
+    return min(products, key=lambda product: _best_time(lambda: product(x, weight)))
 
 
 def _linear(x: Tensor, weight: Tensor, bias: Tensor | None, gelu: str | None = None) -> Tensor:

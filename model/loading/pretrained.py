@@ -1,6 +1,6 @@
 """A transformers model behind the Model interface, with no code for any one family."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -91,6 +91,12 @@ class Pretrained(Model):
         return (
             EncoderDecoderCache(DynamicCache(), DynamicCache()) if "cross" in self.kinds else DynamicCache()
         )
+
+    def cache_from(self, layers: Sequence[tuple[Tensor, Tensor]]) -> Any:
+        cache, device = DynamicCache(), self.network.device
+        for layer, (keys, values) in enumerate(layers):
+            cache.update(keys.to(device), values.to(device), layer)
+        return cache
 
     def repeat_cache(self, cache: Any, batch: int) -> Any:
         copy = deepcopy(cache)

@@ -10,7 +10,7 @@ from headscope.model.core.trace import Trace
 from headscope.model.errors import HeadscopeError
 from headscope.model.running.predict import conclude
 from headscope.model.running.prompt import Prompt, prepare
-from headscope.model.running.run import run, trace_of
+from headscope.model.running.run import class_logits, run, trace_of
 from headscope.model.running.runner import Runner
 from headscope.model.text.tokens import read
 
@@ -72,6 +72,7 @@ def _run_batch(model: Model, inputs: Sequence[Input], prompts: Sequence[Prompt])
                 for kind, tables in result.positions.items()
             },
             hidden=None if result.hidden is None else result.hidden[item, own].cpu(),
+            logits=class_logits(model, result, item),
             prediction=None if model.predicts_late else conclude(model, source, result.logits, item),
             notes=prompt.notes,
         )

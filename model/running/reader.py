@@ -1,7 +1,10 @@
 """Passes over a growing text, and the records that they add up to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from itertools import takewhile
+from operator import eq
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -10,7 +13,15 @@ from headscope.model.core.masks import Mask
 from headscope.model.core.model import Batch
 from headscope.model.core.points import Site
 from headscope.model.core.records import DotProduct
+from headscope.model.core.trace import Trace
 from headscope.model.running.runner import Run, Runner
+
+FEWEST_SHARED = 4  # tokens; reading fewer again costs next to nothing
+
+
+def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
+    """How many tokens two texts begin with alike."""
+    return sum(takewhile(bool, map(eq, first, second)))
 
 
 @dataclass
@@ -25,6 +36,27 @@ class Reader:
     length: int = 0
     _steps: list[Run] = field(default_factory=list)
     _queries: dict[Site, list[tuple[Tensor, Mask]]] = field(default_factory=dict)
+
+    @classmethod
+    def after(
+        cls, earlier: Trace | None, runner: Runner, ids: list[int], *, record: bool = False
+    ) -> Self | None:
+        """One that has read as much of `ids` as an earlier Trace with the same edits has, if that saves work."""
+        model = runner.model
+        if not (earlier and model.continues and earlier.hidden is not None):
+            return None
+        shared = shared_length(earlier.source.ids, ids)
+        if shared < FEWEST_SHARED or earlier.length > (model.rotation_switch or earlier.length):
+            return None
+        layers = [earlier.dot_product("decoder", layer) for layer in range(model.kinds["decoder"].layers)]
+        cache = model.cache_from([(each.k[None, :, :shared], each.v[None, :, :shared]) for each in layers])
+        tables = {name: table[:shared] for name, table in earlier.positions["decoder"].items()}
+        queries = {
+            Site("decoder", layer): [(each.q[None, :, :shared], each.mask.prefix(shared))]
+            for layer, each in enumerate(layers)
+        }
+        first = Run(hidden=earlier.hidden[None, :shared], positions={"decoder": tables})
+        return cls(runner, None, cache, record, shared, [first], queries)
 
     def read(self, ids: list[int], at: list[int]) -> Tensor:
         """Logits at the positions `at`. With a cache, `ids` extends what was read before."""

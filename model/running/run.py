@@ -33,11 +33,18 @@ _WEIGHTS_ONLY = (
 
 
 @singledispatch
-def run(model: Model, input: Input) -> Trace:
-    """The Trace of an input. An adapter that reads no text of its own, as after `capture`, registers its own way."""
+def run(model: Model, input: Input, earlier: Trace | None = None) -> Trace:
+    """The Trace of an input. An adapter that reads no text of its own, as after `capture`, registers its own way.
+
+    A decoder does not read again the tokens with which an `earlier` Trace of the same model begins too.
+    """
     prompt, runner = prepare(model, input), runner_for(model, input)
     with torch.inference_mode():
-        return (_run_seq2seq if model.architecture == "seq2seq" else _run_stack)(runner, input, prompt)
+        if model.architecture == "seq2seq":
+            return _run_seq2seq(runner, input, prompt)
+        return _run_stack(
+            runner, input, prompt, None if input.edits or (earlier and earlier.edits) else earlier
+        )
 
 
 def runner_for(model: Model, input: Input) -> Runner:
@@ -60,6 +67,14 @@ def trace_of(runner: Runner, input: Input, records: Mapping[Site, Record], **par
     return trace.with_model(model)
 
 
+def class_logits(model: Model, result: Run, item: int) -> torch.Tensor | None:
+    return (
+        result.logits[item].clone()
+        if result.logits is not None and model.task in ("class", "score")
+        else None
+    )
+
+
 def by_kind(model: ModelInfo, records: Mapping[Site, Record]) -> dict[Kind, tuple[Any, ...]]:
     return {
         kind: tuple(
@@ -70,20 +85,24 @@ def by_kind(model: ModelInfo, records: Mapping[Site, Record]) -> dict[Kind, tupl
     }
 
 
-def _run_stack(runner: Runner, input: Input, prompt: Prompt) -> Trace:
+def _run_stack(runner: Runner, input: Input, prompt: Prompt, earlier: Trace | None) -> Trace:
     model, began, ids = runner.model, time.perf_counter(), prompt.ids
     new, generation, result = list(input.output_ids or ()), None, None
-    late, switch = model.predicts_late, model.rotation_switch or 0
-    if input.max_new_tokens and not new:
+    late, switch, writes = model.predicts_late, model.rotation_switch or 0, 0 if new else input.max_new_tokens
+    in_steps = input.kv_cache and not 0 < switch < len(ids + new) + (writes or 0)
+    reader = Reader.after(earlier, runner, (ids + new)[:-1], record=True) if in_steps else None
+    if writes:
         # With a cache the steps' own records add up to the Trace, and a long prompt is read only once.
         cache = model.new_cache() if input.kv_cache else None
-        may_switch = len(ids) <= switch < len(ids) + input.max_new_tokens
-        writer = Reader(runner, cache=cache, record=cache is not None and model.has_qkv and not may_switch)
-        generation = generate(writer, ids, input.max_new_tokens, input.sampling, began)
+        may_switch = len(ids) <= switch < len(ids) + writes
+        reader = reader or Reader(
+            runner, cache=cache, record=cache is not None and model.has_qkv and not may_switch
+        )
+        generation = generate(reader, ids, writes, input.sampling, began)
         new = _chosen(generation)
-        if writer.record:
-            logits = writer.read(ids + new, [] if late else positions_read(model, ids + new))
-            result = replace(writer.joined(), logits=logits[None])
+    if reader and reader.record:
+        logits = reader.read(ids + new, [] if late else positions_read(model, ids + new))
+        result = replace(reader.joined(), logits=logits[None])
     if result is None:
         batch = Batch.of([ids + new]) if new else prompt.batch(model)
         result = runner.run(batch, at=[] if late else positions_read(model, ids + new), record=True)
@@ -108,6 +127,7 @@ def _run_stack(runner: Runner, input: Input, prompt: Prompt) -> Trace:
         rows=rows,
         positions=result.positions,
         hidden=None if hidden is None else hidden[0].cpu(),
+        logits=class_logits(model, result, 0),
         prediction=None if late else conclude(model, source, result.logits, 0, input.text_pair),
         generation=generation,
         notes=prompt.notes,

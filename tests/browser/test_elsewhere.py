@@ -86,6 +86,8 @@ def test_the_example_notebook_runs_and_its_explorer_asks_the_kernel(browser, tmp
             expect(frame.locator(".finding h2")).to_have_text("it → trophy: 72%")
             frame.get_by_role("tab", name="Arithmetic").click()
             expect(frame.get_by_role("tabpanel")).to_contain_text("0.721")
+            frame.get_by_role("tab", name="Why").click()
+            expect(frame.get_by_role("tabpanel")).to_contain_text("Put [MASK] in the text")
             frame.get_by_role("tab", name="Test").click()
             frame.get_by_role("button", name="Silence", exact=True).click()
             expect(frame.get_by_label("Edits")).to_contain_text("Silence head 3.10")

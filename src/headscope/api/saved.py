@@ -38,15 +38,18 @@ def saved_page(trace: Trace, state: Mapping[str, Any]) -> str:
     answers: dict[str, str] = {}
     session = Session(trace)
 
+    def store(path: str, body: dict[str, Any], data: bytes) -> int:
+        answers[_key(path, body)] = packed = base64.b64encode(zlib.compress(data, 1)).decode()
+        return len(packed)
+
     def keep(path: str, body: dict[str, Any]) -> int:
-        if (key := _key(path, body)) in answers:
+        if _key(path, body) in answers:
             return 0
         sent = body | ({"format": "safetensors"} if path in ("attention", "overview") else {})
         sent |= (
             {"size": POOLED_SIZE} if pooled and path == "attention" and body.get("rows") != row(body) else {}
         )
-        answers[key] = base64.b64encode(zlib.compress(answer(session, path, sent), 1)).decode()
-        return len(answers[key])
+        return store(path, body, answer(session, path, sent))
 
     def row(body: dict[str, Any]) -> list[int]:
         token = trace.queries(kind).tokens[state.get("query", 0)]
@@ -73,9 +76,9 @@ def saved_page(trace: Trace, state: Mapping[str, Any]) -> str:
 
     if state.get("tab") == "why":  # it takes several passes, so it is carried only when asked for
         fields = {field: state[name] for name, field in WHY_FIELDS.items() if state.get(name)}
-        keep("attribute", fields)
-        found = zlib.decompress(base64.b64decode(answers[_key("attribute", fields)]))
-        keep("curves", fields | {"order": json.loads(found)["order"]})
+        why = answer(session, "attribute", fields)
+        store("attribute", fields, why)
+        keep("curves", fields | {"order": json.loads(why)["order"]})
 
     heads: list[dict[str, Any]] = [
         {"kind": each, "layer": layer, "head": head}

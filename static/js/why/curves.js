@@ -5,7 +5,7 @@ import { memo } from "headscope/core/store.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";
 import { html } from "lit-html";
 
-const AUTOMATIC_TOKENS = 600; // the curves take sixteen runs or more, so on a longer input they wait to be asked for
+const AUTOMATIC_TOKENS = 600; // the curves take twenty runs or more, so on a longer input they wait to be asked for
 const LINES = /** @type {const} */ ([
   ["given", "By score", "accent", "solid"],
   ["attention", "By attention", "q", "dash"],

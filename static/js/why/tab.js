@@ -103,7 +103,7 @@ function sourceView(scene, result) {
     <dl class="stats">
       <div><dt>Support, in ${measureOf(result)}</dt><dd>${signed(score)}</dd></div>
       <div><dt>Attention</dt><dd>${percent(attention)}</dd></div>
-      ${without === null ? nothing : html`<div><dt>Answer without it</dt><dd>${chance(without)}</dd></div>`}
+      ${without === null ? nothing : html`<div><dt>Answer without it</dt><dd>${(result.probability ?? 0) > 0.01 ? percent(without) : chance(without)}</dd></div>`}
     </dl>
     ${deletion ? html`<p dir="auto">${deletion.summary}</p>` : nothing}
     <h3 class="tag">Heads that carry it to the answer</h3>

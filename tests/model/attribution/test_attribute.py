@@ -225,3 +225,10 @@ def test_a_built_in_model_answers_even_without_every_source(api, model, text):
     everything = api("without", model=model, text=text, sources=why["order"])
     assert why["outcome"] == api("run", model=model, text=text)["prediction"]["text"]
     assert everything["probability"] != why["probability"]
+
+
+def test_words_are_ordered_at_least_as_well_as_by_leaving_one_out():
+    trace = headscope.run("Beautifully shot, but there is nothing behind the images.", SENTIMENT)
+    why = trace.attribute()
+    alone = sorted(why.order, key=lambda at: why.sources[at].probability_without)
+    assert sum(trace.curves(order=why.order).given) < sum(trace.curves(order=alone).given) + 0.05

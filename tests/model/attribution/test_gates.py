@@ -31,10 +31,10 @@ def test_a_gate_adds_its_log_to_the_scores(seed, tokens, causal, sink, softcap):
 
 def stock_slopes(name, ids, gated, measure, causal):
     """With the log of each gate in the model's own attention mask."""
-    levels = torch.tensor([0.125, 0.375, 0.625, 0.875])[:, None].repeat(1, len(ids)).requires_grad_()
+    levels = torch.tensor([0.25, 0.75])[:, None].repeat(1, len(ids)).requires_grad_()
     mask = torch.where(gated, levels, 1.0).log()[:, None, None].expand(-1, 1, len(ids), -1)
     mask = mask + torch.full((len(ids), len(ids)), -1e9).triu(1) * causal
-    logits = stock(name)(torch.tensor([ids] * 4), attention_mask=mask).logits
+    logits = stock(name)(torch.tensor([ids] * 2), attention_mask=mask).logits
     return torch.autograd.grad(measure(logits).mean(), levels)[0].sum(0)[gated]
 
 
