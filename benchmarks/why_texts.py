@@ -37,38 +37,38 @@ PARAGRAPHS = [
     ("The Marlow ferry began service in the spring of 1962. It crosses the estuary eleven times a day. Its first "
      "captain was a woman named Edith Crane. In winter the crossing is often cancelled because of fog. Tickets "
      "are sold at a green hut on the quay.",
-     "Who was the first captain of the ferry?", "The first captain was", "Edith Crane"),
+     "Where are the ferry tickets sold?", "They are sold at a", "green hut"),
     ("The bakery on Mill Street opens before dawn. Its owner learned the trade in Vienna. Most customers come "
      "for the rye bread, which sells out by nine. The ovens are heated with beech wood. On Sundays the shop "
      "stays closed.",
-     "Where did the bakery's owner learn the trade?", "The owner learned it in", "Vienna"),
+     "What do most of the bakery's customers buy?", "They buy the", "rye bread"),
     ("A new telescope was installed at the college last autumn. Its mirror is two metres wide. Students use it "
      "mainly to study comets. The dome was painted white to keep it cool. Visitors are welcome on the first "
      "Friday of each month.",
-     "What do the students study with the telescope?", "They study", "comets"),
+     "What colour is the dome?", "The dome is", "white"),
     ("The valley's only clinic has four nurses and one doctor. It was built with money raised by sheep farmers. "
      "Serious cases are flown to the coast by helicopter. The waiting room doubles as a library. A dentist "
      "visits twice a year.",
-     "Who raised the money for the clinic?", "The money was raised by", "sheep farmers"),
+     "How do serious cases reach the coast?", "They go by", "helicopter"),
     ("The orchestra rehearses in a disused cinema. Its conductor also teaches mathematics. Last season they "
      "toured Portugal for three weeks. The oldest member plays the bassoon. Their next concert will include a "
      "new symphony.",
-     "What does the orchestra's oldest member play?", "The oldest member plays the", "bassoon"),
+     "What subject does the conductor teach?", "The conductor teaches", "mathematics"),
     ("The lighthouse on Gull Rock stands forty metres high. It was switched off during the war. Today its lamp "
      "runs on solar power. The keeper's cottage has become a hostel. Seals often rest on the rocks below.",
-     "What has the keeper's cottage become?", "It has become a", "hostel"),
+     "How high is the lighthouse?", "Its height is", "forty metres"),
     ("The town's football club was founded by railway workers. Its players wear orange shirts. The stadium holds "
      "six thousand people. They have won the regional cup twice. Their fiercest rivals come from across the river.",
-     "What colour are the football club's shirts?", "The shirts are", "orange"),
+     "How many people does the stadium hold?", "It holds", "six thousand"),
     ("A small factory outside the village makes bicycle bells. It employs twenty people. Most of its bells are "
      "exported to Denmark. The brass arrives by lorry every Tuesday. Each bell is tested by ear before it is packed.",
-     "Where are most of the bells exported to?", "They are exported to", "Denmark"),
+     "What does the factory make?", "It makes", "bicycle bells"),
     ("The school keeps three beehives on its roof. Pupils collect the honey in August. The jars are sold to pay "
      "for a trip to Edinburgh. One colony was lost to wasps last year. The caretaker checks the hives every week.",
-     "What destroyed one of the bee colonies?", "It was lost to", "wasps"),
+     "In which month is the honey collected?", "It is collected in", "August"),
     ("The old bridge has seven stone arches. A flood carried off its middle in 1911. The repairs took four years. "
      "Heavy vehicles must now use the tunnel. A statue of a fox guards the northern end.",
-     "Which animal does the bridge's statue show?", "The statue shows a", "fox"),
+     "How many arches does the bridge have?", "It has", "seven"),
 ]  # fmt: skip
 
 

@@ -25,7 +25,6 @@ from headscope.model.schema import Kind, Result, Vector
 EXHAUSTIVE_TOKENS = 2048  # every source is deleted in turn if that reads no more tokens than this
 DELETED_TOKENS = 6000  # otherwise, as many as read about this many
 FEWEST, MOST = 2, 6
-CHECKED, FAINT = 3, 0.2  # beyond the first few, a passage needs this share of the top one's estimate
 PATCH_SHARES = (0.05, 0.15, 0.4)  # one patch alone never matters
 NAMED_HEADS = 4
 
@@ -115,7 +114,7 @@ def attribute(trace: Trace, request: AttributeRequest, session: Session) -> Attr
         return first
     report("Deleting sources", partial=first)
 
-    chosen = _chosen(case, request.deletions, estimate)
+    chosen = _chosen(case, request.deletions, estimate, heads[0].mean((0, 1)))
     if case.trace.info.architecture == "decoder" and case.parts[0].tokens == (0,) and 0 not in chosen:
         chosen.append(0)  # the sink has no gate
     readings = dict(zip(chosen, case.read([[index] for index in chosen]), strict=True))
@@ -123,16 +122,15 @@ def attribute(trace: Trace, request: AttributeRequest, session: Session) -> Attr
     return _result(case, scores, heads, readings, _check(case, scores, readings))
 
 
-def _chosen(case: Case, asked: int | None, estimate: Tensor) -> list[int]:
+def _chosen(case: Case, asked: int | None, estimate: Tensor, attention: Tensor) -> list[int]:
     """The sources to delete one at a time."""
-    order = ranking(estimate)[: _deletions(asked, len(case.parts), case.trace.length)]
-    if asked is not None or (len(order) == len(case.parts) and case.unit != "patch"):
-        return order
-    if case.unit in PASSAGES:
-        return order[:CHECKED] + [
-            each for each in order[CHECKED:] if estimate[each] > FAINT * estimate[order[0]]
-        ]
-    return [] if case.unit == "patch" else order
+    count, order = _deletions(asked, len(case.parts), case.trace.length), ranking(estimate)
+    if asked is None and case.unit == "patch":
+        return []
+    if asked is None and case.unit in PASSAGES:
+        # The gates can miss a passage that the model still reads well at half strength. Attention does not.
+        order = list(dict.fromkeys([*order[:2], *ranking(attention)[:2], *ranking(estimate.abs())[:2], *order]))
+    return order[:count]
 
 
 def _check(case: Case, scores: Tensor, readings: dict[int, Reading]) -> Deletion:

@@ -27,7 +27,9 @@ def settled(case: Case, estimate: Tensor, readings: dict[int, Reading]) -> Tenso
         return _covered_in_rounds(case, estimate) if case.unit == "patch" else estimate
     chosen = list(readings)
     falls = torch.tensor([case.whole.value - each.value for each in readings.values()])
-    scaled = estimate * (falls.abs().sum() / estimate[chosen].abs().sum().clamp(min=1e-9))
+    # One passage's fall often dwarfs the rest, and would inflate every other estimate.
+    typical = torch.median if case.unit in PASSAGES else torch.mean
+    scaled = estimate * (typical(falls.abs()) / typical(estimate[chosen].abs()).clamp(min=1e-9))
     gated = torch.where(estimate[chosen] == 0, falls, scaled[chosen])
 
     def blend(share: float) -> Tensor:
