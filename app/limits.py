@@ -34,6 +34,7 @@ LIMITS = {
     "compared_tokens": Limit(1024, "tokens or words in a comparison", _SHORTEN),
     "sweep_tokens": Limit(300_000, "heads × tokens in a sweep", _SHORTEN),
     "gradient_tokens": Limit(1024, "tokens in a gradient", _SHORTEN),
+    "lens_readings": Limit(16_384, "layers × positions in a lens", "Ask for fewer rows."),
     "deletions": Limit(256, "single deletions in an attribution", "Ask for fewer."),
     "moved_tokens": Limit(400_000, "runs × tokens in moving a fact", "Ask for fewer places or shuffles."),
     "answer_characters": Limit(1000, "characters in a right answer", "Shorten it."),

@@ -147,7 +147,7 @@ def explain(trace: Trace, request: ExplainRequest) -> Explanation:
         weights=weights[keys],
         unlisted_weight=unlisted,
         context=steps.context[0, 0],
-        silenced=any(patch.heads[request.head] for patch in record.patches),
+        silenced=not record.reading[request.head],
         key_head=key_head,
         key_heads=len(record.k),
         rotary=rotation_of(trace, Site(kind, request.layer)) is not None,

@@ -189,7 +189,7 @@ def attention_map(trace: Trace, request: AttentionRequest) -> AttentionMap:
         hidden=hidden[0],
         hidden_share=hidden_share,
         heads=[] if request.rollout else heads_of(model, kind, request),
-        sinks=_sinks(model, trace, kind, request.level),
+        sinks=sinks_of(trace, kind, request.level),
         values=request.values,
     )
 
@@ -239,9 +239,9 @@ def _mask_notes(shape: masks.Shape, pooled: list[int]) -> list[str]:
     return [_MASKS[shape], *["A pooled cell is allowed if any pair in it is."] * (max(pooled) > 1)]
 
 
-def _sinks(model: ModelInfo, trace: Trace, kind: Kind, level: Level) -> list[int]:
+def sinks_of(trace: Trace, kind: Kind, level: Level = "token") -> list[int]:
     """The separators and start tokens that a tokenizer adds, and a decoder's first token, whatever it is."""
-    if model.built_in or model.reads != "text":
+    if trace.info.built_in or trace.info.reads != "text":
         return []
     keys = trace.keys(kind).at(level)
     return [

@@ -23,7 +23,7 @@ from headscope.model.errors import InputError
 from headscope.model.schema import Request
 
 F = TypeVar("F", bound=Callable[..., BaseModel])
-PACKAGES = ("analysis", "attribution", "experiments", "long_context", "corpus", "lessons")
+PACKAGES = ("analysis", "attribution", "experiments", "residual", "long_context", "corpus", "lessons")
 
 
 @dataclass(frozen=True)

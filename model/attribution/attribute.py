@@ -129,7 +129,9 @@ def _chosen(case: Case, asked: int | None, estimate: Tensor, attention: Tensor) 
         return []
     if asked is None and case.unit in PASSAGES:
         # The gates can miss a passage that the model still reads well at half strength. Attention does not.
-        order = list(dict.fromkeys([*order[:2], *ranking(attention)[:2], *ranking(estimate.abs())[:2], *order]))
+        order = list(
+            dict.fromkeys([*order[:2], *ranking(attention)[:2], *ranking(estimate.abs())[:2], *order])
+        )
     return order[:count]
 
 

@@ -63,14 +63,7 @@ class Case:
 
     @cached_property
     def replay(self) -> Replay:
-        """A causal stack need not read past the outcome."""
-        replay, stop = Replay.of(self.trace), self.outcome.rows[-1] + 1
-        source, _, _, target = replay.batch
-        source = source[:, :stop] if self.trace.info.task == "next_token" else source
-        replay.batch = replay.batch._replace(
-            source=source, target=None if target is None else target[:, :stop]
-        )
-        return replay
+        return Replay.of(self.trace).up_to(self.outcome.rows[-1])
 
     @property
     def leaves_some_text(self) -> bool:

@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves
 from headscope.model.capture.interceptor import Caller, Interceptor
 from headscope.model.core.fingerprint import Fingerprint, check_unchanged, fingerprint
 from headscope.model.core.model import Batch, Model, Output, StackSize, rows_at
-from headscope.model.core.points import Hook, Pass, Point, Site
+from headscope.model.core.points import STREAM, Hook, Pass, Point, Site
 from headscope.model.core.records import DotProduct, Record
 from headscope.model.core.structure import feed_forward_of
 from headscope.model.errors import InputError, UnsupportedError
@@ -132,7 +132,7 @@ class ModuleModel(Model):
 
     def adapted(self, point: Point, hook: Hook) -> Hook:
         """Hooks always see the batch axis first."""
-        if not (self.sequence_first and point.name in ("embedding", "residual", "mlp_output")):
+        if not (self.sequence_first and point.name in STREAM):
             return hook
         return lambda value: (
             None if (changed := hook(value.transpose(0, 1))) is None else changed.transpose(0, 1)

@@ -20,6 +20,7 @@ from headscope.model.schema import Kind
 
 T = TypeVar("T")
 PointName = Literal["embedding", "q", "k", "v", "scores", "head_output", "mlp_output", "residual", "logits"]
+STREAM = ("embedding", "residual", "mlp_output")  # the points that are as wide as the residual stream
 Hook = Callable[[Tensor], Tensor | None]  # given a point's value, returns a new one or only looks
 
 
@@ -63,6 +64,9 @@ class Pass:
     exact: bool = False  # whether to round exactly as eager attention does
     skipped: Sequence[Any] = ()  # the known outputs of the first blocks, which are then not run
     block_outputs: list[Any] | None = None  # filled when given
+    lengths: dict[Point, Tensor] | None = (
+        None  # filled when given, with each token's at a point of the stream
+    )
     recompute: bool = False  # for gradients: keep only each block's input, and run the block again
 
     positions: dict[str, Tensor] = field(default_factory=dict)  # what the position modules put out
@@ -75,22 +79,25 @@ class Pass:
         return any(isinstance(edit, PositionsOff) and edit.kind in (None, self.stack) for edit in self.edits)
 
     def at(self, point: Point, value: Tensor) -> Tensor:
-        if (hook := self.hooks.get(point)) is None:
-            return value
-        self.reached.add(point)
-        return value if (changed := hook(value)) is None else changed
+        if (hook := self.hooks.get(point)) is not None:
+            self.reached.add(point)
+            value = value if (changed := hook(value)) is None else changed
+        if self.lengths is not None and point.name in STREAM and value.ndim < 4:
+            self.lengths[point] = torch.linalg.vector_norm(value.detach(), dim=-1)
+        return value
 
     def output_at(self, point: Point, output: Any) -> Any:
         """For a module that may return more than its main output."""
-        return _with_first(output, lambda value: self.at(point, value))
+        return with_first(output, lambda value: self.at(point, value))
 
     def block(self, layer: int, run: Callable[[Tensor], Any], hidden: Tensor) -> Any:
         if layer < len(self.skipped):
-            return _with_first(self.skipped[layer], lambda known: known.expand_as(hidden))
-        hidden = hidden if layer else self.at(Point("embedding", None, self.stack), hidden)
-        output = (
-            checkpoint(self.active()(run), hidden, use_reentrant=False) if self.recompute else run(hidden)
-        )
+            output = with_first(self.skipped[layer], lambda known: known.expand_as(hidden))
+        else:
+            hidden = hidden if layer else self.at(Point("embedding", None, self.stack), hidden)
+            output = (
+                checkpoint(self.active()(run), hidden, use_reentrant=False) if self.recompute else run(hidden)
+            )
         output = self.output_at(Point("residual", layer, self.stack), output)
         if self.block_outputs is not None:
             self.block_outputs.append(output)
@@ -182,5 +189,5 @@ _QKV: tuple[PointName, ...] = ("q", "k", "v")
 current: ContextVar[Pass | None] = ContextVar("pass", default=None)
 
 
-def _with_first(output: Any, change: Callable[[Tensor], Tensor]) -> Any:
+def with_first(output: Any, change: Callable[[Tensor], Tensor]) -> Any:
     return change(output) if isinstance(output, Tensor) else (change(output[0]), *output[1:])

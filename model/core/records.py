@@ -117,6 +117,13 @@ class DotProduct(Record):
         q, k, v = (x.detach().contiguous().cpu() for x in (self.q, self.k, self.v))
         return replace(self, q=q, k=k, v=v)
 
+    @property
+    def reading(self) -> Tensor:
+        """`[head]`: false where an edit replaces a head's output, so that it takes nothing from any token."""
+        return ~torch.stack(
+            [torch.zeros(self.heads, dtype=torch.bool), *(each.heads for each in self.patches)]
+        ).any(0)
+
     def key_head(self, head: int) -> int:
         return head * self.k.shape[-3] // self.heads
 

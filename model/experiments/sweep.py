@@ -145,16 +145,11 @@ def sweep_against(trace: Trace, request: SweepRequest, contrast: Trace | None) -
 
 
 def _replay(trace: Trace, measure: Measure, text: list[int] | None = None) -> Replay:
-    """A causal stack need not read past the position that is measured. `text` replaces the Trace's own."""
-    replay, read = Replay.of(trace, [measure.position]), slice(measure.position + 1)
-    source, _, _, target = replay.batch
+    """`text` replaces the Trace's own."""
+    replay = Replay.of(trace, [measure.position])
     if text:
-        source = torch.tensor([text + trace.source.ids[len(text) :]])
-    if trace.model.repeats:
-        source = source[:, read] if trace.info.task == "next_token" else source
-        target = None if target is None else target[:, read]
-    replay.batch = replay.batch._replace(source=source, target=target)
-    return replay
+        replay.batch = replay.batch._replace(source=torch.tensor([text + trace.source.ids[len(text) :]]))
+    return replay.up_to(measure.position)
 
 
 def _corrupted(trace: Trace, measure: Measure, text: str | None, contrast: Trace | None) -> Replay:

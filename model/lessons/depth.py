@@ -17,7 +17,8 @@ from headscope.model.builtin.transformer import Attention, Block, Residual, Tran
 from headscope.model.catalogue import TROPHY
 from headscope.model.core.inputs import Input
 from headscope.model.errors import UnsupportedError
-from headscope.model.lessons.anatomy import network_of, watch
+from headscope.model.residual.anatomy import network_of, watching
+from headscope.model.running.run import run
 from headscope.model.schema import Index, Matrix, Request, Result
 
 Part = Literal["embedding", "position", "norm", "attention", "residual", "inner", "feed_forward"]
@@ -61,7 +62,8 @@ def flow(request: Input, session: Session) -> Flow:
         raise UnsupportedError(
             f"Only a built-in encoder or decoder can be followed, and {model.name} is neither. Choose tiny-encoder."
         )
-    trace, calls = watch(model, request.replace(max_new_tokens=None), network)
+    with watching(network) as calls:
+        trace = run(model, request.only_input().replace(max_new_tokens=None))
     blocks = [call for call in calls if isinstance(call.module, Block)]
     owners = {part: index for index, block in enumerate(blocks) for part in block.module.modules()}
     embedding = next(

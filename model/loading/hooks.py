@@ -111,6 +111,6 @@ class ObservedBlock(nn.Module):
 def watch_feed_forward(module: nn.Module, layer: int) -> None:
     def hook(_module: nn.Module, _inputs: Any, output: Any) -> Any:
         run = current.get()
-        return run.output_at(Point("mlp_output", layer, run.stack), output) if run and run.hooks else None
+        return run.output_at(Point("mlp_output", layer, run.stack), output) if run else None
 
     module.register_forward_hook(hook)

@@ -41,6 +41,7 @@ class PackedLinear(nn.Module):
         if not x.requires_grad:
             return _linear(x, self.weight, self.bias, self.gelu)
         output: Tensor = _Differentiable.apply(x, self)  # type: ignore[no-untyped-call]
+        output = output if self.bias is None else output + self.bias
         return F.gelu(output, approximate=self.gelu) if self.gelu else output
 
 
@@ -50,7 +51,7 @@ class _Differentiable(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, layer: PackedLinear) -> Tensor:
         context.layer = layer
-        return _linear(x, layer.weight, layer.bias)
+        return _linear(x, layer.weight, None)
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:

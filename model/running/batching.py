@@ -71,6 +71,7 @@ def _run_batch(model: Model, inputs: Sequence[Input], prompts: Sequence[Prompt])
                 kind: {n: each[own] for n, each in tables.items()}
                 for kind, tables in result.positions.items()
             },
+            lengths={stack: each[item, own] for stack, each in result.lengths.items()},
             hidden=None if result.hidden is None else result.hidden[item, own].cpu(),
             logits=class_logits(model, result, item),
             prediction=None if model.predicts_late else conclude(model, source, result.logits, item),

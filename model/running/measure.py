@@ -56,7 +56,7 @@ def answer_ids(trace: Trace, answers: Sequence[str | int], position: int | None)
     if model.task == "class":
         return [_class(model, each) for each in answers], 0
     if position is None:
-        position = _position(model, trace, answers[0])
+        position = default_position(trace, answers[0])
     return [_token(model, each, spaced=spaced_after(trace, position)) for each in answers], position
 
 
@@ -110,12 +110,15 @@ def _token(model: Model, word: str | int, *, spaced: bool) -> int:
     return ids[0]
 
 
-def _position(model: Model, trace: Trace, answer: str | int) -> int:
-    if model.task == "next_token":
+def default_position(trace: Trace, answer: str | int | None) -> int:
+    if (model := trace.model).task == "next_token":
         return last_position(trace, None)
     if trace.target:
-        written, id = [*trace.target.ids[1:], trace.last_output], _token(model, answer, spaced=True)
-        return written.index(id) if id in written else 0
+        written = [*trace.target.ids[1:], trace.last_output or 0]
+        if answer is None:
+            return next((row for row, id in enumerate(written) if not model.tokenizer.is_special(id)), 0)
+        wanted = _token(model, answer, spaced=True)
+        return written.index(wanted) if wanted in written else 0
     if positions := positions_read(model, trace.source.ids):
         return positions[0]
     raise InputError(

@@ -91,9 +91,14 @@ def predict_at(trace: Trace, position: int) -> Slot:
     return Slot(position=position, candidates=likeliest(model, probabilities), actual=actual)
 
 
+def outside_passage(pair: Passage) -> Tensor:
+    """True where an answer span cannot lie."""
+    return torch.tensor([token.segment == 0 or token.special for token in pair.tokens])
+
+
 def _answer_span(passage: Passage, logits: Tensor) -> AnswerSpan:
     starts, ends = logits.unbind(-1)
-    outside = torch.tensor([token.segment == 0 or token.special for token in passage.tokens])
+    outside = outside_passage(passage)
     start, end = (
         scores.masked_fill(outside, -torch.inf).softmax(0).nan_to_num() for scores in (starts, ends)
     )

@@ -24,6 +24,30 @@ def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
     return sum(takewhile(bool, map(eq, first, second)))
 
 
+def can_continue(trace: Trace, tokens: int) -> bool:
+    """Whether a pass can, and should, go on after that many of the Trace's tokens."""
+    model = trace.model
+    return (
+        model.continues
+        and tokens >= FEWEST_SHARED
+        and trace.length <= (model.rotation_switch or trace.length)
+    )
+
+
+def cache_of(trace: Trace, tokens: int, copies: int = 1) -> Any:
+    """The KV cache that the model had after that many tokens."""
+    return trace.model.cache_from(
+        [
+            (each.k[:, :tokens].expand(copies, -1, -1, -1), each.v[:, :tokens].expand(copies, -1, -1, -1))
+            for each in _layers(trace)
+        ]
+    )
+
+
+def _layers(trace: Trace) -> list[DotProduct]:
+    return [trace.dot_product("decoder", layer) for layer in range(len(trace.layers("decoder")))]
+
+
 @dataclass
 class Reader:
     """Reads a text with the model's last stack, piece by piece through a KV cache if it has one."""
@@ -42,20 +66,17 @@ class Reader:
         cls, earlier: Trace | None, runner: Runner, ids: list[int], *, record: bool = False
     ) -> Self | None:
         """One that has read as much of `ids` as an earlier Trace with the same edits has, if that saves work."""
-        model = runner.model
-        if not (earlier and model.continues and earlier.hidden is not None):
+        shared = shared_length(earlier.source.ids, ids) if earlier else 0
+        if not (earlier and earlier.hidden is not None and can_continue(earlier, shared)):
             return None
-        shared = shared_length(earlier.source.ids, ids)
-        if shared < FEWEST_SHARED or earlier.length > (model.rotation_switch or earlier.length):
-            return None
-        layers = [earlier.dot_product("decoder", layer) for layer in range(model.kinds["decoder"].layers)]
-        cache = model.cache_from([(each.k[None, :, :shared], each.v[None, :, :shared]) for each in layers])
+        cache, layers = cache_of(earlier, shared), _layers(earlier)
         tables = {name: table[:shared] for name, table in earlier.positions["decoder"].items()}
         queries = {
             Site("decoder", layer): [(each.q[None, :, :shared], each.mask.prefix(shared))]
             for layer, each in enumerate(layers)
         }
-        first = Run(hidden=earlier.hidden[None, :shared], positions={"decoder": tables})
+        lengths = {stack: each[None, :shared] for stack, each in earlier.lengths.items()}
+        first = Run(hidden=earlier.hidden[None, :shared], positions={"decoder": tables}, lengths=lengths)
         return cls(runner, None, cache, record, shared, [first], queries)
 
     def read(self, ids: list[int], at: list[int]) -> Tensor:
@@ -91,6 +112,8 @@ class Reader:
         run = Run(
             positions={stack: {n: torch.cat([s.positions[stack][n] for s in self._steps]) for n in tables}}
         )
+        if all(stack in step.lengths for step in self._steps):
+            run.lengths[stack] = torch.cat([step.lengths[stack] for step in self._steps], 1)
         for site, record in last.records.items():
             assert isinstance(record, DotProduct)
             queries, masks = zip(*self._queries[site], strict=True)

@@ -1,21 +1,26 @@
 """Make a Trace's pass again, to read, change or differentiate its points."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import torch
 from torch import Tensor
 
 from headscope.model.core.model import Batch, ModelInfo
-from headscope.model.core.points import Hook, Point, Site
+from headscope.model.core.points import STREAM, Hook, Point, Site
 from headscope.model.core.records import DotProduct
 from headscope.model.core.trace import Trace, choose_kind
-from headscope.model.errors import InputError, check_index
+from headscope.model.errors import InputError, UnsupportedError, check_index
 from headscope.model.running.editing import require_qkv
 from headscope.model.running.prompt import prepare
+from headscope.model.running.reader import cache_of, can_continue
 from headscope.model.running.runner import Run, Runner
+
+
+class _Reached(BaseException):
+    """Ends a pass early. It is no Exception, so that no handler in a model catches it."""
 
 
 @dataclass
@@ -24,7 +29,7 @@ class Replay:
     batch: Batch  # of one
     at: Sequence[int] = ()  # the positions whose vocabulary logits are wanted
     _first: Run = field(default_factory=Run)
-    _cache: Any = None
+    _cache: Callable[[int], Any] = lambda _: None  # of the `cached` tokens, for that many copies
     cached: int = 0  # leading tokens that are read only once
 
     @classmethod
@@ -43,11 +48,40 @@ class Replay:
         target = torch.tensor([trace.target.ids]) if trace.target else None
         return cls(Runner(model, trace.edits, patches), batch._replace(target=target), at)
 
+    @classmethod
+    def of_rows(cls, trace: Trace, rows: Sequence[int]) -> Self:
+        """For hooks at these positions alone. A decoder then reads only them, and takes the rest from the Trace."""
+        replay = cls.of(trace, rows).up_to(rows[-1])
+        if can_continue(trace, rows[0]):
+            replay._cache, replay.cached = partial(cache_of, trace, rows[0]), rows[0]
+        return replay
+
+    def up_to(self, position: int) -> Self:
+        """A causal stack need not read past the position that is measured."""
+        model, (source, _, _, target) = self.runner.model, self.batch
+        if model.repeats:
+            source = source[:, : position + 1] if model.task == "next_token" else source
+            target = None if target is None else target[:, : position + 1]
+        return replace(self, batch=self.batch._replace(source=source, target=target))
+
     def run(self, hooks: Mapping[Point, Hook] | None = None, copies: int = 1, **options: Any) -> Run:
-        cache = self.runner.model.repeat_cache(self._cache, copies) if self.cached else None
+        cache = self._cache(copies)
         batch = self.batch._replace(source=self.batch.source[:, self.cached :]).repeated(copies)
         at = [position - self.cached for position in self.at]
         return self.runner.run(batch, at=at, hooks=hooks, cache=cache, offset=self.cached, **options)
+
+    def until(self, last: Point, hooks: Mapping[Point, Hook], **options: Any) -> Tensor:
+        """The value at a point. The pass ends there."""
+
+        def stop(value: Tensor) -> NoReturn:
+            raise _Reached(value)
+
+        try:
+            self.run({**hooks, last: stop}, **options)
+        except _Reached as reached:
+            value: Tensor = reached.args[0]
+            return value
+        raise UnsupportedError(f"{self.runner.model.name} has no {last.name} that Headscope can reach.")
 
     def start(self) -> Run:
         """A whole pass, from which later ones can `resume`."""
@@ -66,7 +100,7 @@ class Replay:
         )
         if tokens and not switches and cache is not None and model.repeat_cache(cache, 1) is not None:
             self.runner.run(Batch(self.batch.source[:, :tokens]), cache=cache)
-            self._cache, self.cached = cache, tokens
+            self._cache, self.cached = partial(model.repeat_cache, cache), tokens
 
     def read(self, points: Sequence[Point]) -> list[Tensor]:
         values: dict[Point, Tensor] = {}
@@ -100,7 +134,7 @@ def resolved(model: ModelInfo, point: Point) -> Point:
         if layer is None:
             raise InputError(f"Each layer has its own {name}. Give a layer.")
         check_index("layer", layer, model.kinds[kind].layers)
-    in_stack = name in ("embedding", "residual", "mlp_output")
+    in_stack = name in STREAM
     return Point(
         name, None if name == "embedding" else layer, "decoder" if in_stack and kind == "cross" else kind
     )

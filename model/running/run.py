@@ -126,6 +126,7 @@ def _run_stack(runner: Runner, input: Input, prompt: Prompt, earlier: Trace | No
         source=source,
         rows=rows,
         positions=result.positions,
+        lengths=_only_lengths(result),
         hidden=None if hidden is None else hidden[0].cpu(),
         logits=class_logits(model, result, 0),
         prediction=None if late else conclude(model, source, result.logits, 0, input.text_pair),
@@ -175,6 +176,7 @@ def _run_seq2seq(runner: Runner, input: Input, prompt: Prompt) -> Trace:
         target=target,
         rows=rows,
         positions=encoder.positions | decoder.positions,
+        lengths=_only_lengths(encoder) | _only_lengths(decoder),
         hidden=None if decoder.hidden is None else decoder.hidden[0].cpu(),
         prediction=Prediction(task=model.task, text=None if model.task == "none" else text),
         generation=generation,
@@ -190,6 +192,10 @@ def _chosen(generation: Generation) -> list[int]:
 
 def _only_item(result: Run) -> dict[Site, Record]:
     return {site: each.item(0) for site, each in result.records.items()}
+
+
+def _only_lengths(result: Run) -> dict[Kind, torch.Tensor]:
+    return {stack: each[0] for stack, each in result.lengths.items()}
 
 
 def _spliced(before: Record, after: Record) -> Record:

@@ -1,6 +1,6 @@
 """The one way to run a model. Traces, edits, sweeps, scans, batches and gradients all come through here."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,6 +26,7 @@ class Run:
     memory: Tensor | None = None  # the encoder's output
     records: dict[Site, Record] = field(default_factory=dict)
     positions: dict[Kind, dict[str, Tensor]] = field(default_factory=dict)
+    lengths: dict[Kind, Tensor] = field(default_factory=dict)  # as in a Trace
     block_outputs: dict[Kind, list[Any]] = field(default_factory=dict)
 
 
@@ -47,6 +48,8 @@ class Runner:
         record: bool = False,
         observer: Callable[[Site, Record], None] | None = None,
         gradients: bool = False,
+        recompute: bool = True,
+        strict: bool = True,
         encoder_only: bool = False,
         memory: Tensor | None = None,
         cache: Any = None,
@@ -62,6 +65,8 @@ class Runner:
             gates: For a kind of attention, how far each key may be read, `[batch, key]`.
             record: Keep each attention layer's record. `observer` sees them in turn, without keeping them.
             gradients: Build the graph, so that the logits can be differentiated.
+            recompute: On a long input, run each block again for its gradient in place of keeping its graph.
+            strict: Refuse a hook at a point that the model does not have.
             encoder_only: Stop at the encoder's output, which may be given back later as `memory`.
             cache: A KV cache that holds the first `offset` tokens, which `batch` then leaves out.
             resumable: Keep each block's output, so that a later pass can `resume` at a layer.
@@ -69,6 +74,7 @@ class Runner:
         model, result, hooks = self.model, Run(), hooks or {}
         earlier, start = resume or (Run(), Site("encoder", 0))
         passes: list[Pass] = []
+        lengths: dict[Point, Tensor] = {}
 
         def keep(site: Site, layer: Record) -> None:
             result.records[site] = layer.kept()
@@ -88,7 +94,11 @@ class Runner:
                 model.sensitive,
                 skipped=earlier.block_outputs.get(stack, [])[: start.layer * resumes_here],
                 block_outputs=result.block_outputs.setdefault(stack, []) if resumable else None,
-                recompute=gradients and batch.source.ndim == 2 and batch.source.numel() > GRAPH_TOKENS,
+                lengths=lengths if record else None,
+                recompute=gradients
+                and recompute
+                and batch.source.ndim == 2
+                and batch.source.numel() > GRAPH_TOKENS,
             )
             result.positions[stack] = run.positions
             passes.append(run)
@@ -105,8 +115,8 @@ class Runner:
                     batch, enter(model.last_stack), positions, memory, cache
                 )
                 result.logits = None if logits is None else passes[-1].at(Point("logits"), logits)
-        result.memory = memory
-        if missed := hooks.keys() - set().union(*(run.reached for run in passes)):
+        result.memory, result.lengths = memory, dict(_by_stack(model, lengths, len(batch.source)))
+        if strict and (missed := hooks.keys() - set().union(*(run.reached for run in passes))):
             name, layer, _ = missed.pop()
             where = "" if layer is None else f" in layer {layer}"
             raise UnsupportedError(
@@ -115,3 +125,18 @@ class Runner:
         if any(each is not None and each.sum().isnan() for each in (result.logits, result.hidden)):
             raise InputError(f"{model.name} gives NaN for this input. Undo the edits or change the text.")
         return result
+
+
+def _by_stack(model: Model, lengths: dict[Point, Tensor], batch: int) -> Iterator[tuple[Kind, Tensor]]:
+    for stack, size in model.kinds.items():
+        inputs = [
+            Point("embedding", None, stack),
+            *(Point("residual", at, stack) for at in range(size.layers - 1)),
+        ]
+        if all(point in lengths for point in inputs):
+            entering = [lengths[point].reshape(batch, -1) for point in inputs]
+            added = [
+                lengths.get(Point("mlp_output", layer, stack), 0 * each).view_as(each)
+                for layer, each in enumerate(entering)
+            ]
+            yield stack, torch.stack([torch.stack(entering, -1), torch.stack(added, -1)], -1).cpu()

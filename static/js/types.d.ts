@@ -134,6 +134,25 @@ interface Tab {
   transposes?: boolean;
   /** Whether it is about no one head. */
   wholeModel?: boolean;
+  /** Whether it takes the page's whole width. */
+  wide?: boolean;
+}
+
+/** One cell of attention, in tokens; `key` is -1 when none is chosen. */
+interface Link {
+  kind: Kind;
+  query: number;
+  key: number;
+}
+
+/** What the Model tab draws from. */
+interface MapScene extends Scene {
+  result: Api.Routes;
+  /** Those that are drawn. */
+  routes: Api.Route[];
+  /** Where the open block and the open link are. */
+  link: Link;
+  lens?: Api.Lens;
 }
 
 /** How the Why tab draws one kind of input. */

@@ -69,7 +69,7 @@ def test_the_example_notebook_runs_and_its_explorer_asks_the_kernel(browser, tmp
                     break
                 time.sleep(0.1)
             server = json.loads(found[0])
-            page = browser.new_page(viewport={"width": 1500, "height": 2400})
+            page = browser.new_page(viewport={"width": 1500, "height": 3600})
             page.goto(f"{server['url']}lab/tree/tour.ipynb?token={server['token']}")
             page.wait_for_function(
                 "() => window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'",
@@ -80,17 +80,20 @@ def test_the_example_notebook_runs_and_its_explorer_asks_the_kernel(browser, tmp
             expect(outputs).to_contain_text("<Trace of TransformerEncoderLayer: 3 tokens", timeout=120_000)
             expect(outputs).to_contain_text("Head 8.10: 82%")
 
-            frame = page.frame_locator("iframe[title=Headscope]")
+            frame = page.frame_locator("iframe[title=Headscope]").first
             expect(frame.locator(".finding h2")).to_have_text("it → trophy: 82%")
             frame.get_by_label("Layer", exact=True).select_option("3")
             expect(frame.locator(".finding h2")).to_have_text("it → trophy: 72%")
             frame.get_by_role("tab", name="Arithmetic").click()
             expect(frame.get_by_role("tabpanel")).to_contain_text("0.721")
-            frame.get_by_role("tab", name="Why").click()
-            expect(frame.get_by_role("tabpanel")).to_contain_text("Put [MASK] in the text")
             frame.get_by_role("tab", name="Test").click()
             frame.get_by_role("button", name="Silence", exact=True).click()
             expect(frame.get_by_label("Edits")).to_contain_text("Silence head 3.10")
+
+            frame = page.frame_locator("iframe[title=Headscope]").last
+            expect(frame.locator(".model-map h2")).to_contain_text("At “[MASK]”")
+            frame.get_by_role("tab", name="Why").click()
+            expect(frame.locator(".verdict")).to_contain_text("Without ")
             page.close()
         finally:
             lab.terminate()

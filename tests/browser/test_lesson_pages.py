@@ -78,7 +78,7 @@ def test_nothing_is_downloaded_unasked(visit, server):
 def test_the_diagram_shows_the_models_own_shapes(visit):
     page = visit("/learn/three-families").press_button("BERT")
     page.get_by_role("button", name="Feed-forward").click()
-    expect(page.locator(".architecture .note")).to_contain_text("16 × 768 → 16 × 3072 → 16 × 768")
+    expect(page.locator(".model-map .part")).to_contain_text("16 × 768 → 16 × 3072 → 16 × 768")
 
 
 def test_an_exercise_is_marked_and_remembered(visit):

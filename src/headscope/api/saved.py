@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+from headscope.api.saved_map import model_questions, opening_token
 from headscope.api.viewer import answer, page
 from headscope.model.analysis.maps import AttentionRequest, Layout
 from headscope.model.analysis.registry import analyses
@@ -29,10 +30,12 @@ Question = tuple[str, dict[str, Any]]
 
 
 def saved_page(trace: Trace, state: Mapping[str, Any]) -> str:
-    kind = trace.kind(state.get("kind"))
+    kind = trace.kind(state.get("kind", trace.info.last_stack if state.get("tab") == "model" else None))
     cells = len(trace.queries(kind).tokens) * len(trace.keys(kind).tokens)
     pooled = cells > EXACT_TOKENS**2
     state = {**state, "kind": kind}
+    if state.get("tab") == "model":
+        state.setdefault("query", opening_token(trace, kind))
     if pooled:  # the file can hold only the rows that it opens on
         state.setdefault("query", len(trace.queries(kind).tokens) - 1)
     answers: dict[str, str] = {}
@@ -79,6 +82,11 @@ def saved_page(trace: Trace, state: Mapping[str, Any]) -> str:
         why = answer(session, "attribute", fields)
         store("attribute", fields, why)
         keep("curves", fields | {"order": json.loads(why)["order"]})
+
+    if state.get("tab") == "model":
+        for path, body in model_questions(trace, state):
+            with suppress(HeadscopeError):  # such as the lens of a model that predicts nothing
+                keep(path, body)
 
     heads: list[dict[str, Any]] = [
         {"kind": each, "layer": layer, "head": head}

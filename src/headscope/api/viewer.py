@@ -15,7 +15,7 @@ from headscope.model.core.inputs import Input
 from headscope.model.core.trace import Trace
 from headscope.static import STATIC
 
-_FOLDERS = ("core", "ui", "charts", "explorer", "views", "why", "viewer")
+_FOLDERS = ("core", "ui", "charts", "explorer", "views", "why", "map", "viewer")
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(templates.__file__).parent), autoescape=True
 )
@@ -43,7 +43,7 @@ def page(trace: Trace, state: Mapping[str, Any], **saved: Any) -> str:
     font = "vendor/inter/inter-latin-wght-normal.woff2"
     styles = "".join(
         (STATIC / f"css/{name}.css").read_text("utf-8")
-        for name in ("base", "controls", "numbers", "explorer", "panels", "why")
+        for name in ("base", "controls", "numbers", "explorer", "reading", "panels", "why", "map")
     )
     return _TEMPLATES.get_template("viewer.html").render(
         title=trace.info.name,

@@ -33,6 +33,8 @@ export function play(index) {
 /** A step that is taller than the screen is scrolled through before it is left. @param {number} by */
 function move(by) {
   if (playing.get() >= 0) return play(playing.get() + by);
+  const stepper = document.querySelector("[data-stepper]");
+  if (stepper) return void stepper.dispatchEvent(new CustomEvent("step", { detail: by }));
   const hidden = by > 0 ? page.scrollHeight - innerHeight - scrollY : scrollY;
   if (hidden > 40) scrollBy(0, by * innerHeight * 0.75);
   else dispatchEvent(new CustomEvent("headscope:step", { detail: by }));

@@ -1,6 +1,7 @@
 // The explorer's layout: the one place that knows all the views.
 
 import { listingOf, loadScene } from "headscope/explorer/scene.js";
+import { modelTab } from "headscope/map/tab.js";
 import { problem, wayOut } from "headscope/ui/feedback.js";
 import { tabList } from "headscope/ui/tabs.js";
 import { arithmeticTab } from "headscope/views/arithmetic.js";
@@ -36,6 +37,7 @@ export const TABS = [
   tableTab,
   arithmeticTab,
   compareTab,
+  modelTab,
   whyTab(textPainter),
   testTab,
   maskTab,
@@ -56,6 +58,7 @@ export function explorer({ form = inputForm, tabs = () => TABS, reading = true }
     const { run, error, scene, state } = loadScene(context, shown?.run);
     if (state) askThumbnails(context, state); // beside the map, not after it
     shown = scene ?? (shown && { ...shown, ...context, state: shown.state, wanted: context.state });
+    const wide = shown && tabs(shown).find(({ name }) => name === shown?.state.tab)?.wide;
     const otherRun = shown?.run !== run.value;
     return html`
       ${form?.(listing(context, shown?.run.built_in), run.value)}
@@ -63,7 +66,7 @@ export function explorer({ form = inputForm, tabs = () => TABS, reading = true }
       ${run.value?.notes.map((note) => html`<p class="note" role="status">${note}</p>`)}
       ${editList(context, run.value)}${pinnedOutput(context, run.value)}
       ${liveOutput(context, run)}
-      <div class="results ${reading ? "beside" : ""} ${otherRun ? "stale" : ""}" ?inert=${otherRun && Boolean(error || context.slow)}>
+      <div class="results ${wide ? "wide" : reading ? "beside" : ""} ${otherRun ? "stale" : ""}" ?inert=${otherRun && Boolean(error || context.slow)}>
         ${shown ? results(shown, tabs(shown), reading) : error ? nothing : html`<div class="card placeholder"></div>`}
       </div>`;
   };

@@ -54,6 +54,12 @@ export const DEFAULTS = {
   why_answer: "",
   why_rival: "",
   source: -1,
+
+  // The Model tab: the part that is open, how many routes are drawn, and a link on them that leaves from another token.
+  part: "",
+  routes: 12,
+  link: /** @type {Partial<Link>} */ ({}),
+  stepping: false,
 };
 
 export const ALWAYS_IN_LINK = ["model", "text", "layer", "head"];
@@ -71,6 +77,7 @@ export const NEW_TOKENS = {
   why_answer: "",
   why_rival: "",
   source: -1,
+  link: {},
 };
 
 /** A clean slate for an example, which keeps only the way things are shown. @param {State} state */

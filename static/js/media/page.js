@@ -26,7 +26,7 @@ const defaults = {
   rollout: true,
 };
 const store = new Store(defaults);
-const shared = TABS.filter(({ name }) => ["heatmap", "table", "arithmetic", "test"].includes(name));
+const shared = TABS.filter(({ name }) => ["heatmap", "table", "arithmetic", "model", "test"].includes(name));
 const why = whyTab(mediaPainter);
 const view = explorer({
   form: mediaForm,

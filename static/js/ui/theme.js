@@ -4,6 +4,7 @@ export const FONT = "Inter, system-ui, Helvetica, Arial, sans-serif";
 
 export const LIGHT = {
   paper: "#ffffff",
+  wash: "#eef1f7",
   ink: "#1a2030",
   muted: "#5d667a",
   line: "#e2e5ec",
@@ -20,6 +21,7 @@ export const LIGHT = {
 /** @type {Theme} */
 export const DARK = {
   paper: "#171b24",
+  wash: "#222836",
   ink: "#e8ebf2",
   muted: "#9aa3b5",
   line: "#2a303d",

@@ -11,7 +11,7 @@ import { html, nothing } from "lit-html";
 /** @type {{state: Partial<State>, answers?: Record<string, string>, note?: string, words?: boolean}} */
 const { state, answers, note, words } = JSON.parse(document.querySelector("#data")?.textContent ?? "");
 const needModel = answers
-  ? ["arithmetic", "positions", "compare", "test", state.tab === "why" ? "" : "why"]
+  ? ["arithmetic", "positions", "compare", "test", ...["why", "model"].filter((name) => name !== state.tab)]
   : [];
 const view = explorer({ form: null, tabs: () => TABS.filter(({ name }) => !needModel.includes(name)) });
 const catalogue = { models: [], default: "", fallback: "", accepts_any: false };

@@ -1,7 +1,8 @@
 // Every head's effect on an answer, beside how much attention it pays.
 
+import { headScatter } from "headscope/charts/head-scatter.js";
 import { heatmap, labelled, outline } from "headscope/charts/heatmap.js";
-import { axis, frame, headingOf, toSvg } from "headscope/charts/plot.js";
+import { headingOf, toSvg } from "headscope/charts/plot.js";
 import { memo } from "headscope/core/store.js";
 import { passage } from "headscope/explorer/scene.js";
 import { DEFAULTS, fresh, inputOf } from "headscope/explorer/state.js";
@@ -54,35 +55,11 @@ const effectMap = memo((/** @type {Effects} */ result) =>
 
 const scatter = memo(
   /** @param {Effects} result @param {number[][]} attention @param {string} link @returns {Draw} */
-  (result, attention, link) => (_width, theme) => {
-    const heads = ranked(result.effects, Math.abs);
-    const named = new Set(
-      [...heads.slice(0, 4), ...ranked(attention).slice(0, 3)].map(({ layer, head }) => `${layer}.${head}`),
-    );
-    const names = heads.map(({ layer, head }) => `${layer}.${head}`);
-    const points = {
-      type: "scatter",
-      mode: "markers+text",
-      x: heads.map(({ layer, head }) => attention[layer][head]),
-      y: heads.map(({ score }) => score),
-      customdata: heads.map(({ layer, head }) => [layer, head]),
-      text: names.map((name) => (named.has(name) ? name : "")),
-      textposition: "top center",
-      textfont: { size: 11 },
-      cliponaxis: false,
-      marker: { color: theme.accent, size: 8, opacity: names.map((name) => (named.has(name) ? 1 : 0.35)) },
-      hovertemplate:
-        "Head %{customdata[0]}.%{customdata[1]}: attention %{x:.0%}, effect <b>%{y:+.3f}</b><extra></extra>",
-    };
-    const axes = {
-      xaxis: axis(theme, `Attention ${link}`, { tickformat: ".0%" }),
-      yaxis: axis(theme, meaningOf(result)),
-    };
-    return {
-      data: [points],
-      layout: { ...frame(theme), ...axes, height: 370, margin: { l: 52, r: 16, t: 24, b: 44 } },
-    };
-  },
+  (result, attention, link) =>
+    headScatter(
+      { scores: attention, title: `Attention ${link}`, format: ".0%" },
+      { scores: result.effects, title: meaningOf(result), format: "+.3f" },
+    ),
 );
 
 /** @param {Scene} scene */

@@ -2,11 +2,12 @@
 
 import { headingOf, toSvg } from "headscope/charts/plot.js";
 import { inputOf } from "headscope/explorer/state.js";
-import { draft, headList, onSubmit, segmented, textBox } from "headscope/ui/controls.js";
+import { headList, segmented } from "headscope/ui/controls.js";
 import { caption, problem } from "headscope/ui/feedback.js";
 import { chance, number, percent, shorten, signed } from "headscope/ui/format.js";
 import { measureOf } from "headscope/why/colours.js";
 import { curvesView } from "headscope/why/curves.js";
+import { otherAnswer } from "headscope/why/other-answer.js";
 import { outputPicker } from "headscope/why/output.js";
 import { askWhy, verdict } from "headscope/why/request.js";
 import { html, nothing } from "lit-html";
@@ -109,19 +110,4 @@ function sourceView(scene, result) {
     <h3 class="tag">Heads that carry it to the answer</h3>
     ${headList(heads, signed, { layer: -1, head: -1 }, open)}
     ${caption([index === state.source ? "Pick a head to open it." : "Pick any source to delete it, or a head to open it."])}`;
-}
-
-/** @param {Scene} scene */
-function otherAnswer(scene) {
-  const explain = () => {
-    const [why_answer, why_rival] = ["why_answer", "why_rival"].map((name) => draft(scene, name).trim());
-    scene.note({ drafts: {} });
-    scene.set({ why_answer, why_rival, source: -1 });
-    scene.retry();
-  };
-  return html`<form class="sweep" @submit=${onSubmit(explain)}><div class="fields">
-    ${textBox(scene, "why_answer", "Explain another answer", { placeholder: "The model's own" })}
-    ${textBox(scene, "why_rival", "Against a rival", { placeholder: "None" })}
-    <div class="actions"><button>Explain</button></div>
-  </div></form>`;
 }

@@ -6,6 +6,7 @@ import { listingOf, MAP_SIZE } from "headscope/explorer/scene.js";
 import { ALWAYS_IN_LINK, DEFAULTS, NEW_TOKENS } from "headscope/explorer/state.js";
 import { answered, choices, textFields } from "headscope/learn/controls.js";
 import { scenesOf } from "headscope/learn/scenes.js";
+import { modelTab } from "headscope/map/tab.js";
 import { clipTab } from "headscope/media/clip.js";
 import { pictureTab } from "headscope/media/picture.js";
 import { arithmeticTab } from "headscope/views/arithmetic.js";
@@ -34,6 +35,7 @@ const TABS = [
   arithmeticTab,
   pictureTab,
   clipTab,
+  modelTab,
   whyTab(textPainter),
 ];
 /** @type {Record<string, (scene: Scene) => Template>} */

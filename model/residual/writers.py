@@ -1,0 +1,113 @@
+"""Split a number among what wrote to the residual stream: the embedding, each head and each feed-forward layer."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from headscope.model.core.model import ModelInfo
+from headscope.model.core.points import Hook, Point
+from headscope.model.errors import UnsupportedError
+from headscope.model.residual.linearised import Linearised
+from headscope.model.schema import Kind, Matrix, Result, Vector
+
+OPTIONS: dict[str, Any] = {
+    "gradients": True,
+    "recompute": False,
+    "strict": False,
+}  # for a pass with the Writers' hooks
+
+
+class Split(Result):
+    stack: Kind
+    heads: Matrix
+    """`[layer][head]`. In a seq2seq decoder the cross-attention heads follow the self-attention ones."""
+    mlps: Vector
+    embedding: float
+    biases: float
+    remainder: float
+    """What the parts above leave of `total`: rounding, unless the model has a part that cannot be split."""
+    rest: float
+    """`biases` and `remainder` together."""
+    total: float
+    """The model's own number, which is the sum of `heads`, `mlps`, `embedding` and `rest`."""
+
+    def named(self, model: ModelInfo) -> Iterator[tuple[str, float]]:
+        own = model.kinds[self.stack].heads
+        yield "Embedding", self.embedding
+        for layer, (heads, mlp) in enumerate(zip(self.heads.tolist(), self.mlps.tolist(), strict=True)):
+            for head, part in enumerate(heads):
+                yield (f"Head {layer}.{head}" if head < own else f"Cross {layer}.{head - own}"), part
+            yield f"Feed-forward {layer}", mlp
+        yield from (("Biases", self.biases), ("Remainder", self.remainder))
+
+
+def kinds_in(model: ModelInfo, stack: Kind) -> list[Kind]:
+    """The attention in each block of a stack."""
+    return [stack, "cross"] if stack == "decoder" and "cross" in model.kinds else [stack]
+
+
+def no_stream(model: ModelInfo) -> UnsupportedError:
+    return UnsupportedError(
+        f"{model.name} has no blocks of its own on a residual stream. Choose a transformer from the catalogue."
+    )
+
+
+@dataclass
+class Writers:
+    """Make a pass inside `linearised`, with `hooks` and OPTIONS. Then `split` any number that it computed."""
+
+    model: ModelInfo
+    linearised: Linearised = field(default_factory=Linearised)
+    _leaves: dict[Point, Tensor] = field(default_factory=dict)
+
+    def hooks(self, stack: Kind) -> dict[Point, Hook]:
+        if stack not in self.model.kinds:
+            raise no_stream(self.model)
+        points = [Point("embedding", None, stack)]
+        for layer in range(self.model.kinds[stack].layers):
+            points += [Point("head_output", layer, kind) for kind in kinds_in(self.model, stack)]
+            points += [Point("mlp_output", layer, stack)]
+        return {point: partial(self._cut, point) for point in points}
+
+    def split(self, value: Tensor, stack: Kind) -> tuple[Split, dict[Point, Tensor]]:
+        """With the gradient at each writer's output."""
+        if (embedding := Point("embedding", None, stack)) not in self._leaves:
+            raise no_stream(self.model)
+        *found, biases = torch.autograd.grad(
+            value, [*self._leaves.values(), self.linearised.biases], retain_graph=True, materialize_grads=True
+        )
+        gradients, layers = dict(zip(self._leaves, found, strict=True)), range(self.model.kinds[stack].layers)
+
+        def part(point: Point, heads: int = 1) -> Tensor:
+            if point not in gradients:
+                return torch.zeros(heads)
+            return (gradients[point] * self._leaves[point].detach()).reshape(heads, -1).sum(1).cpu()
+
+        kinds = [(kind, self.model.kinds[kind].heads) for kind in kinds_in(self.model, stack)]
+        heads = torch.stack(
+            [
+                torch.cat([part(Point("head_output", layer, kind), count) for kind, count in kinds])
+                for layer in layers
+            ]
+        )
+        mlps = torch.cat([part(Point("mlp_output", layer, stack)) for layer in layers])
+        total, first = float(value.detach()), float(part(embedding))
+        rest = total - first - float(heads.sum() + mlps.sum())
+        return Split(
+            stack=stack,
+            heads=heads,
+            mlps=mlps,
+            embedding=first,
+            biases=float(biases),
+            remainder=rest - float(biases),
+            rest=rest,
+            total=total,
+        ), gradients
+
+    def _cut(self, point: Point, value: Tensor) -> Tensor:
+        self._leaves[point] = value.detach().clone().requires_grad_()
+        return self._leaves[point].clone()  # a model may add to it in place
