@@ -71,6 +71,28 @@ def patch(text, corrupted_text, answer, rival):
     ).tolist()
 
 
+def lens_and_contributions(text, answer, rival):
+    """At the last token. Value biases are given back to their heads, as they stand in the model itself."""
+    model = lens()
+    _, cache = model.run_with_cache(model.to_tokens(text, prepend_bos=False))
+    streams = cache.accumulated_resid(pos_slice=-1)[1:]
+    chances = model.unembed(model.ln_final(streams))[:, 0].softmax(-1)[:, model.to_single_token(answer)]
+    heads = cache.stack_head_results(pos_slice=-1, apply_ln=True)[:, 0]
+    direction = model.W_U[:, model.to_single_token(answer)] - model.W_U[:, model.to_single_token(rival)]
+    scale = cache["ln_final.hook_scale"][0, -1]
+    return chances.tolist(), (heads @ direction + value_biases() @ direction / scale).tolist()
+
+
+@cache
+def value_biases():
+    """What each head's value bias writes, centred. TransformerLens folds these into the layer's bias."""
+    written = [
+        block.attn.c_attn(block.ln_1.bias)[1536:].view(12, 1, 64) @ block.attn.c_proj.weight.view(12, 64, 768)
+        for block in gpt2()[1].h
+    ]
+    return (joined := torch.cat(written)[:, 0]) - joined.mean(1, keepdim=True)
+
+
 @cache
 def loaded(name, kind):
     return AutoTokenizer.from_pretrained(name), kind.from_pretrained(name, dtype=torch.float32)

@@ -23,7 +23,7 @@ def blocks(name, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text_of(name), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/python.md", "docs/why.md"])
+@pytest.mark.parametrize("name", ["README.md", "docs/python.md", "docs/why.md", "docs/model.md"])
 def test_the_python_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks(name, "python")), names := {})

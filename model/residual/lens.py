@@ -56,7 +56,7 @@ class Lens(Tabular):
 
 def _cost(shape: Shape, request: LensRequest) -> Cost:
     rows = min(shape.length, max(1, request.rows[1] - request.rows[0])) if request.rows else 1
-    readings = rows * shape.model.kinds[shape.model.last_stack].layers
+    readings = rows * max(size.layers for size in shape.model.kinds.values())
     once = shape.passes(1, rows if shape.model.task == "next_token" else None)
     return once + Cost(
         shape.passes(readings / BATCH_ROWS, BATCH_ROWS).seconds, 1 << 27, {"lens_readings": readings}

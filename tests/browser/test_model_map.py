@@ -52,10 +52,11 @@ def test_each_question_shows_and_exports_the_models_numbers(visit, api):
     expect(page.press_button("By depth").locator(".side")).to_contain_text(
         "“Mary” comes first from layer 10 on"
     )
+    assert page.serious_violations() == []
     assert table(page)["to after layer 8: them"] == pytest.approx([0.836], abs=0.005)
 
     page.press_button("Routes").get_by_label("Routes", exact=True).fill("12")
-    page.locator(".routes button", has_text="5.5").click()
+    page.locator(".routes button", has_text="John → went").click()
     expect(page.idle().locator(".side .verdict")).to_contain_text("John → went")
     expect(page.locator(".model-map h2")).to_contain_text("After “to”")
     expect(page.locator(".arithmetic .query-row")).to_contain_text("q of John")
@@ -68,7 +69,7 @@ def test_each_question_shows_and_exports_the_models_numbers(visit, api):
 
 def test_a_clicker_steps_from_the_encoder_to_the_output(visit):
     text = "translate English to German: The door is red."
-    page = visit(model=T5, text=text, tab="model", kind="cross", phone=True, dark=True).press_button(
+    page = visit(model=T5, text=text, tab="model", kind="cross", dark=True).press_button(
         "Present"
     )
     places = []
@@ -76,7 +77,7 @@ def test_a_clicker_steps_from_the_encoder_to_the_output(visit):
         page.keyboard.press("PageDown")
         link = page.idle().link
         places.append((link["part"], link["layer"], "encoder" in link.get("link", "")))
-        expect(page.locator(".veil")).to_have_count(link["part"] != "output")
+        expect(page.locator(".veil")).to_have_count(int(link["part"] != "output"))
     stack = [("embedding", "0"), *(("block", str(layer)) for layer in range(6))]
     assert places == [
         *((*each, True) for each in stack),
@@ -87,10 +88,11 @@ def test_a_clicker_steps_from_the_encoder_to_the_output(visit):
 
 
 def test_a_long_text_keeps_to_the_tokens_on_its_routes_and_text_stays_text(visit):
-    page = visit(model=DISTILGPT2, text=f"{MARY} her. " * 8 + MARKUP, tab="model")
+    page = visit(model=DISTILGPT2, text=f"{MARY} her. " * 8 + MARKUP, tab="model", phone=True)
     assert 2 < page.get_by_role("button", name="Follow ").count() < 30
     expect(page.locator("fitted-picture")).to_contain_text("tokens that are on no route")
-    page.get_by_label("Text", exact=True).fill(MARKUP)
+    assert not page.overflows()
+    page.get_by_label("Text", exact=True).fill("It costs </b>")
     page.press_button("Run").get_by_role("button", name="Follow </", exact=True).click()
     expect(page.idle().locator(".model-map h2")).to_contain_text("After “</”")
     assert "“&lt;/”" in saved(page, "SVG")

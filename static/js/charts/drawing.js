@@ -31,7 +31,8 @@ export function inFile(title, panels) {
     font-family=${FONT} font-size="12" fill=${LIGHT.ink}><rect width="100%" height="100%" fill=${LIGHT.paper} />${headingLines(heading)}${placed}</svg>`);
 }
 
-/** A part of a drawing that can be picked. With a label, the keyboard reaches it too. @param {unknown} body @param {() => void} pick @param {string} [label] */
-export const pickable = (body, pick, label) =>
-  svg`<g class="pick" role=${label ? "button" : nothing} tabindex=${label ? 0 : nothing} aria-label=${label ?? nothing} @click=${pick}
+/** A part of a drawing that can be picked.
+ * @param {unknown} body @param {() => void} pick @param {string | boolean} [name] For the keyboard; true takes its own text. */
+export const pickable = (body, pick, name = false) =>
+  svg`<g class="pick" role=${name ? "button" : nothing} tabindex=${name ? 0 : nothing} aria-label=${typeof name === "string" ? name : nothing} @click=${pick}
     @keydown=${(/** @type {KeyboardEvent} */ { key }) => key === "Enter" && pick()}>${body}</g>`;

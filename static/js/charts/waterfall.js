@@ -40,7 +40,7 @@ export const waterfall = (title, bars) => (width, theme) => {
         <text x="6" y=${y + 15}>${label}</text><text x=${width - 6} y=${y + 15} text-anchor="end">${signed(value, 3)}</text></g>
       <path d="M${Math.min(from, to)} ${y + 5}h${Math.max(1, Math.abs(to - from))}v12H${Math.min(from, to)}z" fill=${fill} opacity=${faint ? 0.5 : 1} />
       ${at + 1 < bars.length ? svg`<path d="M${to} ${y + 17}v10" stroke=${theme.hatch} />` : ""}`;
-    return pick ? pickable(row, pick, `${label}: ${signed(value, 3)}`) : row;
+    return pick ? pickable(row, pick, true) : row;
   });
   const body = svg`<text x="6" y="12" fill=${theme.muted} font-size="11.5" font-weight="500">${title}</text>
     <path d="M${x(0)} 20V${height}" stroke=${theme.line} />${rows}`;

@@ -122,7 +122,7 @@ function saying(scene, { stacks, right, width, narrow }, theme) {
     svg`<rect x=${left - 2} y=${top - BAR - 8} width=${across + 3} height=${blocks[0].bottom - top + BAR + 10} rx="6" fill=${theme.paper} fill-opacity="0" />
       <text x=${left + 5} y=${top - 19} font-size="11.5" font-weight="600" fill=${theme.muted}>${narrow ? "Would say" : "It would say"}</text>${rows}`,
     () => scene.set({ part: "lens", stepping: false }),
-    "What it would say after each layer",
+    true,
   );
 }
 

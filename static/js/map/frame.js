@@ -54,7 +54,7 @@ function button(scene, stack, part, { x, y, width, height }, theme) {
     svg`<rect x=${x} y=${y} width=${width} height=${height} rx="6" fill=${theme.paper} stroke=${chosen ? theme.accent : theme.hatch} stroke-width=${chosen ? 2 : 1} />
       <text x=${x + 8} y=${y + height / 2 + 4} font-size="11.5"><tspan font-weight="600">${title}</tspan>${fits && shape ? svg`<tspan dx="7" fill=${theme.muted}>${shape}</tspan>` : ""}</text>`,
     () => scene.set({ ...atLayer(scene, kind, scene.state.layer), part, stepping: false }),
-    `${scene.run.architecture === "seq2seq" ? `${stack.kind}: ` : ""}${title} ${shape}`,
+    true,
   );
 }
 

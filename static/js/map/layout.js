@@ -94,7 +94,7 @@ export function layOut(scene, width) {
         ? parts.map((each) => each.filter((part) => part === "feed"))
         : parts;
       y -= open ? 8 : 0;
-      const sublayers = own.map((each, index) => {
+      const sublayers = own.map((each) => {
         const from = y;
         const share = each.includes("attention") ? 0.62 : each.includes("cross") ? 0.3 : 0.38;
         y -= open ? BOX : (row * share) / (parts.length > 2 ? 1.3 : 1) + (own.length === 1 ? row * 0.2 : 0);
@@ -125,6 +125,8 @@ export function layOut(scene, width) {
   return {
     stacks,
     base,
+    floor,
+    skips,
     upright,
     narrow,
     right,

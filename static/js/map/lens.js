@@ -38,7 +38,7 @@ export const lensGrid =
         svg`${cells}<text x=${x + across / 2} y=${floor + 18} text-anchor="middle" font-weight="650" fill=${chosen ? theme.q : theme.ink}>${shorten(tokens[row].label, letters)}</text>
           <rect id="${scene.id}-lens-${row}" x=${x} y="1" width=${across} height=${floor + 26} rx="5" fill="none" stroke=${chosen ? theme.q : "none"} stroke-width="1.5" />`,
         () => follow(scene, scene.result.stack, row),
-        `Follow ${tokens[row].label}`,
+        true,
       );
     });
     const layers = range(grid.length).map(

@@ -1,5 +1,7 @@
 """The lens, contributions and a score's sources, against published values and the stock model."""
 
+from math import log
+
 import pytest
 import torch
 from references import stock
@@ -72,7 +74,7 @@ def test_the_parts_add_up_to_the_models_own_lead(api, input):
         own = api("predict", **input, position=found["position"])["candidates"]
     assert [each["id"] for each in own[:2]] == [answer["id"], rival["id"]]
     assert found["total"] == pytest.approx(
-        torch.tensor(own[0]["probability"] / own[1]["probability"]).log(), abs=2e-3
+        log(own[0]["probability"] / own[1]["probability"]), abs=2e-3
     )
     assert lens["layers"][-1]["probability"] == pytest.approx(own[0]["probability"], abs=1e-4)
     torch.testing.assert_close(
