@@ -5,7 +5,17 @@ from statistics import median
 import torch
 
 import headscope
-from benchmarks.common import GPT2, browser_page, fresh_text, go_to, peers, seconds, server, side_by_side, table
+from benchmarks.common import (
+    GPT2,
+    browser_page,
+    fresh_text,
+    go_to,
+    peers,
+    seconds,
+    server,
+    side_by_side,
+    table,
+)
 
 CONTEST = {"answer": " the", "rival": " a"}
 
@@ -38,7 +48,13 @@ def against_transformer_lens():
             own, other = side_by_side([ours, theirs], lambda tokens=tokens: fresh_text(tokens), repeats)
             text = fresh_text(tokens)
             found, wanted = (torch.tensor([*each[0], *each[1]]) for each in (ours(text), theirs(text)))
-            yield tokens, seconds(own), seconds(other), f"{other / own:.1f}×", f"{(found - wanted).abs().max():.0e}"
+            yield (
+                tokens,
+                seconds(own),
+                seconds(other),
+                f"{other / own:.1f}×",
+                f"{(found - wanted).abs().max():.0e}",
+            )
 
 
 def memory():
@@ -50,10 +66,15 @@ def memory():
             api(path, **asked)
         api("lens", **asked, rows=[986, 1000])
         api("score", **asked, layer=11)
-        yield "With routes, lens, contributions and a score", f"{api.peak_gib():.2f} GiB ({api.peak_gib() / first:.2f}×)"
+        yield (
+            "With routes, lens, contributions and a score",
+            f"{api.peak_gib():.2f} GiB ({api.peak_gib() / first:.2f}×)",
+        )
 
 
 def main():
     table(["Tokens", "To the heatmap", "To the map", "Ratio"], drawn())
-    table(["Tokens", "Headscope", "TransformerLens", "Ratio", "Largest difference"], against_transformer_lens())
+    table(
+        ["Tokens", "Headscope", "TransformerLens", "Ratio", "Largest difference"], against_transformer_lens()
+    )
     table(["Server's peak at 1,000 tokens", ""], memory())

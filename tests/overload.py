@@ -37,6 +37,7 @@ TOO_MUCH = [
     ("Sweep", "sweep", LONG | {"answer": "the", "rival": "a"}, "in a sweep"),
     ("Moving a fact", "long/move", LONG | {"question": "Who?", "fact": 0, "shuffles": 32}, "moving a fact"),
     ("Gradient", "activations", LONG | {"point": "logits", "answer": "a", "rival": "b"}, "at most"),
+    ("Lens", "lens", LONG | {"rows": [0, 7000]}, "in a lens"),
     ("Deletions", "attribute", LONG | {"deletions": 257}, "at most 256"),
     ("Scan", "scan", {"model": SMOL, "text": "a\n" * 10_001}, "at most 10,000"),
     ("Training steps", "train", {"steps": 10**9}, "steps"),

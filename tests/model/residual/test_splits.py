@@ -73,9 +73,7 @@ def test_the_parts_add_up_to_the_models_own_lead(api, input):
     else:
         own = api("predict", **input, position=found["position"])["candidates"]
     assert [each["id"] for each in own[:2]] == [answer["id"], rival["id"]]
-    assert found["total"] == pytest.approx(
-        log(own[0]["probability"] / own[1]["probability"]), abs=2e-3
-    )
+    assert found["total"] == pytest.approx(log(own[0]["probability"] / own[1]["probability"]), abs=2e-3)
     assert lens["layers"][-1]["probability"] == pytest.approx(own[0]["probability"], abs=1e-4)
     torch.testing.assert_close(
         torch.tensor(found["by_token"]).sum(-1), torch.tensor(found["heads"]), atol=1e-3, rtol=0
