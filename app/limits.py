@@ -14,6 +14,7 @@ class Limit(NamedTuple):
 
 
 _SHORTEN = "Shorten the text."
+_OFFLINE = "Use fewer or shorter examples, or `headscope experiment`."
 LIMITS = {
     "body_bytes": Limit(8 << 20, "bytes in a request's body", "Send less."),
     "media_bytes": Limit(32_000_000, "bytes in a picture or a clip", "Send a smaller file."),
@@ -25,6 +26,7 @@ LIMITS = {
         300_000, "tokens × new tokens without the KV cache", "Ask for fewer, or turn it on."
     ),
     "edits": Limit(512, "edits", "Remove some."),
+    "patch_texts": Limit(2, "texts to patch from", "Remove some patches."),
     "stored_weights": Limit(1 << 28, "weights from a model that hands out only its finished ones", _SHORTEN),
     "map_cells": Limit(
         2048 * 2048, "cells in one answer", "Ask for a window with rows and cols, or pool with size."
@@ -40,6 +42,8 @@ LIMITS = {
     "answer_characters": Limit(1000, "characters in a right answer", "Shorten it."),
     "scan_rows": Limit(10_000, "rows in a scan", "For more, use `headscope scan`."),
     "scan_characters": Limit(2_000_000, "characters in a corpus", "For more, use `headscope scan`."),
+    "examples": Limit(2000, "examples", _OFFLINE),
+    "experiment_tokens": Limit(3_000_000, "passes × tokens in an experiment", _OFFLINE),
     "megapixels": Limit(64, "megapixels in a picture", "Send a smaller copy."),
     "aspect": Limit(20, "times its width as a picture's length", "Crop it first."),
     "training_seconds": Limit(300, "seconds of training", "Train for fewer steps."),

@@ -15,7 +15,7 @@ from headscope.app.http.guard import LoopbackGuard
 from headscope.app.http.metrics import Timing, registry_of
 from headscope.app.http.pages import Assets
 from headscope.app.http.replies import MEDIA_TYPES
-from headscope.app.routers import analyses, classroom, inputs, learn, models, site, train
+from headscope.app.routers import analyses, classroom, figures, inputs, learn, models, site, train
 from headscope.app.settings import Settings
 from headscope.model.core.trace import Trace
 from headscope.static import STATIC
@@ -48,7 +48,7 @@ def create_app(settings: Settings | None = None, given: Trace | None = None) -> 
     )
     app.state.engine = engine
     handle_errors(app)
-    for module in (models, analyses, inputs, train, classroom):
+    for module in (models, analyses, figures, inputs, train, classroom):
         app.include_router(module.router, prefix="/api/v1", responses=RESPONSES)
     for module in (site, learn, classroom):
         app.include_router(module.pages)

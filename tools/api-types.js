@@ -3,9 +3,10 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { compile } from "json-schema-to-typescript";
 
-// A field's title would become a type of its own, and the compiler knows only the older spelling of tuples.
+// A field's title would become a type of its own, listed keys would each become optional, and the compiler
+// knows only the older spelling of tuples.
 function plain(key, value) {
-  if (key === "title" && typeof value === "string") return undefined;
+  if (key === "propertyNames" || (key === "title" && typeof value === "string")) return undefined;
   return value?.prefixItems ? { ...value, items: value.prefixItems } : value;
 }
 

@@ -25,6 +25,7 @@ class BodyTooLargeError(LimitError):
     pass
 
 
+VARIANTS = ("one text", "many examples")  # of a call's body; pydantic puts them before a field's name
 _STATUS = {
     **dict.fromkeys(("foreign_request", "not_presenter"), 403),
     **dict.fromkeys(("unknown_model", "unknown_media", "no_room"), 404),
@@ -80,4 +81,4 @@ def handle_errors(app: FastAPI) -> None:
 def _sentence(error: Mapping[str, Any]) -> str:
     if error["type"] == "json_invalid":
         return f"The body is not valid JSON: {error['ctx']['error']}."
-    return invalid_field(error, error["loc"][1:])
+    return invalid_field(error, [part for part in error["loc"][1:] if part not in VARIANTS])

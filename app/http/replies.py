@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Coroutine
-from typing import TypeVar
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
@@ -15,9 +14,9 @@ from headscope.model.progress import Progress, listening
 
 NDJSON = "application/x-ndjson"
 BINARY = "application/octet-stream"
+PICTURE_TYPES = {"svg": "image/svg+xml", "png": "image/png", "pdf": "application/pdf"}
 MEDIA_TYPES = {"json": "application/json", "csv": "text/csv", "npy": BINARY, "safetensors": BINARY}
 FILE = {"content": {BINARY: {"schema": {"type": "string", "format": "binary"}}}}  # for the API docs
-T = TypeVar("T")
 
 
 async def reply(request: Request, work: Coroutine[None, None, bytes], format: str = "json") -> Response:
@@ -29,7 +28,7 @@ async def reply(request: Request, work: Coroutine[None, None, bytes], format: st
     return StreamingResponse(_lines(request, work), media_type=NDJSON, headers={"X-Accel-Buffering": "no"})
 
 
-async def while_wanted(receive: Receive, work: Awaitable[T]) -> T | None:
+async def while_wanted[T](receive: Receive, work: Awaitable[T]) -> T | None:
     # The body has been read, so the only message still to come is that the client has gone.
     task, gone = asyncio.ensure_future(work), asyncio.ensure_future(receive())
     try:

@@ -5,7 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 from cachetools import LRUCache
 
@@ -17,11 +17,8 @@ class Sized(Protocol):
     def nbytes(self) -> int: ...
 
 
-V = TypeVar("V", bound=Sized)
-
-
 @dataclass
-class _Computation(Generic[V]):
+class _Computation[V: Sized]:
     task: asyncio.Task[V] = field(init=False)
     listeners: list[Listener] = field(default_factory=list)
     pieces: list[Progress] = field(default_factory=list)  # for whoever joins late
@@ -33,7 +30,7 @@ class _Computation(Generic[V]):
             each(progress)
 
 
-class SharedCache(Generic[V]):
+class SharedCache[V: Sized]:
     def __init__(self, budget: int, *, finish_abandoned: bool = False) -> None:
         # One value larger than the budget stays, alone: computing it anew for every view would be worse.
         self._values: LRUCache[str, V] = LRUCache(budget, getsizeof=lambda value: min(value.nbytes, budget))

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import torch
 
@@ -16,8 +16,6 @@ from headscope.app.http.memory import release_free_memory
 from headscope.model.analysis.cost import Cost
 from headscope.model.progress import Listener, Progress, Stopped, listener, report
 
-T = TypeVar("T")
-Item = TypeVar("Item")
 Lane = Literal["quick", "medium", "slow", "loading", "training"]
 
 QUICK_SECONDS, SLOW_SECONDS = 0.15, 3.0
@@ -58,7 +56,7 @@ class Scheduler:
     def running(self) -> int:
         return len(self._running)
 
-    async def run(
+    async def run[T](
         self,
         work: Callable[[], T],
         cost: Cost | None = None,
@@ -76,7 +74,7 @@ class Scheduler:
         )
         return result
 
-    async def run_batched(
+    async def run_batched[T, Item](
         self, work: Callable[[list[Item]], Sequence[T | Exception]], item: Item, batch: Hashable, cost: Cost
     ) -> T:
         """Items of one `batch` that wait at the same moment are run as one job. None waits for others to come."""
@@ -177,7 +175,7 @@ class Scheduler:
                 )
         self._start_ready()
 
-    def _on_thread(self, work: Callable[[], T]) -> Future[T]:
+    def _on_thread[T](self, work: Callable[[], T]) -> Future[T]:
         """One thread stays, since oneDNN keeps its compiled kernels with the thread. Others end with their job:
         an idle one would keep its team of OpenMP threads, and too many of those sleep between operations."""
         if self._warm_job is None or self._warm_job.done():

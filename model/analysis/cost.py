@@ -25,7 +25,7 @@ class Cost:
     memory: int = 0  # bytes
     amounts: Mapping[str, float] = field(default_factory=dict)  # by the name of the limit that counts them
 
-    def __add__(self, other: "Cost") -> "Cost":
+    def __add__(self, other: Cost) -> Cost:
         return Cost(
             self.seconds + other.seconds, self.memory + other.memory, {**self.amounts, **other.amounts}
         )
@@ -105,7 +105,14 @@ class Shape:
             short, long = sorted(input.file.picture_size())
             amounts |= {"megapixels": short * long / 1e6, "aspect": long / short}
         decoding = Cost(amounts.get("megapixels", 0) / 30, int(amounts.get("megapixels", 0) * 16e6), amounts)
-        return self.passes() + Cost(self.passes(steps, reread).seconds) + decoding
+        whole = self.passes()
+        others = int(input.amounts()["patch_texts"])  # each is run and kept until the patches are made
+        return (
+            whole
+            + Cost(others * whole.seconds, others * whole.memory)
+            + Cost(self.passes(steps, reread).seconds)
+            + decoding
+        )
 
 
 def weighing(weights: float, memory: int = 0, **amounts: float) -> Cost:

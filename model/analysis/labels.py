@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from torch import Tensor
 
-from headscope.model.core.edits import Block, Edit, ForceMask, PositionsOff, Rescale, Silence
+from headscope.model.core.edits import Block, Edit, ForceMask, PatchFrom, PositionsOff, Rescale, Silence
 from headscope.model.core.trace import Trace
 from headscope.model.schema import Kind, Level, Result
 from headscope.model.text.tokens import Passage, Token
@@ -27,6 +27,13 @@ class Labels(Heading):
     rows: list[str]
     column_title: str
     columns: list[str]
+
+    def name_of(self, layer: int, column: int) -> str:
+        """Of a cell in a grid whose rows are layers."""
+        label = self.columns[column]
+        if self.column_title == "Position":
+            return f"{label}, layer {layer}"
+        return f"{layer}.{label}" if label.isdigit() else f"{label} {layer}"
 
     def transposed(self) -> Self:
         swapped = {"rows": self.columns, "columns": self.rows}
@@ -50,6 +57,10 @@ class Tabular(Result):
 
     def table(self) -> Table:
         raise NotImplementedError
+
+
+def shortened(text: str, most: int = 100) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def title_of(trace: Trace, kind: Kind, subject: str) -> str:
@@ -84,21 +95,25 @@ def run_notes(trace: Trace, kind: Kind) -> list[str]:
 
 
 def describe_edits(trace: Trace) -> list[str]:
-    return [_describe(edit, trace) for edit in trace.edits]
+    return [describe_edit(edit, trace) for edit in trace.edits]
 
 
-def _describe(edit: Edit, trace: Trace) -> str:
+def describe_edit(edit: Edit, trace: Trace | None = None) -> str:
+    """Only a blocked link needs the Trace, for its words."""
     if isinstance(edit, PositionsOff):
         return "Positions off" + (f" in the {edit.kind}" if edit.kind else "")
     where = "every layer" if edit.layer is None else f"layer {edit.layer}"
     if edit.head is not None:
         where = f"head {edit.head} of {where}" if edit.layer is None else f"head {edit.layer}.{edit.head}"
-    if trace.target:
+    if trace.target if trace else edit.kind:
         where += f" ({edit.kind})"
     match edit:
         case Silence():
             return f"Silence {where}" + " to its mean" * (edit.method == "mean")
+        case PatchFrom():
+            return f"Patch {where} from “{shortened(edit.text)}”"
         case Block():
+            assert trace
             query, key = _name(trace.queries(edit.kind), edit.query), _name(trace.keys(edit.kind), edit.key)
             return f"Block {query} → {key} in {where}"
         case ForceMask():

@@ -2,11 +2,11 @@
 
 import inspect
 import pkgutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import import_module
-from typing import Any, TypeVar, cast, get_type_hints
+from typing import Any, cast, get_type_hints
 
 import torch
 from pydantic import BaseModel, create_model
@@ -22,8 +22,7 @@ from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError
 from headscope.model.schema import Request
 
-F = TypeVar("F", bound=Callable[..., BaseModel])
-PACKAGES = ("analysis", "attribution", "experiments", "residual", "long_context", "corpus", "lessons")
+PACKAGES = "analysis attribution experiments residual long_context corpus examples circuits lessons".split()
 
 
 @dataclass(frozen=True)
@@ -68,6 +67,14 @@ class Analysis:
         body.model_config |= schema.example(**({"text": TROPHY} if self.reads_trace else {}) | self.example)
         return body
 
+    @property
+    def over_examples(self) -> Analysis | None:
+        """What answers instead when a call has `examples` in place of `text`."""
+        return analyses().get(f"examples/{self.name}")
+
+    def for_fields(self, fields: Container[str]) -> Analysis:
+        return (self.over_examples if "examples" in fields else None) or self
+
     def __call__(self, request: Request, session: Session) -> Any:
         """`request` is a whole body, or only the analysis's own request about the session's given Trace."""
         arguments: dict[str, Any] = {"request": request, "session": session}
@@ -80,7 +87,7 @@ class Analysis:
 _declared: dict[str, Analysis] = {}
 
 
-def analysis(
+def analysis[F: Callable[..., BaseModel]](
     name: str,
     *,
     example: dict[str, Any] | None = None,

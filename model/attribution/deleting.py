@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from headscope.model.attribution.outcome import Outcome, Reading, name_of
 from headscope.model.attribution.sources import PASSAGES, Part, Unit
-from headscope.model.core.edits import Block
+from headscope.model.core.edits import Block, PatchFrom
 from headscope.model.core.model import Batch
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError, UnsupportedError
@@ -56,9 +56,11 @@ class Case:
                 f"{self.trace.info.name} was captured on one input, so nothing can be deleted from it. "
                 "Use headscope.run(text, model, tokenizer=…)."
             )
-        if self.trace.info.reads == "text" and any(isinstance(edit, Block) for edit in self.trace.edits):
+        if self.trace.info.reads == "text" and any(
+            isinstance(edit, Block | PatchFrom) for edit in self.trace.edits
+        ):
             raise InputError(
-                "A blocked link names tokens by their places, which deleting moves. Undo that edit."
+                "A blocked link or a patch names tokens by their places, which deleting moves. Undo that edit."
             )
 
     @cached_property

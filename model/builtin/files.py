@@ -40,7 +40,7 @@ def read_card(file: bytes) -> Card:
         version = int(saved["format"])
         if version == FORMAT:
             return Card.model_validate(saved["card"])
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise _refused("is not a model saved by Headscope") from None
     raise InputError(
         f"This model is saved in format {version} and this Headscope reads format {FORMAT}. "
@@ -53,7 +53,7 @@ def load(file: bytes, name: str | None = None) -> Builtin:
     try:
         network, weights = build(card), safetensors.torch.load(file)
         network.load_state_dict(weights)
-    except (SafetensorError, RuntimeError, KeyError):
+    except SafetensorError, RuntimeError, KeyError:
         raise _refused("is damaged: its weights are not those that its header describes") from None
     if not all(torch.isfinite(each).all() for each in network.parameters()):
         raise _refused("holds weights that are not finite numbers")

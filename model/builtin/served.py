@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydantic import Field
-from torch import Tensor
+from torch import Tensor, nn
 
 from headscope.model.builtin.context import Cache, Context
 from headscope.model.builtin.recipe import Recipe
@@ -103,6 +103,9 @@ class Builtin(Model):
     def projection(self, site: Site) -> tuple[Tensor, None]:
         module: Any = next(module for module, sites in self.sites.items() if site in sites)
         return module.w_o.weight.detach().T, None
+
+    def blocks(self) -> list[nn.Module]:
+        return [each for each in getattr(self.network, self.last_stack).modules() if isinstance(each, Block)]
 
 
 def _sites(network: Network) -> dict[Hashable, list[Site]]:

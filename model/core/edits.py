@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
 import torch
-import torch.nn.functional as F
 from pydantic import Field, model_validator
 from torch import Tensor
 
@@ -31,6 +30,14 @@ class Silence(HeadEdit):
 
     type: Literal["silence"] = "silence"
     method: Literal["zero", "mean"] = "zero"
+
+
+class PatchFrom(HeadEdit):
+    """Give a head the output that it has on another text, token for token."""
+
+    type: Literal["patch"] = "patch"
+    text: str = Field(min_length=1, max_length=50_000)
+    """It must have as many tokens as the text that is run."""
 
 
 class Block(HeadEdit):
@@ -79,20 +86,25 @@ class PositionsOff(Request):
     """By default the whole model."""
 
 
-Edit = Annotated[Silence | Block | ForceMask | Rescale | PositionsOff, Field(discriminator="type")]
+Edit = Annotated[
+    Silence | PatchFrom | Block | ForceMask | Rescale | PositionsOff, Field(discriminator="type")
+]
 
 
 @dataclass(frozen=True, eq=False)
 class Patch:
-    """A hook that gives some heads another output. Silencing and every kind of sweep are made of these."""
+    """Another output for some heads."""
 
-    heads: Tensor  # [head] or [batch, head]: true where the output is replaced
+    heads: Tensor  # [head]: true where the output is replaced
     values: Tensor  # [head, query, dim], or what broadcasts to it
+    by_position: bool = False  # then tokens past the last of `values`, such as generated ones, keep their own
 
-    def __call__(self, output: Tensor) -> Tensor:
-        missing = 0 if self.values.shape[-2] == 1 else output.shape[-2] - self.values.shape[-2]
-        values = F.pad(self.values, (0, 0, 0, missing)).to(output)
-        return torch.where(self.heads[..., None, None].to(output.device), values, output)
+    def __call__(self, output: Tensor, positions: Tensor) -> Tensor:
+        replaced, values = self.heads[:, None, None], self.values
+        if self.by_position:
+            replaced = replaced & (positions < values.shape[1])[:, None]
+            values = values[:, positions.clamp(max=values.shape[1] - 1)]
+        return torch.where(replaced.to(output.device), values.to(output), output)
 
 
 def one_or_all(head: int | None) -> slice:

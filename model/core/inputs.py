@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, PrivateAttr
 
 from headscope.model.catalogue import DEFAULT_MODEL, full_name
-from headscope.model.core.edits import Edit
+from headscope.model.core.edits import Edit, PatchFrom
 from headscope.model.core.media import Media
 from headscope.model.schema import Index, Request
 
@@ -58,7 +58,7 @@ class Input(Request):
         input._file = file
         return input
 
-    def only_input(self) -> "Input":
+    def only_input(self) -> Input:
         """Without the fields that a subclass adds."""
         return Input.model_construct(**{name: getattr(self, name) for name in Input.model_fields}).holding(
             self.file
@@ -70,4 +70,5 @@ class Input(Request):
 
     def amounts(self) -> dict[str, float]:
         new = len(self.output_ids or ()) or self.max_new_tokens or 0
-        return super().amounts() | {"new_tokens": new, "edits": len(self.edits)}
+        patched = {edit.text for edit in self.edits if isinstance(edit, PatchFrom)}
+        return super().amounts() | {"new_tokens": new, "edits": len(self.edits), "patch_texts": len(patched)}

@@ -27,7 +27,7 @@ class Mask:
 
     @staticmethod
     @lru_cache(maxsize=64)  # so that layers share one
-    def plain(queries: int, keys: int, *, causal: bool) -> "Mask":
+    def plain(queries: int, keys: int, *, causal: bool) -> Mask:
         stop = torch.arange(keys - queries, keys) + 1 if causal else torch.full((queries,), keys)
         return Mask(torch.zeros_like(stop), stop, keys)
 
@@ -40,7 +40,7 @@ class Mask:
         return cls(first, stop, keys, None if gapless else allowed)
 
     @classmethod
-    def stacked(cls, steps: Sequence["Mask"]) -> "Mask":
+    def stacked(cls, steps: Sequence[Mask]) -> Mask:
         """The masks of a generation's steps, one below the other."""
         keys = steps[-1].keys
         if all(step.irregular is None for step in steps):
@@ -64,17 +64,17 @@ class Mask:
         """The keys outside which these rows see nothing."""
         return slice(int(self.first[..., rows].min()), int(self.stop[..., rows].max()))
 
-    def item(self, index: int, rows: Tensor, cols: Tensor) -> "Mask":
+    def item(self, index: int, rows: Tensor, cols: Tensor) -> Mask:
         """The mask of one row of the batch, for some of its queries and keys."""
         cells = self.cells(rows, cols)
         return Mask.from_dense(cells[index] if self.batched else cells)._shared()
 
-    def prefix(self, tokens: int) -> "Mask":
+    def prefix(self, tokens: int) -> Mask:
         """Of a causal layer's first tokens."""
         irregular = None if self.irregular is None else self.irregular[:tokens, :tokens]
         return Mask(self.first[:tokens], self.stop[:tokens], tokens, irregular)
 
-    def _shared(self) -> "Mask":
+    def _shared(self) -> Mask:
         usual = self.shape in ("none", "causal")
         return Mask.plain(len(self.first), self.keys, causal=self.shape == "causal") if usual else self
 
@@ -123,7 +123,7 @@ class Bias:
         keys = self.values.shape[1] - self.queries + 1
         return self.values[heads].unfold(1, keys, 1)[..., cols][:, self.queries - 1 - rows]
 
-    def item(self, index: int, rows: Tensor, cols: Tensor) -> "Bias | None":
+    def item(self, index: int, rows: Tensor, cols: Tensor) -> Bias | None:
         cells = self.cells(slice(None), rows, slice(None))[..., cols].detach()
         return Bias.from_dense(cells[index] if cells.ndim == 4 else cells)
 

@@ -39,7 +39,7 @@ class Media:
         with self._opened() as image:
             return image.size
 
-    def picture(self) -> "Image":
+    def picture(self) -> Image:
         """Upright, in RGB, and on white where it is transparent."""
         from PIL import Image, ImageOps
 
@@ -54,16 +54,16 @@ class Media:
             ).convert("RGB")
 
     @contextmanager
-    def _opened(self) -> Iterator["Image"]:
+    def _opened(self) -> Iterator[Image]:
         from PIL import Image
         from pillow_heif import register_heif_opener
 
         register_heif_opener()
         try:
             yield Image.open(io.BytesIO(self.data), formats=_PICTURES)
-        except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        except Image.DecompressionBombError, Image.DecompressionBombWarning:
             raise InputError("The picture has too many megapixels to decode. Send a smaller copy.") from None
-        except (OSError, ValueError, SyntaxError, EOFError, RuntimeError):
+        except OSError, ValueError, SyntaxError, EOFError, RuntimeError:
             raise InputError(
                 "The file is not a whole picture. Send a JPEG, PNG, WebP or HEIC file."
             ) from None
@@ -80,6 +80,6 @@ class Media:
                     if (count := count + frame.samples * rate // frame.sample_rate) > most + rate:
                         break
                 parts += [each.to_ndarray()[0] for each in resampler.resample(None)]
-        except (av.FFmpegError, IndexError, ValueError):
+        except av.FFmpegError, IndexError, ValueError:
             raise InputError("The file is not a sound clip. Send a WAV, MP3, M4A or WebM file.") from None
         return np.concatenate(parts)

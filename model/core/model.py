@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple, Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from headscope.model.catalogue import Architecture, Entry, Reads
-from headscope.model.core.points import Pass, Site
+from headscope.model.core.points import Pass, Site, repeated
 from headscope.model.core.predictions import Task
 from headscope.model.schema import Kind, Result
 from headscope.model.text.tokenizer import Tokenizer
@@ -40,9 +40,16 @@ class Batch(NamedTuple):
         source = torch.tensor([[*text, *[padding] * (real.shape[1] - len(text))] for text in texts])
         return cls(source, None if real.all() else real)
 
-    def repeated(self, count: int) -> Self:
-        """A batch of one, as `count` equal rows."""
-        parts: list[Any] = [None if part is None else part.expand(count, *part.shape[1:]) for part in self]
+    @classmethod
+    def joined(cls, batches: Sequence[Self]) -> Self:
+        """Of batches whose rows are equally long."""
+        parts: list[Any] = [
+            None if each[0] is None else torch.cat(each) for each in zip(*batches, strict=True)
+        ]
+        return cls(*parts)
+
+    def repeated(self, copies: int) -> Self:
+        parts: list[Any] = [None if part is None else repeated(part, copies) for part in self]
         return type(self)(*parts)
 
 
@@ -148,6 +155,15 @@ class Model(ModelInfo, ABC):
     def projection(self, site: Site) -> tuple[Tensor, Tensor | None] | None:
         """W_O as `[joined heads, width]` and its bias, where they are known."""
         return None
+
+    def blocks(self) -> list[nn.Module]:
+        """The modules of its last stack's blocks, where they are known."""
+        return []
+
+    def matrix(self, linear: Any) -> Tensor:
+        """The `[out, in]` weight of one of its linear layers."""
+        weight: Tensor = linear.weight.detach()
+        return weight
 
 
 def rows_at(values: Tensor, at: Tensor) -> Tensor:

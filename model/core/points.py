@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -18,7 +18,6 @@ from headscope.model.core.records import ALL, Additive, DotProduct, Record
 from headscope.model.progress import report
 from headscope.model.schema import Kind
 
-T = TypeVar("T")
 PointName = Literal["embedding", "q", "k", "v", "scores", "head_output", "mlp_output", "residual", "logits"]
 STREAM = ("embedding", "residual", "mlp_output")  # the points that are as wide as the residual stream
 Hook = Callable[[Tensor], Tensor | None]  # given a point's value, returns a new one or only looks
@@ -92,7 +91,7 @@ class Pass:
 
     def block(self, layer: int, run: Callable[[Tensor], Any], hidden: Tensor) -> Any:
         if layer < len(self.skipped):
-            output = with_first(self.skipped[layer], lambda known: known.expand_as(hidden))
+            output = with_first(self.skipped[layer], lambda known: repeated(known, len(hidden) // len(known)))
         else:
             hidden = hidden if layer else self.at(Point("embedding", None, self.stack), hidden)
             output = (
@@ -177,7 +176,7 @@ class Pass:
         earlier = record.bias.cells(ALL, rows, ALL).to(scores.device) if record.bias else 0
         return replace(record, bias=Bias(changed - scores + earlier, len(rows)))
 
-    def _once(self, dense: Tensor, to_rule: Callable[[], T]) -> T:
+    def _once[T](self, dense: Tensor, to_rule: Callable[[], T]) -> T:
         """Layers share their masks and biases; holding the tensor keeps its id from being reused."""
         if id(dense) not in self._rules:
             self._rules[id(dense)] = (dense, to_rule())
@@ -191,3 +190,8 @@ current: ContextVar[Pass | None] = ContextVar("pass", default=None)
 
 def with_first(output: Any, change: Callable[[Tensor], Tensor]) -> Any:
     return change(output) if isinstance(output, Tensor) else (change(output[0]), *output[1:])
+
+
+def repeated(batch: Tensor, copies: int) -> Tensor:
+    """Each row is followed by its copies. Those of a batch of one take no memory."""
+    return batch[:, None].expand(-1, copies, *batch.shape[1:]).flatten(0, 1)

@@ -174,7 +174,7 @@ class DotProduct(Record):
             blocks = self.blocks(rows, self.q.shape[:-2].numel())
             steps = (self.steps(None, block, ALL if exact else self.mask.reach(block)) for block in blocks)
             output = torch.cat([each.context for each in steps], -2)
-        return self._patched(output)
+        return self._patched(output, rows)
 
     def gated_output(self, gates: Tensor, *, exact: bool = False) -> Tensor:
         """The output when the log of each key's gate, `[batch, key]`, is added to its scores.
@@ -187,9 +187,9 @@ class DotProduct(Record):
         sums = replace(self, v=values, patches=()).output(exact=exact)
         return self._patched(sums[..., :-1] / (1 - sums[..., -1:]))
 
-    def _patched(self, output: Tensor) -> Tensor:
+    def _patched(self, output: Tensor, rows: Tensor | None = None) -> Tensor:
         for patch in self.patches:
-            output = patch(output)
+            output = patch(output, (torch.arange(output.shape[-2]) if rows is None else rows) + self.offset)
         return output
 
     @property

@@ -55,7 +55,7 @@ class Trace:
             )
         return self.get_model()
 
-    def with_model(self, model: Model | None) -> "Trace":
+    def with_model(self, model: Model | None) -> Trace:
         """A cache keeps Traces without their models, so that those can be unloaded."""
         return replace(self, get_model=None if model is None else lambda: model)
 

@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path, PurePath
 from typing import NamedTuple
@@ -18,6 +18,7 @@ class Row(NamedTuple):
     line: int
     text: str
     problem: str | None = None  # why it cannot be used
+    cells: Mapping[str, object] = {}  # in a table, the row's other columns
 
 
 def read_file(path: Path, column: str | None = None) -> Iterator[Row]:
@@ -26,6 +27,13 @@ def read_file(path: Path, column: str | None = None) -> Iterator[Row]:
             yield from read_lines(file, path.name, column)
         except UnicodeDecodeError:
             raise _not_text(path.name) from None
+
+
+def read_whole(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise _not_text(path.name) from None
 
 
 def read_lines(lines: Iterable[str], name: str, column: str | None = None) -> Iterator[Row]:
@@ -99,7 +107,8 @@ def _table(lines: Iterator[str], name: str, column: str | None) -> Iterator[Row]
                 )
             elif any(map(str.strip, cells)) and cells != names:
                 text = cells[at].strip() if at < len(cells) else ""
-                yield Row(line, text, None if text else "has no text")
+                others = {name: cell for name, cell in zip(names, cells, strict=False) if name != names[at]}
+                yield Row(line, text, None if text else "has no text", others)
             line = above + table.line_num + 1
     except csv.Error as error:
         raise InputError(
@@ -118,17 +127,18 @@ def _json_lines(lines: Iterator[str], name: str, column: str | None) -> Iterator
             )
         try:
             record = json.loads(line)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             yield Row(number, "", "is not JSON")
             continue
+        others = {}
         if isinstance(record, dict):
             if (key := _find(record, column)) is None and not started:
                 raise _no_column(name, column, record)
-            record = record.get(key)
+            others, record = record, record.pop(key, None)
         started = True
         usable = isinstance(record, str) and record.strip()
         yield (
-            Row(number, record.encode(errors="replace").decode().replace("\xa0", " ").strip())
+            Row(number, record.encode(errors="replace").decode().replace("\xa0", " ").strip(), None, others)
             if usable
             else Row(number, "", "has no text")
         )

@@ -3,7 +3,6 @@
 import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Literal, Self, get_args
 
 import torch
@@ -19,7 +18,9 @@ from headscope.model.core.inputs import Input, ModelName
 from headscope.model.core.model import Batch, Model
 from headscope.model.core.points import Site
 from headscope.model.core.records import Record
+from headscope.model.corpus.notices import Notice, Notices
 from headscope.model.corpus.readers import Row, read_lines
+from headscope.model.corpus.shards import ThisProcess, Workers, shards
 from headscope.model.errors import InputError, UnsupportedError
 from headscope.model.progress import step
 from headscope.model.running.batching import BATCH_TOKENS, similar_lengths
@@ -29,22 +30,7 @@ from headscope.model.schema import Kind, Request, Result
 
 SHARD_ROWS = 512
 EXAMPLES = 5
-MOST_NAMED = 100  # of the rows skipped, and of those cut
 METRICS: tuple[Metric, ...] = get_args(Metric)
-
-
-class Notice(Result):
-    line: int
-    reason: str
-
-
-class Notices(Result):
-    count: int = 0
-    first: list[Notice] = []
-    """Up to a hundred of them."""
-
-    def plus(self, other: "Notices") -> "Notices":
-        return Notices(count=self.count + other.count, first=[*self.first, *other.first][:MOST_NAMED])
 
 
 class Role(Result):
@@ -127,25 +113,15 @@ def _cost(shape: Shape, request: ScanRequest) -> Cost:
 @analysis("scan", example={"text": "The dog saw the cat.\nBirds sing."}, cost=_cost)
 def scan(request: ScanRequest, session: Session) -> Scan:
     """Every head's roles over a corpus, with its strongest examples."""
-    return scan_rows(session.model(request.model), request.rows())
+    return scan_rows(ThisProcess(session.model(request.model)), request.rows())
 
 
-def shards(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    rows = iter(rows)
-    while shard := list(islice(rows, SHARD_ROWS)):
-        yield shard
-
-
-def scan_rows(model: Model, rows: Iterable[Row]) -> Scan:
-    def tallies() -> Iterator[Tally]:
-        for index, shard in enumerate(shards(rows)):
-            yield scan_shard(model, shard, index * SHARD_ROWS)
-
-    return finish(tallies())
+def scan_rows(workers: Workers, rows: Iterable[Row]) -> Scan:
+    return finish(workers.map(scan_shard, shards(rows, SHARD_ROWS), "Scanning"))
 
 
 @torch.inference_mode()
-def scan_shard(model: Model, rows: list[Row], done: int = 0) -> Tally:
+def scan_shard(model: Model, rows: list[Row]) -> Tally:
     kind = next(iter(model.kinds))
     if kind == "cross" or model.reads != "text":
         raise UnsupportedError(
@@ -153,7 +129,7 @@ def scan_shard(model: Model, rows: list[Row], done: int = 0) -> Tally:
         )
     texts: list[tuple[int, list[int]]] = []
     skipped, cut = [], []
-    for index, (line, text, problem) in enumerate(rows):
+    for index, (line, text, problem, _) in enumerate(rows):
         try:
             prompt = None if problem else prepare(model, Input(text=text, truncate=True))
         except InputError:
@@ -164,7 +140,7 @@ def scan_shard(model: Model, rows: list[Row], done: int = 0) -> Tally:
         cut += [Notice(line=line, reason=f"was cut to {len(prompt.ids):,} tokens")] * prompt.cut
         texts.append((index, prompt.ids))
 
-    size = model.kinds[kind]
+    size, done = model.kinds[kind], 0
     scores = torch.full((len(METRICS), size.layers, size.heads, len(rows)), torch.nan)
     for batch in similar_lengths(model, [len(ids) for _, ids in texts]):
         indices, ids = zip(*(texts[each] for each in batch), strict=True)
@@ -178,9 +154,7 @@ def scan_shard(model: Model, rows: list[Row], done: int = 0) -> Tally:
     )
     tally.keep_best(scores.nan_to_num(-1).round(decimals=4), lines, {row.line: row.text for row in rows})
     tally.rows = len(rows) - len(skipped)
-    tally.skipped, tally.cut = (
-        Notices().plus(Notices(count=len(each), first=each)) for each in (skipped, cut)
-    )
+    tally.skipped, tally.cut = Notices.of(skipped), Notices.of(cut)
     return tally
 
 
@@ -234,7 +208,8 @@ def finish(tallies: Iterable[Tally]) -> Scan:
             rows=count,
             scores=(sums / count).round(decimals=6).tolist(),
             examples=[
-                list(map(examples, *layer)) for layer in zip(lines.tolist(), best.tolist(), strict=True)
+                list(map(examples, *layer, strict=True))
+                for layer in zip(lines.tolist(), best.tolist(), strict=True)
             ],
         )
         for metric, count, sums, lines, best in zip(

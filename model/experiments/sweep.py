@@ -1,25 +1,20 @@
-"""Every head's effect on an answer, found by changing one head at a time.
+"""The effect on an answer of every head, feed-forward layer or position, found by changing one at a time."""
 
-The heads of a layer are the rows of one batch, which resumes at that layer and asks for one logit row.
-"""
-
-from typing import Annotated, Literal
+from typing import Annotated
 
 import torch
 
 from headscope.model.analysis.cost import Cost, Shape
-from headscope.model.analysis.labels import Labels, Table, Tabular, run_notes, title_of
+from headscope.model.analysis.labels import Labels, Table, Tabular, row_label, run_notes, shortened, title_of
 from headscope.model.analysis.registry import analysis
-from headscope.model.core.edits import Patch
-from headscope.model.core.points import Point, Site
 from headscope.model.core.predictions import Candidate
-from headscope.model.core.trace import Trace
+from headscope.model.core.trace import Trace, choose_kind
 from headscope.model.errors import InputError
-from headscope.model.progress import step
+from headscope.model.experiments.components import NAMES, Components, Method, Over, Totals
 from headscope.model.running.batching import BATCH_TOKENS
-from headscope.model.running.editing import ZERO, mean_output, require_qkv
+from headscope.model.running.editing import check_aligned, require_qkv
 from headscope.model.running.measure import Answer, Measure, measure_of
-from headscope.model.running.predict import candidate, positions_read, probabilities_of
+from headscope.model.running.predict import candidate, probabilities_of
 from headscope.model.running.prompt import prepare
 from headscope.model.running.reader import shared_length
 from headscope.model.running.replay import Replay
@@ -35,11 +30,16 @@ _EXAMPLE = {
 }
 
 
-class SweepRequest(Request):
+class SweepOptions(Request):
     kind: Kind | None = None
     """By default the model's first."""
-    method: Literal["zero", "mean", "patch"] | None = None
+    over: Over = "heads"
+    """What is changed: each head's output, each feed-forward layer's, or each layer's input at each position."""
+    method: Method | None = None
     """By default `patch` where there is a `corrupted_text`, and otherwise `zero`."""
+
+
+class SweepRequest(SweepOptions):
     answer: Answer
     """One token, a class name, or the id of either."""
     rival: Answer
@@ -52,8 +52,8 @@ class SweepRequest(Request):
 
 class Effects(Tabular):
     effects: Matrix
-    """`[layer][head]`. `zero` and `mean`: the change in logit(answer) - logit(rival). `patch`: the share of
-    the gap between the two texts that is restored."""
+    """`[layer][head]`, or by the columns of `labels`. `zero` and `mean`: the change in logit(answer) -
+    logit(rival). `patch`: the share of the gap between the two texts that is restored."""
     baseline: float
     """logit(answer) - logit(rival) on the text."""
     corrupted_baseline: float | None
@@ -65,8 +65,13 @@ class Effects(Tabular):
         return Table(self.labels, self.effects, self.effects.isfinite())
 
 
+def components_in(shape: Shape, request: SweepOptions, positions: int) -> int:
+    size = shape.model.kinds[choose_kind(shape.model, request.kind)]
+    return size.layers * {"heads": size.heads, "mlps": 1, "positions": positions}[request.over]
+
+
 def _cost(shape: Shape, request: SweepRequest) -> Cost:
-    work = shape.heads(request.kind) * shape.length
+    work = components_in(shape, request, shape.queries(request.kind)) * shape.length
     # On average a head's pass resumes half way up.
     return shape.passes(work / 2 / BATCH_TOKENS, max(shape.length, BATCH_TOKENS)) + Cost(
         amounts={"sweep_tokens": work}
@@ -75,7 +80,7 @@ def _cost(shape: Shape, request: SweepRequest) -> Cost:
 
 @analysis("sweep", example=_EXAMPLE, cost=_cost)
 def sweep(trace: Trace, request: SweepRequest) -> Effects:
-    """Every head's effect on logit(answer) - logit(rival)."""
+    """Every head's effect on logit(answer) - logit(rival). With `examples`, it is /examples/sweep."""
     return sweep_against(trace, request, None)
 
 
@@ -88,52 +93,47 @@ def sweep_against(trace: Trace, request: SweepRequest, contrast: Trace | None) -
         request.method or ("patch" if contrast or request.corrupted_text else "zero"),
     )
     measure = measure_of(trace, request.answer, request.rival, request.position)
-    subject = _replay(trace, measure)
-    logits = subject.start().logits
+    components, subject = Components(model, request.over, kind), _replay(trace, measure)
+    points = list(components.points.values())
+    tokens = trace.queries(kind).tokens[: _length(subject, components, trace)]
+    logits, values = subject.start(points if method == "patch" else [])
     assert logits is not None
     origin = baseline = float(measure(logits))
     if method == "patch":
         subject = _corrupted(trace, measure, request.corrupted_text, contrast)
-        origin = float(measure(subject.start().logits))
+        origin = float(measure(subject.start()[0]))
         if abs(baseline - origin) < 1e-3:
             raise InputError(
                 "Both texts give the answer the same lead over the rival, so there is nothing to restore. "
                 "Choose a contrast text that changes the model's mind."
             )
-    plain = unedited(model, trace.input) if method == "mean" else trace
-
-    size = model.kinds[kind]
-    effects = torch.zeros(size.layers, size.heads)
-    for layer in size.attending():
-        site, values = Site(kind, layer), ZERO
-        if method != "zero":
-            values = (
-                mean_output(plain, site)
-                if method == "mean"
-                else trace.dot_product(*site).output()[:, subject.cached :]
-            )
-        for heads in torch.arange(size.heads).split(
-            max(1, BATCH_TOKENS // trace.length) if model.repeats else 1
-        ):
-            patch = Patch(heads[:, None] == torch.arange(size.heads), values)
-            with step("Testing heads", layer * size.heads + int(heads[0]), effects.numel()):
-                changed = subject.resume(site, {Point("head_output", layer, kind): patch}, len(heads))
-            effects[layer, heads] = measure(changed.logits) - origin
+    elif method == "mean":
+        plain = Replay.of(unedited(model, trace.input) if model.repeats else trace).read(points)
+        values = {
+            point: Totals.of(each, 1).mean(len(tokens)) for point, each in zip(points, plain, strict=True)
+        }
+    places = torch.eye(len(tokens) if request.over == "positions" else 0, dtype=torch.bool)[None]
+    effects = components.effects(subject, torch.tensor([origin]), measure, values, places)[0]
 
     probabilities = probabilities_of(model, logits.flatten())
     answer, rival = (candidate(model, probabilities, id) for id in (measure.answer, measure.rival))
     title = f"“{answer.label}” against “{rival.label}”"
     into = contrast.source.text if contrast else request.corrupted_text or ""
-    how = {"zero": "set to zero", "mean": "set to its mean", "patch": f"patched into “{into[:200]}”"}
+    how = {
+        "zero": "set to zero",
+        "mean": "set to its mean",
+        "patch": f"patched into “{shortened(into, 200)}”",
+    }
+    column_title, columns = components.columns([row_label(token) for token in tokens])
     return Effects(
         labels=Labels(
             title=title_of(trace, kind, title),
             subject=title,
-            notes=[f"Each head in turn is {how[method]}.", *run_notes(trace, kind)],
+            notes=[f"Each {NAMES[request.over]} in turn is {how[method]}.", *run_notes(trace, kind)],
             row_title="Layer",
-            rows=[str(layer) for layer in range(size.layers)],
-            column_title="Head",
-            columns=[str(head) for head in range(size.heads)],
+            rows=[str(layer) for layer in range(len(effects))],
+            column_title=column_title,
+            columns=columns,
         ),
         effects=effects / (baseline - origin) if method == "patch" else effects,
         baseline=baseline,
@@ -144,11 +144,19 @@ def sweep_against(trace: Trace, request: SweepRequest, contrast: Trace | None) -
     )
 
 
+def _length(replay: Replay, components: Components, trace: Trace) -> int:
+    """How many tokens the swept stack reads."""
+    source, _, _, target = replay.batch
+    if components.stack == "encoder" or not trace.model.repeats:
+        return len(trace.queries(components.kind).tokens)
+    return (source if target is None else target).shape[1]
+
+
 def _replay(trace: Trace, measure: Measure, text: list[int] | None = None) -> Replay:
     """`text` replaces the Trace's own."""
     replay = Replay.of(trace, [measure.position])
     if text:
-        replay.batch = replay.batch._replace(source=torch.tensor([text + trace.source.ids[len(text) :]]))
+        replay = replay.reading(torch.tensor([text + trace.source.ids[len(text) :]]))
     return replay.up_to(measure.position)
 
 
@@ -160,15 +168,7 @@ def _corrupted(trace: Trace, measure: Measure, text: str | None, contrast: Trace
         own, other = (prepare(model, input).ids for input in (trace.input, trace.input.replace(text=text)))
     else:
         raise InputError("Patching needs a contrast text. Give corrupted_text, or choose zero or mean.")
-    if len(own) != len(other):
-        raise InputError(
-            f"The text has {len(own)} tokens and the contrast text {len(other)}. Patching swaps "
-            "outputs position by position, so reword one until they are equally long."
-        )
-    if model.task == "masked_word" and positions_read(model, other) != positions_read(model, own):
-        raise InputError(
-            "The two texts have their masks in different places. Reword one so that they line up."
-        )
+    check_aligned(model, own, other)
     replay = _replay(contrast, measure) if contrast else _replay(trace, measure, other)
     if model.task == "next_token" and not contrast:
         # In a causal model, a patch changes nothing before the first token where the two texts differ.

@@ -7,20 +7,17 @@ promises that across versions; SHA-256 does. For the same reason, never change w
 import hashlib
 from collections.abc import Sequence
 from itertools import count
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class SeededRandom:
     def __init__(self, seed: str) -> None:
         self._seed, self._draws = seed, count()
 
-    def pick(self, choices: Sequence[T]) -> T:
+    def pick[T](self, choices: Sequence[T]) -> T:
         digest = hashlib.sha256(f"{self._seed} {next(self._draws)}".encode()).digest()
         return choices[int.from_bytes(digest) % len(choices)]
 
-    def sample(self, choices: Sequence[T], size: int) -> list[T]:
+    def sample[T](self, choices: Sequence[T], size: int) -> list[T]:
         left = list(choices)
         return [left.pop(self.pick(range(len(left)))) for _ in range(size)]
 

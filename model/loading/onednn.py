@@ -40,7 +40,7 @@ class PackedLinear(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not x.requires_grad:
             return _linear(x, self.weight, self.bias, self.gelu)
-        output: Tensor = _Differentiable.apply(x, self)  # type: ignore[no-untyped-call]
+        output: Tensor = _Differentiable.apply(x, self)
         output = output if self.bias is None else output + self.bias
         return F.gelu(output, approximate=self.gelu) if self.gelu else output
 

@@ -15,6 +15,7 @@ from headscope.model.core.model import Batch, Model, Output, rows_at
 from headscope.model.core.points import Pass, Site
 from headscope.model.core.records import PrecomputedWeights
 from headscope.model.loading import onednn
+from headscope.model.loading.hooks import ObservedBlock
 from headscope.model.schema import Kind
 
 VOCABULARY_TASKS = ("next_token", "masked_word", "output_text")
@@ -115,6 +116,14 @@ class Pretrained(Model):
             return None
         bias = linear.bias
         return onednn.matrix(linear).T.cpu(), bias.cpu() if isinstance(bias, Tensor) else None
+
+    def blocks(self) -> list[nn.Module]:
+        stack = self.network.get_decoder() if self.architecture == "seq2seq" else self.network
+        return [each.block for each in stack.modules() if isinstance(each, ObservedBlock)]
+
+    def matrix(self, linear: Any) -> Tensor:
+        plain = linear if isinstance(linear, onednn.LINEAR) else frozen(linear)
+        return onednn.matrix(plain).detach().to(self.network.device)
 
     def _source(self, batch: Batch) -> dict[str, Any]:
         # Padding comes last, so a causal mask hides it already.

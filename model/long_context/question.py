@@ -88,7 +88,7 @@ class PreparedQuestion:
     def needs_placing(self) -> bool:
         return self.question.chat and bool((self.question.answer or "").strip())
 
-    def places_in(self, own: Trace) -> list["PreparedQuestion"]:
+    def places_in(self, own: Trace) -> list[PreparedQuestion]:
         """A chat reply is a sentence, so the answer is measured where it stands in it, or else where it may fit."""
         tokenizer, reply, answer = self.model.tokenizer, output_of(own), (self.question.answer or "").strip()
         for stop in range(1, len(reply) + 1):

@@ -56,7 +56,10 @@ def _cost(shape: Shape, request: ContributionsRequest) -> Cost:
     cost=_cost,
 )
 def contributions(trace: Trace, request: ContributionsRequest) -> Contributions:
-    """The answer's lead over a rival, split among the embedding, each head and each feed-forward layer."""
+    """The answer's lead over a rival, split among the embedding, each head and each feed-forward layer.
+
+    With `examples`, it is /examples/contributions.
+    """
     choices, stack, writers = Choices.of(trace, request), trace.info.last_stack, Writers(trace.info)
     replay = Replay.of_rows(trace, [choices.position])
     with writers.linearised:

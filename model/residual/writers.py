@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -45,6 +45,14 @@ class Split(Result):
         yield from (("Biases", self.biases), ("Remainder", self.remainder))
 
 
+class Parts(NamedTuple):
+    heads: Tensor  # [batch, layer, head]
+    mlps: Tensor  # [batch, layer]
+    embedding: Tensor  # [batch]
+    biases: Tensor  # of the whole batch
+    gradients: dict[Point, Tensor]
+
+
 def kinds_in(model: ModelInfo, stack: Kind) -> list[Kind]:
     """The attention in each block of a stack."""
     return [stack, "cross"] if stack == "decoder" and "cross" in model.kinds else [stack]
@@ -74,39 +82,43 @@ class Writers:
         return {point: partial(self._cut, point) for point in points}
 
     def split(self, value: Tensor, stack: Kind) -> tuple[Split, dict[Point, Tensor]]:
-        """With the gradient at each writer's output."""
+        """For a batch of one. With the gradient at each writer's output."""
+        parts = self.parts(value.reshape(1), stack)
+        total, first, biases = float(value.detach()), float(parts.embedding), float(parts.biases)
+        rest = total - first - float(parts.heads.sum() + parts.mlps.sum())
+        return Split(
+            stack=stack,
+            heads=parts.heads[0],
+            mlps=parts.mlps[0],
+            embedding=first,
+            biases=biases,
+            remainder=rest - biases,
+            rest=rest,
+            total=total,
+        ), parts.gradients
+
+    def parts(self, values: Tensor, stack: Kind) -> Parts:
+        """Of one number for each row of the batch."""
         if (embedding := Point("embedding", None, stack)) not in self._leaves:
             raise no_stream(self.model)
-        *found, biases = torch.autograd.grad(
-            value, [*self._leaves.values(), self.linearised.biases], retain_graph=True, materialize_grads=True
-        )
+        inputs = [*self._leaves.values(), self.linearised.biases]
+        *found, biases = torch.autograd.grad(values.sum(), inputs, retain_graph=True, materialize_grads=True)
         gradients, layers = dict(zip(self._leaves, found, strict=True)), range(self.model.kinds[stack].layers)
 
         def part(point: Point, heads: int = 1) -> Tensor:
             if point not in gradients:
-                return torch.zeros(heads)
-            return (gradients[point] * self._leaves[point].detach()).reshape(heads, -1).sum(1).cpu()
+                return torch.zeros(len(values), heads)
+            return (
+                (gradients[point] * self._leaves[point].detach()).reshape(len(values), heads, -1).sum(2).cpu()
+            )
 
         kinds = [(kind, self.model.kinds[kind].heads) for kind in kinds_in(self.model, stack)]
-        heads = torch.stack(
-            [
-                torch.cat([part(Point("head_output", layer, kind), count) for kind, count in kinds])
-                for layer in layers
-            ]
-        )
-        mlps = torch.cat([part(Point("mlp_output", layer, stack)) for layer in layers])
-        total, first = float(value.detach()), float(part(embedding))
-        rest = total - first - float(heads.sum() + mlps.sum())
-        return Split(
-            stack=stack,
-            heads=heads,
-            mlps=mlps,
-            embedding=first,
-            biases=float(biases),
-            remainder=rest - float(biases),
-            rest=rest,
-            total=total,
-        ), gradients
+        heads = [
+            torch.cat([part(Point("head_output", layer, kind), count) for kind, count in kinds], 1)
+            for layer in layers
+        ]
+        mlps = torch.cat([part(Point("mlp_output", layer, stack)) for layer in layers], 1)
+        return Parts(torch.stack(heads, 1), mlps, part(embedding)[:, 0], biases, gradients)
 
     def _cut(self, point: Point, value: Tensor) -> Tensor:
         self._leaves[point] = value.detach().clone().requires_grad_()

@@ -32,6 +32,13 @@ def similar_lengths(model: Model, lengths: Sequence[int], tokens: int = BATCH_TO
     yield from [batch] * bool(batch)
 
 
+def rows_that_fit(batch: Batch, cached: int = 0) -> int:
+    """How many rows of that length one pass should take. Each holds its own copy of the cached tokens."""
+    length = batch.source.shape[1] if batch.source.ndim == 2 else BATCH_TOKENS // 4  # a picture or a clip
+    length += 0 if batch.target is None else batch.target.shape[1]
+    return max(1, min(BATCH_TOKENS // (length - cached), 3 * BATCH_TOKENS // length))
+
+
 def can_share_a_batch(model: Model, input: Input) -> bool:
     plain = input.model_dump(exclude_defaults=True).keys() <= {"model", "text", "truncate"}
     reads_no_position = model.predicts_late or model.task in ("class", "score", "none")

@@ -4,17 +4,15 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 import torch
-from torch import Tensor
 
-from headscope.model.core.edits import Block, Edit, Patch, PositionsOff, Silence
+from headscope.model.core.edits import Block, Edit, Patch, PatchFrom, PositionsOff, Silence
 from headscope.model.core.model import Model, ModelInfo
 from headscope.model.core.points import Site
 from headscope.model.core.records import DotProduct
 from headscope.model.core.trace import Trace, choose_kind, no_attention
-from headscope.model.errors import UnsupportedError, check_index
+from headscope.model.errors import InputError, UnsupportedError, check_index
+from headscope.model.running.predict import positions_read
 from headscope.model.running.runner import Runner
-
-ZERO = torch.zeros(1, 1, 1)
 
 
 def require_qkv(model: ModelInfo) -> None:
@@ -25,23 +23,36 @@ def require_qkv(model: ModelInfo) -> None:
         )
 
 
-def edited_runner(model: Model, edits: Sequence[Edit], unedited: Callable[[], Trace]) -> Runner:
-    """`unedited` is run only if a head is silenced to its mean."""
+def edited_runner(model: Model, edits: Sequence[Edit], unedited: Callable[[str | None], Trace]) -> Runner:
+    """`unedited` runs another text, or with None the same one. It is called only for a patch or a mean."""
     edits, unedited = [_resolved(model, edit) for edit in edits], cache(unedited)
     patches: dict[Site, tuple[Patch, ...]] = {}
     for edit in edits:
-        if isinstance(edit, Silence) and edit.kind:
+        if isinstance(edit, Silence | PatchFrom) and edit.kind:
             size = model.kinds[edit.kind]
             for layer in size.attending() if edit.layer is None else [edit.layer]:
-                site = Site(edit.kind, layer)
-                values = mean_output(unedited(), site) if edit.method == "mean" else ZERO
-                patches[site] = (*patches.get(site, ()), Patch(edit.chosen(size.heads), values))
+                site, heads = Site(edit.kind, layer), edit.chosen(size.heads)
+                if isinstance(edit, PatchFrom):
+                    patch = Patch(heads, unedited(edit.text).dot_product(*site).output(), by_position=True)
+                elif edit.method == "mean":
+                    patch = Patch(heads, unedited(None).dot_product(*site).output().mean(1, keepdim=True))
+                else:
+                    patch = Patch(heads, torch.zeros(1, 1, 1))
+                patches[site] = (*patches.get(site, ()), patch)
     return Runner(model, edits, patches)
 
 
-def mean_output(trace: Trace, site: Site) -> Tensor:
-    """Each head's output averaged over positions, `[head, 1, dim]`."""
-    return trace.dot_product(*site).output().mean(1, keepdim=True)
+def check_aligned(model: Model, own: list[int], other: list[int]) -> None:
+    """Raises unless one text's outputs can be patched into the other."""
+    if len(own) != len(other):
+        raise InputError(
+            f"The text has {len(own)} tokens and the contrast text {len(other)}. Patching swaps "
+            "outputs position by position, so reword one until they are equally long."
+        )
+    if model.task == "masked_word" and positions_read(model, other) != positions_read(model, own):
+        raise InputError(
+            "The two texts have their masks in different places. Reword one so that they line up."
+        )
 
 
 def _resolved(model: Model, edit: Edit) -> Edit:
@@ -49,6 +60,10 @@ def _resolved(model: Model, edit: Edit) -> Edit:
     kind = choose_kind(model, edit.kind)
     if isinstance(edit, PositionsOff):
         return edit
+    if isinstance(edit, PatchFrom) and kind != next(iter(model.kinds)):
+        raise InputError(
+            "A patch from another text applies to the heads that read the text. Choose the encoder."
+        )
     check_index("layer", edit.layer or 0, model.kinds[kind].layers)
     check_index("head", edit.head or 0, model.kinds[kind].heads)
     if edit.layer is not None and edit.layer in model.kinds[kind].without_attention:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Protocol
 
 from pydantic import Field, StrictInt
 from torch import Tensor
@@ -11,10 +11,23 @@ from headscope.model.core.model import Model
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError, UnsupportedError, check_index
 from headscope.model.running.predict import positions_read
-from headscope.model.text.tokens import label_of
+from headscope.model.text.tokens import Passage, label_of
 
 Answer = Annotated[str, Field(min_length=1, max_length=200)] | StrictInt
 SAME_ANSWERS = "The answer and the rival are the same. Choose two different ones."
+
+
+class Reading(Protocol):
+    """A text as a model reads it. A Trace is one."""
+
+    @property
+    def model(self) -> Model: ...
+    @property
+    def source(self) -> Passage: ...
+    @property
+    def target(self) -> Passage | None: ...
+    @property
+    def last_output(self) -> int | None: ...
 
 
 @dataclass(frozen=True)
@@ -37,20 +50,23 @@ def last_position(trace: Trace, position: int | None) -> int:
     return count - 1 if position is None else position
 
 
-def measure_of(trace: Trace, answer: str | int, rival: str | int, position: int | None) -> Measure:
-    model = trace.model
+def require_choices(model: Model) -> None:
     if model.task in ("none", "score", "answer_span"):
         raise UnsupportedError(
             f"{model.name} predicts neither tokens nor classes, so there is no answer to weigh against a rival. "
             "Choose a language model or a classifier."
         )
+
+
+def measure_of(trace: Trace, answer: str | int, rival: str | int, position: int | None) -> Measure:
+    require_choices(trace.model)
     (first, second), position = answer_ids(trace, [answer, rival], position)
     if first == second:
         raise InputError(SAME_ANSWERS)
     return Measure(first, second, position)
 
 
-def answer_ids(trace: Trace, answers: Sequence[str | int], position: int | None) -> tuple[list[int], int]:
+def answer_ids(trace: Reading, answers: Sequence[str | int], position: int | None) -> tuple[list[int], int]:
     """The tokens or classes that are named, and the position at which the first is read."""
     model = trace.model
     if model.task == "class":
@@ -60,12 +76,12 @@ def answer_ids(trace: Trace, answers: Sequence[str | int], position: int | None)
     return [_token(model, each, spaced=spaced_after(trace, position)) for each in answers], position
 
 
-def spaced_after(trace: Trace, position: int) -> bool:
+def spaced_after(trace: Reading, position: int) -> bool:
     """A word that follows another starts with a space, whether or not the user typed one."""
     tokens = (trace.target or trace.source).tokens
     check_index("position", position, len(tokens))
     read = tokens[position]
-    if trace.info.task == "masked_word":
+    if trace.model.task == "masked_word":
         return position > 1 and " " in read.gap
     return not (read.special or _ends_blank(trace.model, read.id))
 
@@ -80,44 +96,52 @@ def _class(model: Model, name: str | int) -> int:
         return name
     names = [each.casefold() for each in model.classes]
     if name.strip().casefold() not in names:
+        if name.strip() in map(str, range(len(names))):  # as a table holds a class's number
+            return int(name)
         raise InputError(
             f"“{name}” is not a class of {model.name}. Choose from {', '.join(model.classes[:20])}."
         )
     return names.index(name.strip().casefold())
 
 
-def _token(model: Model, word: str | int, *, spaced: bool) -> int:
-    if isinstance(word, int):
-        check_index("token id", word, model.tokenizer.size)
-        return word
-    written = f" {word}" if spaced and word[:1].isalnum() else word
+def tokens_of(model: Model, words: str | int, *, spaced: bool) -> list[int]:
+    """The tokens in which a model would write an answer."""
+    if isinstance(words, int):
+        check_index("token id", words, model.tokenizer.size)
+        return [words]
+    written = f" {words}" if spaced and words[:1].isalnum() else words
     ids = model.tokenizer.plain_ids(written, target=model.architecture == "seq2seq")
-    pieces = [label_of(model.tokenizer.written(id)) for id in ids]
     if (
         len(ids) > 1
         and model.tokenizer.written(ids[0]) == " "
         and not written[:1].isalnum()
-        and word[0] != " "
+        and words[0] != " "
     ):
         ids = ids[1:]  # SentencePiece puts a space before punctuation that stands alone
-    if not ids or model.tokenizer.is_unknown(ids[0]):
-        raise InputError(f"“{word}” is not in the vocabulary of {model.name}. Choose another word.")
-    if len(ids) > 1:
+    if not ids or any(map(model.tokenizer.is_unknown, ids)):
+        raise InputError(f"“{words}” is not in the vocabulary of {model.name}. Choose another word.")
+    return ids
+
+
+def _token(model: Model, word: str | int, *, spaced: bool) -> int:
+    first, *others = ids = tokens_of(model, word, spaced=spaced)
+    if others:
+        pieces = " | ".join(label_of(model.tokenizer.written(id)) for id in ids[:8])
         raise InputError(
-            f"“{word}” is {len(ids)} tokens for this model ({' | '.join(pieces[:8])}), and only single tokens "
+            f"“{word}” is {len(ids)} tokens for this model ({pieces}), and only single tokens "
             "can be compared. Use its first token, or choose another word."
         )
-    return ids[0]
+    return first
 
 
-def default_position(trace: Trace, answer: str | int | None) -> int:
+def default_position(trace: Reading, answer: str | int | None) -> int:
     if (model := trace.model).task == "next_token":
-        return last_position(trace, None)
+        return len(trace.source.tokens) - 1
     if trace.target:
         written = [*trace.target.ids[1:], trace.last_output or 0]
         if answer is None:
             return next((row for row, id in enumerate(written) if not model.tokenizer.is_special(id)), 0)
-        wanted = _token(model, answer, spaced=True)
+        wanted = tokens_of(model, answer, spaced=True)[0]
         return written.index(wanted) if wanted in written else 0
     if positions := positions_read(model, trace.source.ids):
         return positions[0]

@@ -21,7 +21,7 @@ FEWEST_SHARED = 4  # tokens; reading fewer again costs next to nothing
 
 def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
     """How many tokens two texts begin with alike."""
-    return sum(takewhile(bool, map(eq, first, second)))
+    return sum(takewhile(bool, map(eq, first, second, strict=False)))
 
 
 def can_continue(trace: Trace, tokens: int) -> bool:

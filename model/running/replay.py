@@ -1,4 +1,4 @@
-"""Make a Trace's pass again, to read, change or differentiate its points."""
+"""Make a pass again and again, to read, change or differentiate its points."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,6 +13,7 @@ from headscope.model.core.points import STREAM, Hook, Point, Site
 from headscope.model.core.records import DotProduct
 from headscope.model.core.trace import Trace, choose_kind
 from headscope.model.errors import InputError, UnsupportedError, check_index
+from headscope.model.running.batching import rows_that_fit
 from headscope.model.running.editing import require_qkv
 from headscope.model.running.prompt import prepare
 from headscope.model.running.reader import cache_of, can_continue
@@ -26,7 +27,7 @@ class _Reached(BaseException):
 @dataclass
 class Replay:
     runner: Runner
-    batch: Batch  # of one
+    batch: Batch  # whose rows are equally long
     at: Sequence[int] = ()  # the positions whose vocabulary logits are wanted
     _first: Run = field(default_factory=Run)
     _cache: Callable[[int], Any] = lambda _: None  # of the `cached` tokens, for that many copies
@@ -64,6 +65,16 @@ class Replay:
             target = None if target is None else target[:, : position + 1]
         return replace(self, batch=self.batch._replace(source=source, target=target))
 
+    def reading(self, source: Tensor) -> Self:
+        """On other texts, which begin with the same `cached` tokens."""
+        return replace(self, batch=self.batch._replace(source=source))
+
+    @property
+    def most_copies(self) -> int:
+        """That one pass should take."""
+        rows = rows_that_fit(self.batch, self.cached) if self.runner.model.repeats else 1
+        return max(1, rows // len(self.batch.source))
+
     def run(self, hooks: Mapping[Point, Hook] | None = None, copies: int = 1, **options: Any) -> Run:
         cache = self._cache(copies)
         batch = self.batch._replace(source=self.batch.source[:, self.cached :]).repeated(copies)
@@ -83,10 +94,13 @@ class Replay:
             return value
         raise UnsupportedError(f"{self.runner.model.name} has no {last.name} that Headscope can reach.")
 
-    def start(self) -> Run:
-        """A whole pass, from which later ones can `resume`."""
-        self._first = self.run(resumable=True)
-        return self._first
+    def start(self, points: Sequence[Point] = ()) -> tuple[Tensor | None, dict[Point, Tensor]]:
+        """A whole pass, from which later ones can `resume`. Gives its logits, and the value at each point."""
+        values: dict[Point, Tensor] = {}
+        self._first = self.run(
+            {point: partial(values.__setitem__, point) for point in points}, resumable=True
+        )
+        return self._first.logits, values
 
     def resume(self, site: Site, hooks: Mapping[Point, Hook], copies: int) -> Run:
         return self.run(hooks, copies, resume=(self._first, site))

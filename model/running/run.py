@@ -15,7 +15,7 @@ from headscope.model.core.predictions import Generation, Prediction
 from headscope.model.core.records import DotProduct, NoAttention, Record, Spliced
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError
-from headscope.model.running.editing import check_applied, edited_runner
+from headscope.model.running.editing import check_aligned, check_applied, edited_runner
 from headscope.model.running.generate import generate
 from headscope.model.running.predict import conclude, positions_read
 from headscope.model.running.prompt import Prompt, output_limit, prepare, prepare_target
@@ -48,13 +48,16 @@ def run(model: Model, input: Input, earlier: Trace | None = None) -> Trace:
 
 
 def runner_for(model: Model, input: Input) -> Runner:
-    return edited_runner(model, input.edits, lambda: unedited(model, input))
+    return edited_runner(model, input.edits, lambda text: unedited(model, input, text))
 
 
-def unedited(model: Model, input: Input) -> Trace:
-    """The run that means are taken from. A decoder's is the text alone, however much it generates."""
+def unedited(model: Model, input: Input, text: str | None = None) -> Trace:
+    """The run that means and patches are taken from. A decoder's is the text alone, however much it generates."""
     text_alone = {"max_new_tokens": None, "output_ids": None} if model.architecture == "decoder" else {}
-    return run(model, input.replace(edits=(), **text_alone))
+    plain = input.replace(edits=(), text=text or input.text, **text_alone)
+    if text:
+        check_aligned(model, prepare(model, input).ids, prepare(model, plain).ids)
+    return run(model, plain)
 
 
 def trace_of(runner: Runner, input: Input, records: Mapping[Site, Record], **parts: Any) -> Trace:

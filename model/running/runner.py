@@ -9,7 +9,7 @@ from torch import Tensor
 
 from headscope.model.core.edits import Edit, Patch
 from headscope.model.core.model import Batch, Model
-from headscope.model.core.points import Hook, Pass, Point, Site
+from headscope.model.core.points import Hook, Pass, Point, Site, repeated
 from headscope.model.core.records import Record
 from headscope.model.errors import InputError, UnsupportedError
 from headscope.model.schema import Kind
@@ -105,7 +105,7 @@ class Runner:
             return run
 
         if start.kind != "encoder" and earlier.memory is not None:
-            memory = earlier.memory.expand(len(batch.source), -1, -1)
+            memory = repeated(earlier.memory, len(batch.source) // len(earlier.memory))
         with torch.inference_mode(not gradients), torch.set_grad_enabled(gradients):
             if memory is None and (encoder_only or batch.target is not None):
                 memory = model.encode(batch, enter("encoder"))

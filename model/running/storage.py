@@ -51,7 +51,7 @@ def from_bytes(data: bytes) -> Trace:
         header = orjson.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
         whole = _with_tensors(orjson.loads(header["__metadata__"]["headscope"]), tensors)
         trace = _reader().validate_python(whole["trace"]) if whole["trace_format"] == FORMAT else None
-    except (SafetensorError, ValueError, KeyError, TypeError):
+    except SafetensorError, ValueError, KeyError, TypeError:
         raise InputError("This file is not a whole Trace. Choose one that Trace.save wrote.") from None
     if trace is None:
         raise InputError("This Trace was saved by a newer Headscope. Upgrade to open it.")

@@ -41,7 +41,7 @@ def split(document: str, unit: Unit) -> list[Span]:
 
 def _between(gap: regex.Pattern[str], document: str, span: Span) -> list[Span]:
     ends = [span.start, *(end for match in gap.finditer(document, *span) for end in match.span()), span.end]
-    return _trimmed(document, map(Span, ends[::2], ends[1::2]))
+    return _trimmed(document, map(Span, ends[::2], ends[1::2], strict=False))
 
 
 def _trimmed(document: str, spans: Iterable[Span]) -> list[Span]:

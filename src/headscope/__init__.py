@@ -5,13 +5,37 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from headscope.api.calls import call, long
+    from headscope.api.experiments import Experiment, circuit, contributions, heads, preview, sweep
     from headscope.api.sources import capture, from_weights, load, run, scan
     from headscope.api.trace import Trace
     from headscope.model.errors import HeadscopeError
 
-__all__ = ["HeadscopeError", "Trace", "call", "capture", "from_weights", "load", "long", "run", "scan"]
+__all__ = [
+    "Experiment",
+    "HeadscopeError",
+    "Trace",
+    "call",
+    "capture",
+    "circuit",
+    "contributions",
+    "from_weights",
+    "heads",
+    "load",
+    "long",
+    "preview",
+    "run",
+    "scan",
+    "sweep",
+]
 
-_HOMES = {"Trace": "api.trace", "HeadscopeError": "model.errors", "call": "api.calls", "long": "api.calls"}
+_HOMES = {
+    **dict.fromkeys(
+        ("Experiment", "circuit", "contributions", "heads", "preview", "sweep"), "api.experiments"
+    ),
+    **dict.fromkeys(("call", "long"), "api.calls"),
+    "Trace": "api.trace",
+    "HeadscopeError": "model.errors",
+}
 
 
 def __getattr__(name: str) -> Any:

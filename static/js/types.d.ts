@@ -27,7 +27,7 @@ type Comparison = Api.Comparison;
 type Effects = Api.Effects;
 
 interface Edit {
-  type: "silence" | "block" | "mask" | "scale" | "positions_off";
+  type: "silence" | "block" | "mask" | "scale" | "positions_off" | "patch";
   kind?: Kind;
   layer?: number;
   head?: number;
@@ -37,6 +37,7 @@ interface Edit {
   shape?: "causal" | "window" | "padding";
   size?: number;
   value?: number;
+  text?: string;
 }
 
 type Entry = Api.Entry;

@@ -26,7 +26,7 @@ def same(found, wanted):
             same(found[key], wanted[key]) for key in wanted.keys() - TIMINGS
         )
     if isinstance(wanted, list):
-        return len(found) == len(wanted) and all(map(same, found, wanted))
+        return len(found) == len(wanted) and all(map(same, found, wanted, strict=False))
     return abs(found - wanted) < 2e-3 if isinstance(wanted, float) else found == wanted
 
 
@@ -60,7 +60,7 @@ def test_every_interface_gives_what_rest_does(name, api):
 def test_every_post_with_a_json_body_is_an_analysis(client):
     paths = client.get("/openapi.json").json()["paths"]
     posts = {path.removeprefix("/api/v1/") for path, item in paths.items() if "post" in item}
-    assert posts - analyses().keys() == {"media", "train"}
+    assert posts - analyses().keys() == {"examples/export", "media", "train"}
 
 
 def test_long_prompts_have_calls_of_their_own_names():

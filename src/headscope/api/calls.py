@@ -12,7 +12,7 @@ from headscope.model.core.inputs import Input
 
 def call(name: str, /, **fields: Any) -> Any:
     """What POST /api/v1/NAME gives, as Python objects. `media` is a path or bytes, and `model` may be a folder."""
-    analysis, media = find(name), fields.pop("media", None)
+    analysis, media = find(name).for_fields(fields), fields.pop("media", None)
     body = analysis.body.model_validate(
         fields | ({"model": str(fields["model"])} if "model" in fields else {})
     )

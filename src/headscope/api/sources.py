@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from torch import nn
 
@@ -17,10 +17,9 @@ from headscope.model.core.media import Media
 from headscope.model.core.model import Model
 from headscope.model.corpus.readers import Row, read_file
 from headscope.model.corpus.scan import Scan, scan_rows
+from headscope.model.corpus.shards import ThisProcess, cluster
 from headscope.model.recent import recent_model
 from headscope.model.running import run as running
-
-InputT = TypeVar("InputT", bound=Input)
 
 
 def run(
@@ -37,7 +36,7 @@ def run(
     that takes token ids. A loaded model is left as it is.
     `options` are the REST API's input fields, such as `text_pair`, `max_new_tokens` and `edits`.
     """
-    loaded, edits = _model(model, tokenizer), [dict(edit) for edit in options.pop("edits", ())]
+    loaded, edits = model_of(model, tokenizer), [dict(edit) for edit in options.pop("edits", ())]
     input = with_media(Input(model=loaded.name[:200], text=text, **options), media)
     if all(_by_index(edit.get(name, ())) for edit in edits for name in ("query", "key")):
         return Trace([running.run(loaded, Input(**dict(input) | {"edits": edits}).holding(input.file))])
@@ -48,16 +47,22 @@ def _by_index(tokens: Any) -> bool:
     return isinstance(tokens, list | tuple) and all(isinstance(each, int) and each >= 0 for each in tokens)
 
 
-def with_media(input: InputT, media: str | Path | bytes | None) -> InputT:
+def with_media[InputT: Input](input: InputT, media: str | Path | bytes | None) -> InputT:
     if media is None:
         return input
     file = Media.of(media if isinstance(media, bytes) else Path(media).read_bytes())
     return input.replace(media=file.id).holding(file)
 
 
-def load(path: str | Path) -> Trace:
-    """Open a file that `Trace.save` wrote."""
-    return from_files(Path(path).read_bytes())
+def load(path: str | Path) -> Any:
+    """Open the Trace that `Trace.save` wrote, or the Experiment in a .json file; several give a list."""
+    if (path := Path(path)).suffix.lower() != ".json":
+        return from_files(path.read_bytes())
+    from headscope.api.experiments import Experiment
+    from headscope.model.figures.stored import opened
+
+    found = list(map(Experiment, opened(path.read_bytes(), path.name)))
+    return found if len(found) > 1 else found[0]
 
 
 @contextmanager
@@ -106,13 +111,12 @@ def scan(
     else:
         rows = (Row(number, text) for number, text in enumerate(texts, 1))
     if scheduler is None:
-        return scan_rows(recent_model(model), rows)
-    from headscope.model.corpus.cluster import scan_on_cluster
+        return scan_rows(ThisProcess(recent_model(model)), rows)
+    with cluster(scheduler, model) as workers:
+        return scan_rows(workers, rows)
 
-    return scan_on_cluster(scheduler, model, rows)
 
-
-def _model(model: str | Path | nn.Module, tokenizer: Any) -> Model:
+def model_of(model: str | Path | nn.Module, tokenizer: Any) -> Model:
     if not isinstance(model, nn.Module):
         return recent_model(model)
     inner = getattr(model, "get_base_model", lambda: model)()  # inside PEFT's wrapper

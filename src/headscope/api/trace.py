@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 import torch
 from torch import Tensor
@@ -38,7 +38,6 @@ from headscope.model.text.tokens import Token
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-R = TypeVar("R", bound=Request)
 Tokens = Where | Sequence[Where]
 
 
@@ -77,7 +76,7 @@ class Trace:
     def __len__(self) -> int:
         return len(self._items)
 
-    def __getitem__(self, item: int) -> "Trace":
+    def __getitem__(self, item: int) -> Trace:
         return Trace([self._items[item]])
 
     def __repr__(self) -> str:
@@ -152,7 +151,7 @@ class Trace:
         return summary.predict(self._trace, self._request(summary.PredictRequest, position=position))
 
     def compare(
-        self, other: "Trace | Mapping[str, Any]", layer: int = 0, head: int = 0, **fields: Any
+        self, other: Trace | Mapping[str, Any], layer: int = 0, head: int = 0, **fields: Any
     ) -> compare.Comparison:
         """One head in two runs, aligned. `other` is a Trace, or the fields in which the second run differs."""
         changes = {} if isinstance(other, Trace) else other
@@ -162,7 +161,7 @@ class Trace:
         return compare.compare(self._trace, request, Session(self._trace))
 
     def sweep(
-        self, answer: str | int, rival: str | int, *, contrast: "Trace | None" = None, **fields: Any
+        self, answer: str | int, rival: str | int, *, contrast: Trace | None = None, **fields: Any
     ) -> sweep.Effects:
         """Every head's effect on logit(answer) - logit(rival). It patches into `corrupted_text`, or a `contrast`."""
         ids = {
@@ -172,7 +171,7 @@ class Trace:
         request = self._request(sweep.SweepRequest, **ids, **fields)
         return sweep.sweep_against(self._trace, request, None if contrast is None else contrast._trace)
 
-    def edit(self, *edits: Mapping[str, Any]) -> "Trace":
+    def edit(self, *edits: Mapping[str, Any]) -> Trace:
         """The same input run again with more edits, such as `{"type": "silence", "layer": 9, "head": 9}`."""
         trace = self._trace
         named = [
@@ -204,7 +203,7 @@ class Trace:
             raise InputError(f"{trace.info.name} has no logits. Read a point with trace.activations.")
         return logits[0].squeeze(0) if logits.ndim == 3 else logits[0]
 
-    def figure(self, layer: int = 0, head: int = 0, **view: Unpack[View]) -> "Figure":
+    def figure(self, layer: int = 0, head: int = 0, **view: Unpack[View]) -> Figure:
         """A Plotly heatmap. A long text is pooled, and says so, unless `size` allows more cells."""
         from headscope.api.figure import heatmap
 
@@ -253,7 +252,7 @@ class Trace:
 
         Path(path).write_text(saved_page(self._trace, self._state(layer, head, state)), encoding="utf-8")
 
-    def _request(self, request: type[R], **fields: Any) -> R:
+    def _request[R: Request](self, request: type[R], **fields: Any) -> R:
         return request.model_validate(with_indices(self._trace, request, fields))
 
     def _call(self, name: str, /, **fields: Any) -> Any:

@@ -6,6 +6,7 @@ import sys
 import typer
 
 from headscope.cli.call import call
+from headscope.cli.examples import experiment, export
 from headscope.cli.experiments import scan, sweep, why
 from headscope.cli.models import models
 from headscope.cli.serve import serve
@@ -13,7 +14,7 @@ from headscope.cli.show import show
 from headscope.cli.train import train
 
 cli = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (serve, show, why, sweep, scan, call, train, models):
+for command in (serve, show, why, sweep, scan, experiment, export, call, train, models):
     cli.command()(command)
 
 

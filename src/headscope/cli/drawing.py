@@ -14,6 +14,7 @@ from headscope.api.figure import RAMP
 from headscope.api.tokens import indices
 from headscope.api.trace import Trace
 from headscope.model.analysis import formats
+from headscope.model.analysis.labels import Labels
 from headscope.model.errors import UnsupportedError, check_index
 from headscope.model.text.tokens import Token
 
@@ -95,9 +96,15 @@ def _picture(trace: Trace, view: dict[str, Any], format: str) -> bytes:
     return picture
 
 
-def ranking(scores: Tensor | list[list[float]], format: str, count: int) -> list[str]:
-    """The heads with the largest scores, whatever their sign."""
+def ranking(
+    scores: Tensor | list[list[float]], format: str, count: int, labels: Labels | None = None
+) -> list[str]:
+    """The heads, or the cells of `labels`, with the largest scores, whatever their sign."""
     scores = torch.as_tensor(scores)
     best = scores.abs().flatten().topk(min(count, scores.numel())).indices.tolist()
-    places = (divmod(index, scores.shape[1]) for index in best)
-    return [f"{layer}.{head:<2} {float(scores[layer, head]):{format}}" for layer, head in places]
+    places = [divmod(index, scores.shape[1]) for index in best]
+    names = [labels.name_of(*place) if labels else "{}.{}".format(*place) for place in places]
+    return [
+        f"{name:<{name.find('.') + 3}} {float(scores[place]):{format}}"
+        for name, place in zip(names, places, strict=True)
+    ]

@@ -3,10 +3,8 @@ from typing import Annotated, Any
 
 import typer
 
-from headscope.cli.options import BERT, Kind, ModelName, Text, read_text
-from headscope.cli.terminal import fail, working
-
-SHOWN_NOTICES = 10
+from headscope.cli.options import BERT, Kind, ModelName, Over, Scheduler, Text, check_output, read_text
+from headscope.cli.terminal import echo_notices, one_line, working
 
 
 def sweep(
@@ -18,11 +16,12 @@ def sweep(
         str | None, typer.Option(help="zero, mean or patch.", show_default="patch with a contrast, else zero")
     ] = None,
     corrupted_text: Annotated[str | None, typer.Option(help="The contrast text to patch into.")] = None,
+    over: Over = None,
     kind: Kind = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write every effect as JSON.")] = None,
 ) -> None:
     """Measure every head's effect on an answer, and list the strongest."""
-    options: dict[str, Any] = {"method": method, "kind": kind}
+    options: dict[str, Any] = {"method": method, "kind": kind, "over": over or "heads"}
     with working():
         import headscope
         from headscope.cli.drawing import ranking
@@ -37,7 +36,7 @@ def sweep(
     typer.echo(
         "Share restored by patching:" if result.corrupted_baseline is not None else "Change in that lead:"
     )
-    typer.echo("\n".join(ranking(result.effects, "+.3f", 10)))
+    typer.echo("\n".join(map(one_line, ranking(result.effects, "+.3f", 10, result.labels))))
 
 
 def why(
@@ -61,7 +60,6 @@ def why(
     with working():
         import headscope
         from headscope.model.analysis.formats import to_json
-        from headscope.model.text.tokens import visible
 
         trace = headscope.run(read_text(text), model, media=media, **options)
         result = trace.attribute(answer=answer, rival=rival, unit=unit)
@@ -72,7 +70,7 @@ def why(
         f"{source.score:+7.2f}  {source.label}" for source in sorted(strongest, key=lambda each: -each.score)
     ]
     for line in (f"{result.labels.subject}?", *lines, result.summary):
-        typer.echo(" ".join(visible(word) if word else "" for word in line.replace("\n", " ").split(" ")))
+        typer.echo(one_line(line))
 
 
 def scan(
@@ -83,9 +81,7 @@ def scan(
     column: Annotated[
         str | None, typer.Option(help="The table's column.", show_default="text or sentence")
     ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")
-    ] = None,
+    scheduler: Scheduler = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -95,8 +91,7 @@ def scan(
 ) -> None:
     """Measure every head's roles over a corpus, and keep each head's strongest examples."""
     output = output or Path(f"{file.name}.scan.json")
-    if not output.parent.is_dir() or output.is_dir() or output.resolve() == file.resolve():
-        fail(f"The scan cannot be written to {output}. Name a new file in a folder that exists.")
+    check_output(output, file)
     with working():
         file.open().close()  # before a model is loaded for nothing
         import headscope
@@ -108,6 +103,6 @@ def scan(
     typer.echo(f"{result.rows:,} rows scanned, {result.skipped.count:,} skipped, {result.cut.count:,} cut.")
     for name, role in result.roles.items():
         typer.echo(f"{name:<16} {'   '.join(ranking(role.scores, '.2f', 4))}")
-    for notice in (*result.skipped.first[:SHOWN_NOTICES], *result.cut.first[:SHOWN_NOTICES]):
-        typer.echo(f"Line {notice.line} {notice.reason}.", err=True)
+    echo_notices(result.skipped)
+    echo_notices(result.cut)
     typer.echo(f"Wrote {output}. Open it on the Corpus page.", err=True)

@@ -1,6 +1,7 @@
 """Options that several subcommands share."""
 
 import io
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -16,6 +17,20 @@ Text = Annotated[
 Kind = Annotated[
     str | None, typer.Option(help="encoder, decoder or cross.", show_default="the model's first")
 ]
+Over = Annotated[
+    str | None, typer.Option(help="For a sweep: heads, mlps or positions.", show_default="heads")
+]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]
+
+
+def check_output(output: Path, *inputs: Path) -> None:
+    """Before the long work."""
+    if (
+        not output.parent.is_dir()
+        or output.is_dir()
+        or output.resolve() in [each.resolve() for each in inputs]
+    ):
+        fail(f"The result cannot be written to {output}. Name a new file in a folder that exists.")
 
 
 def read_text(text: str) -> str:

@@ -4,12 +4,17 @@ import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import typer
 
 from headscope.model.errors import HeadscopeError, invalid_field
 from headscope.model.progress import Progress, listening
+
+if TYPE_CHECKING:
+    from headscope.model.corpus.notices import Notices
+
+SHOWN_NOTICES = 10
 
 
 def fail(message: str) -> NoReturn:
@@ -53,3 +58,17 @@ def working() -> Iterator[None]:
 
     with explained(), bar, listening(show):
         yield
+
+
+def one_line(text: str) -> str:
+    """A user's text, without the control characters that a terminal would obey."""
+    from headscope.model.text.tokens import visible
+
+    return " ".join(visible(word) if word else "" for word in text.replace("\n", " ").split(" "))
+
+
+def echo_notices(notices: Notices) -> None:
+    for notice in notices.first[:SHOWN_NOTICES]:
+        typer.echo(one_line(f"Line {notice.line} {notice.reason}."), err=True)
+    if notices.count > SHOWN_NOTICES:
+        typer.echo(f"And {notices.count - SHOWN_NOTICES:,} more rows.", err=True)

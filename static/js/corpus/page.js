@@ -1,47 +1,58 @@
 // A corpus is too large for a link, so this page keeps its state with the tab's history entry, which outlasts
-// a reload. A scan is shared as its file.
+// a reload. A result is shared as its file.
 
+import { fromFragment, toFragment } from "headscope/core/link.js";
 import { mount } from "headscope/core/mount.js";
 import { fetchCatalogue } from "headscope/core/startup.js";
 import { Store } from "headscope/core/store.js";
-import { corpusForm, SAMPLE } from "headscope/corpus/form.js";
+import { EXPERIMENTS, experimentsView, keepRunning } from "headscope/corpus/experiments.js";
+import { scanForm } from "headscope/corpus/scan-form.js";
 import { scanView } from "headscope/corpus/scatter.js";
+import { DEFAULTS, LINKED, modelOf } from "headscope/corpus/state.js";
 import { problem } from "headscope/ui/feedback.js";
+import { tabList } from "headscope/ui/tabs.js";
 import { html, nothing } from "lit-html";
 
-const catalogue = await fetchCatalogue();
-const ready = catalogue.models.some(({ name, downloaded }) => name === catalogue.default && downloaded);
-/** @type {CorpusState} */
-const start = {
-  ...{
-    model: ready ? catalogue.default : catalogue.fallback,
-    text: SAMPLE,
-    name: "corpus.txt",
-    column: "",
-    opened: null,
-  },
-  ...{ x: "previous_token", y: "duplicate_token", layer: -1, head: -1 },
-};
-/** @type {Scan | undefined} */
-let shown;
-/** @type {CorpusState | undefined} */
-let kept;
+const TABS = [{ name: "roles", title: "Roles" }, { name: "examples", title: "Examples" }, ...EXPERIMENTS];
 
-mount(
-  /** @type {HTMLElement} */ (document.querySelector("main")),
-  new Store({ ...start, ...history.state }),
-  (page) => {
-    const { model, text, name, column, opened } = page.state;
-    /** @type {Answer<Scan> | undefined} */
-    const answer = opened
-      ? undefined
-      : page.use("scan", { model, text, name, ...(column ? { column } : {}) });
-    const scan = opened ?? answer?.value;
-    shown = scan ?? shown;
-    if (scan && page.state !== kept) history.replaceState({ ...page.state, opened: scan }, "");
-    if (scan) kept = page.state;
-    const cancel = answer?.pending && shown ? () => page.set({ opened: shown }) : undefined;
-    return html`${corpusForm({ ...page, catalogue }, cancel)}${problem(answer?.error)}
-    <div class="results ${scan ? "" : "stale"}">${shown ? scanView(page, shown) : nothing}</div>`;
-  },
-);
+const catalogue = await fetchCatalogue();
+/** @type {Store<CorpusState>} */
+const store = new Store({ ...DEFAULTS, ...history.state, ...fromFragment(location.hash, LINKED) });
+/** @type {{scan: Scan, of: CorpusState} | undefined} */
+let shown;
+let timer = 0;
+
+// Browsers refuse a history entry that is rewritten too often, as by a slider.
+function remember() {
+  clearTimeout(timer);
+  timer = setTimeout(() => {
+    const { state } = store;
+    const linked = Object.fromEntries(Object.entries(state).filter(([name]) => name in LINKED));
+    const opened = shown?.of === state ? shown.scan : state.opened;
+    history.replaceState({ ...state, started: {}, opened }, "", toFragment(linked, LINKED, []));
+  }, 100);
+}
+store.subscribe(remember);
+addEventListener("hashchange", () => store.set(fromFragment(location.hash, LINKED)));
+
+/** @param {CorpusPage} page */
+function rolesView(page) {
+  const { model, text, name, column, opened } = page.state;
+  /** @type {Answer<Scan> | undefined} */
+  const answer = opened ? undefined : page.use("scan", { model, text, name, ...(column ? { column } : {}) });
+  const scan = opened ?? answer?.value;
+  if (scan && scan !== shown?.scan) remember();
+  if (scan) shown = { scan, of: store.state };
+  const cancel = answer?.pending && shown ? () => page.set({ opened: shown?.scan }) : undefined;
+  return html`${scanForm(page, cancel)}${problem(answer?.error)}
+    <div class="results ${scan ? "" : "stale"}">${shown ? scanView(page, shown.scan) : nothing}</div>`;
+}
+
+mount(/** @type {HTMLElement} */ (document.querySelector("main")), store, (mounted) => {
+  const tab = TABS.find(({ name }) => name === mounted.state.tab) ?? TABS[0];
+  const state = { ...mounted.state, tab: tab.name };
+  const page = { ...mounted, catalogue, state: { ...state, model: modelOf(state, catalogue) } };
+  const running = keepRunning(page);
+  return html`<div class="corpus-tabs">${tabList(TABS, tab, (changes) => page.set({ ...changes, cell: [], group: -1 }))}</div>
+    ${tab.name === "roles" ? rolesView(page) : experimentsView(page, running[tab.name])}`;
+});

@@ -3,13 +3,14 @@
 import { axis, frame } from "headscope/charts/plot.js";
 import { explorerLink } from "headscope/core/link.js";
 import { memo } from "headscope/core/store.js";
+import { notices } from "headscope/corpus/notices.js";
 import { headList, select } from "headscope/ui/controls.js";
 import { caption } from "headscope/ui/feedback.js";
 import { save } from "headscope/ui/files.js";
-import { count, plural, ranked, shorten } from "headscope/ui/format.js";
+import { plural, ranked, shorten } from "headscope/ui/format.js";
 import { formatOf, isShare, ROLES } from "headscope/ui/roles.js";
 import { colorscale } from "headscope/ui/theme.js";
-import { html, nothing } from "lit-html";
+import { html } from "lit-html";
 
 const figure = memo(
   /** @param {Scan} scan @param {string} x @param {string} y @param {string} chosen @returns {Draw} */
@@ -102,11 +103,3 @@ export function scanView({ state, set, theme }, scan) {
       ${caption(["Each example opens in the explorer."])}
     </section>`;
 }
-
-/** @param {Notices} notices @param {string} verb */
-const notices = ({ count: total, first }, verb) =>
-  total
-    ? html`<details class="note notices"><summary>${plural(total, "row")} ${verb}</summary>
-        ${first.map(({ line, reason }) => html`<p>Line ${count(line)} ${reason}.</p>`)}
-        ${total > first.length ? html`<p>And ${count(total - first.length)} more.</p>` : nothing}</details>`
-    : nothing;

@@ -1,15 +1,12 @@
 type Notices = Api.Notices;
 type Scan = Api.Scan;
+type MeansResult = Api.MeanEffects | Api.MeanContributions | Api.MeanAttention;
+type Experiment = MeansResult | Api.Circuit;
+type CorpusState = typeof import("headscope/corpus/state.js").DEFAULTS;
+type CorpusPage = Page<CorpusState> & { catalogue: Catalogue };
 
-interface CorpusState {
-  model: string;
-  text: string;
-  name: string;
-  column: string;
-  /** A scan that was opened, in place of one to run. */
-  opened: Scan | null;
-  x: string;
-  y: string;
-  layer: number;
-  head: number;
+/** A finished experiment, and the request that gave it unless it came from a file. */
+interface Finished {
+  result: Experiment;
+  request?: string;
 }

@@ -44,6 +44,7 @@ export const DEFAULTS = {
   other_unedited: false,
   rival_key: -1,
 
+  over: "heads",
   method: "zero",
   answer: "",
   rival: "",

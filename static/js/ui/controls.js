@@ -68,6 +68,10 @@ addEventListener("keydown", (event) => {
 export const draft = (page, name, fallback = page.state[name]) =>
   page.passing.drafts[name] ?? String(fallback ?? "");
 
+/** The drafts that remain once these are submitted. @param {Drafting} page @param {...string} names */
+export const withoutDrafts = ({ passing }, ...names) =>
+  Object.fromEntries(Object.entries(passing.drafts).filter(([name]) => !names.includes(name)));
+
 /** @param {Drafting} page @param {string} name */
 const keepTyping = (page, name) => (/** @type {Event} */ event) =>
   page.note({ drafts: { ...page.passing.drafts, [name]: inputOf(event).value } });

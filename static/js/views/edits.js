@@ -5,6 +5,7 @@ import { html, nothing } from "lit-html";
 /** @type {Record<string, string>} For an edit whose run has not come, and with it the words that it applies to. */
 const TYPES = {
   silence: "Silence",
+  patch: "Patch",
   block: "Block a link",
   mask: "Mask",
   scale: "Scale",
@@ -46,6 +47,7 @@ export function editPanel(scene) {
     const others = state.edits.filter((each) => JSON.stringify(each) !== JSON.stringify(edit));
     scene.set({ edits: [...others, edit] });
   };
+  const contrast = draft(scene, "corrupted_text").trim();
   const linked = scene.key >= 0;
   const link = linkName(scene) || "a link";
   const block = () =>
@@ -69,6 +71,8 @@ export function editPanel(scene) {
     <div class="toolbar">
       <button @click=${() => add({ type: "silence", ...where })}>Silence</button>
       <button @click=${() => add({ type: "silence", ...where, method: "mean" })}>Replace by its mean</button>
+      <button ?disabled=${!contrast} title=${contrast ? `Its output on “${contrast}”` : "Give the sweep a contrast sentence first"}
+        @click=${() => add({ type: "patch", ...where, text: contrast })}>Patch from the contrast</button>
       <button ?disabled=${!linked} title=${linked ? "" : "Pick two words in the sentence first"} @click=${block}>Block ${link}</button>
       <button @click=${() => add({ type: "positions_off" })}>Switch all positions off</button>
     </div>

@@ -2,7 +2,7 @@
 
 import { headScatter } from "headscope/charts/head-scatter.js";
 import { heatmap, labelled, outline } from "headscope/charts/heatmap.js";
-import { headingOf, toSvg } from "headscope/charts/plot.js";
+import { headingOf, plot, toSvg } from "headscope/charts/plot.js";
 import { memo } from "headscope/core/store.js";
 import { passage } from "headscope/explorer/scene.js";
 import { DEFAULTS, fresh, inputOf } from "headscope/explorer/state.js";
@@ -26,15 +26,23 @@ const EXAMPLES = {
   },
 };
 
+/** @type {[string, string][]} */
+const PARTS = [
+  ["heads", "Heads"],
+  ["mlps", "Feed-forward"],
+  ["positions", "Positions"],
+];
+
 /** @param {Scene} scene @returns {{body: Json, answer?: Answer<Effects>}} */
 function ask({ state, use, kind }) {
-  const { method, answer, rival, corrupted_text } = state;
+  const { over, method, answer, rival, corrupted_text } = state;
   const body = {
     ...inputOf(state),
     kind,
     method,
     answer,
     rival,
+    ...(over !== "heads" && { over }),
     ...(method === "patch" && { corrupted_text }),
   };
   return { body, answer: answer && rival ? use("sweep", body) : undefined };
@@ -49,7 +57,7 @@ const effectMap = memo((/** @type {Effects} */ result) =>
     ...labelled(result.labels, result.effects),
     ...{ top: largest(result.effects.flat()) || 1, diverging: true, most: 420, numbers: true },
     scaleTitle: meaningOf(result),
-    hover: "Head %{y}.%{x}: <b>%{z:+.3f}</b>",
+    hover: `${result.labels.column_title === "Head" ? "Head %{y}.%{x}" : "Layer %{y}, %{x}"}: <b>%{z:+.3f}</b>`,
   }),
 );
 
@@ -67,7 +75,7 @@ export function sweepPanel(scene) {
   const { state, set, run, note, passing } = scene;
   if (!run.tapped) return nothing;
   const { answer } = ask(scene);
-  const method = draft(scene, "method");
+  const [over, method] = [draft(scene, "over"), draft(scene, "method")];
   // Until the user names them, the model's own first two choices are the contestants.
   const [first, second] = run.prediction.slots[0]?.candidates.map(({ text }) => text.trim()) ?? [];
   const fallbacks = {
@@ -77,7 +85,12 @@ export function sweepPanel(scene) {
   };
   const start = () => {
     const fields = Object.entries(fallbacks).map(([name, fallback]) => [name, draft(scene, name, fallback)]);
-    set({ ...Object.fromEntries(fields), method, ...(method === "patch" ? {} : { corrupted_text: "" }) });
+    set({
+      ...Object.fromEntries(fields),
+      over,
+      method,
+      ...(method === "patch" ? {} : { corrupted_text: "" }),
+    });
     scene.retry();
   };
   const cancel = () => {
@@ -91,17 +104,18 @@ export function sweepPanel(scene) {
   };
   /** @type {[string, string][]} */
   const methods = [
-    ["zero", "Zero each head"],
+    ["zero", "Set each to zero"],
     ["mean", "Set each to its mean"],
     ["patch", "Patch from a contrast"],
   ];
   return html`<form class="sweep" @submit=${onSubmit(start)}>
-      <div class="toolbar"><h3>Which heads matter?</h3><span class="spacer"></span>
+      <div class="toolbar"><h3>Which ${over === "heads" ? "heads" : "parts"} matter?</h3><span class="spacer"></span>
         <div class="chips">${Object.entries(state.media || scene.serverless ? {} : EXAMPLES).map(([title, example]) => html`<button type="button" @click=${() => show(example)}>${title}</button>`)}</div>
       </div>
       <div class="fields">
         ${textBox(scene, "answer", "Answer", { fallback: fallbacks.answer ?? "", required: true })}${textBox(scene, "rival", "Rival", { fallback: fallbacks.rival ?? "", required: true })}
         <div class="actions">
+          ${select("Parts", over, PARTS, (over) => note({ drafts: { ...passing.drafts, over } }))}
           ${select("Method", method, methods, (method) => note({ drafts: { ...passing.drafts, method } }))}
           ${startOrCancel("Sweep", answer?.pending && cancel)}
         </div>
@@ -116,10 +130,25 @@ const standing = (lead) => (lead < 0 ? "trails" : "leads");
 
 /** @param {Scene} scene @param {Effects} result */
 function results(scene, result) {
-  const { state, theme, run, kind } = scene;
   const { answer, rival, baseline, corrupted_baseline: contrast } = result;
+  const byHead = result.labels.column_title === "Head";
+  const part = byHead ? "head" : "part";
+  const notes = [
+    ...result.labels.notes,
+    contrast === null
+      ? `A negative effect means that the ${part} was helping the answer.`
+      : `A positive share means that the ${part} carries the answer.`,
+  ];
+  return html`<p class="lead"><b>${answer.label}</b> (${percent(answer.probability)}) ${standing(baseline)} <b>${rival.label}</b>
+      (${percent(rival.probability)}) by <b>${number(Math.abs(baseline))}</b> logits${contrast === null ? "" : `; on the contrast sentence it ${standing(contrast)} by ${number(Math.abs(contrast))}`}.</p>
+    ${byHead ? headResults(scene, result, notes) : html`${plot(scene.theme, "Each part's effect", effectMap(result))}${caption(notes)}`}`;
+}
+
+/** @param {Scene} scene @param {Effects} result @param {string[]} notes */
+function headResults(scene, result, notes) {
+  const { state, theme, run, kind } = scene;
   const [queries, keys] = [passage(run, kind, "queries").tokens, passage(run, kind, "keys").tokens];
-  const key = state.key >= 0 ? state.key : keys.findIndex(({ id }) => id === answer.id);
+  const key = state.key >= 0 ? state.key : keys.findIndex(({ id }) => id === result.answer.id);
   /** @type {Answer<Api.HeadScores> | undefined} */
   const attention =
     key < 0 ? undefined : scene.use("heads", { ...inputOf(state), kind, query: [state.query], key: [key] });
@@ -129,9 +158,7 @@ function results(scene, result) {
   /** @param {CustomEvent<PlotPoint>} event */
   const onPick = ({ detail: { x, y, customdata } }) =>
     open({ layer: customdata?.[0] ?? y, head: customdata?.[1] ?? x });
-  return html`<p class="lead"><b>${answer.label}</b> (${percent(answer.probability)}) ${standing(baseline)} <b>${rival.label}</b>
-      (${percent(rival.probability)}) by <b>${number(Math.abs(baseline))}</b> logits${contrast === null ? "" : `; on the contrast sentence it ${standing(contrast)} by ${number(Math.abs(contrast))}`}.</p>
-    ${headList(ranked(result.effects, Math.abs).slice(0, 6), (effect) => signed(effect), state, open)}
+  return html`${headList(ranked(result.effects, Math.abs).slice(0, 6), (effect) => signed(effect), state, open)}
     <div class="pair">
       <plot-figure class="effects" role="img" aria-label="Each head's effect" .draw=${effectMap(result)} .theme=${theme}
         .shapes=${[outline([state.head, state.head], [state.layer, state.layer], theme.ink)]} @pick=${onPick}></plot-figure>
@@ -142,14 +169,7 @@ function results(scene, result) {
           : html`<p class="empty">${key < 0 ? "Pick two words in the sentence to set attention against effect." : ""}</p>`
       }
     </div>
-    ${caption([
-      ...result.labels.notes,
-      contrast === null
-        ? "A negative effect means that the head was helping the answer."
-        : "A positive share means that the head carries the answer.",
-      Boolean(scores) && "A head far to the right and near zero looks important and is not.",
-      "Pick a head to open it.",
-    ])}`;
+    ${caption([...notes, Boolean(scores) && "A head far to the right and near zero looks important and is not.", "Pick a head to open it."])}`;
 }
 
 /** @param {Scene} scene @returns {Shown | undefined} */

@@ -15,17 +15,14 @@ from headscope.app.server import create_app
 from headscope.app.settings import Settings
 from support import TROPHY, serving
 
+ANSWERS = {"answer": "trophy", "rival": "suitcase"}
 DOCUMENT = create_app(Settings()).openapi()
 
 
 def body_of(operation):
-    reference = (
-        operation.get("requestBody", {})
-        .get("content", {})
-        .get("application/json", {})
-        .get("schema", {})
-        .get("$ref")
-    )
+    """Of a call that takes one text or many examples, the first; the second is also a call of its own."""
+    schema = operation.get("requestBody", {}).get("content", {}).get("application/json", {}).get("schema", {})
+    reference = schema.get("oneOf", [schema])[0].get("$ref")
     return reference and DOCUMENT["components"]["schemas"][reference.split("/")[-1]]
 
 
@@ -55,7 +52,9 @@ def with_a_real_model(case):
     if isinstance(body, dict) and "model" in fields:
         size = len(repr(body))
         body["model"] = ["tiny-encoder", "tiny-decoder", "tiny-seq2seq", "tiny-rnn"][size % 4]
-        if size % 5:
+        if isinstance(body.get("examples"), list):
+            body["examples"] += [{"text": TROPHY, "contrast": TROPHY.replace("big", "small"), **ANSWERS}]
+        elif size % 5:
             body["text"] = TROPHY
             body.pop("media", None)
     if isinstance(body, dict) and "steps" in fields and case.path.endswith("/train"):

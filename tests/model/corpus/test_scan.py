@@ -9,6 +9,7 @@ import pytest
 import headscope
 from headscope.model.corpus import scan
 from headscope.model.corpus.readers import Row, read_file
+from headscope.model.corpus.shards import ThisProcess
 from support import DISTILBERT, TROPHY, tiny_checkpoint
 
 TEXTS = [
@@ -95,7 +96,7 @@ def test_what_a_scan_keeps_does_not_grow_with_the_corpus(load):
             Row(line, f"the trophy was too big {line}", None if line % 2 else "is odd")
             for line in range(rows)
         )
-        result = scan.scan_rows(load("tiny-encoder"), texts)
+        result = scan.scan_rows(ThisProcess(load("tiny-encoder")), texts)
         return (
             len(result.roles["self"].examples[0][0]),
             len(result.skipped.first),

@@ -1,28 +1,12 @@
-import { draft, onSubmit, startOrCancel, textBox } from "headscope/ui/controls.js";
+import { DEFAULTS } from "headscope/corpus/state.js";
+import { draft, onSubmit, startOrCancel, textBox, withoutDrafts } from "headscope/ui/controls.js";
 import { problem } from "headscope/ui/feedback.js";
 import { fileButton, readText } from "headscope/ui/files.js";
 import { modelPicker } from "headscope/ui/model-picker.js";
 import { html, nothing } from "lit-html";
 
-const MAX_CORPUS_BYTES = 2_000_000;
+export const MAX_CORPUS_BYTES = 2_000_000;
 const MAX_SCAN_BYTES = 200_000_000;
-
-export const SAMPLE = `The trophy didn't fit in the suitcase because it was too big.
-The dog chased the cat, and then the cat chased the dog.
-She sat on the river bank and counted the money from the bank.
-When Mary and John went to the store, John gave a drink to Mary.
-Rain fell all night, so the match was put off until Sunday.
-The keys to the old cabinet are on the kitchen table.
-One small step, one small step, and then one more.
-If you heat ice, it melts; if you cool water, it freezes.
-The letter that the neighbours wrote was never sent.
-Who left the gate open, and why did nobody close it?
-Prices rose by 3 percent in March and by 3 percent in April.
-Birds sing.
-He said that he would call, but he did not call.
-The train from Lisbon to Madrid leaves at nine.
-Red apples, green apples and yellow apples filled the basket.
-Nothing in the report explains why the bridge was closed.`;
 
 /** @param {string} text @param {string} name @returns {Scan} */
 function parseScan(text, name) {
@@ -39,15 +23,14 @@ function parseScan(text, name) {
   return scan;
 }
 
-/** @param {Page<CorpusState> & {catalogue: Catalogue}} page @param {(() => void) | undefined} cancel */
-export function corpusForm(page, cancel) {
+/** @param {CorpusPage} page @param {(() => void) | undefined} cancel */
+export function scanForm(page, cancel) {
   const { state, passing, note, set } = page;
-  const form = { ...page, state: { ...state } };
-  const name = draft(form, "name");
+  const name = draft(page, "name");
   /** @param {Partial<CorpusState>} [changes] */
   const submit = (changes) => {
-    const [model, text, column] = ["model", "text", "column"].map((field) => draft(form, field));
-    note({ drafts: {} });
+    const [model, text, column] = ["model", "text", "column"].map((field) => draft(page, field));
+    note({ drafts: withoutDrafts(page, "model", "text", "column", "fileError") });
     set({
       model: model.trim() || state.model,
       text,
@@ -76,17 +59,17 @@ export function corpusForm(page, cancel) {
   const table = /\.(csv|tsv|jsonl?|ndjson)$/i.test(name);
   return html`<form class="asking" @submit=${onSubmit(submit)}>
       <div>
-        ${textBox(form, "text", table ? `Corpus (${name})` : "Corpus, one text a line", { paragraphs: true })}
+        ${textBox(page, "text", table ? `Corpus (${name})` : "Corpus, one text a line", { paragraphs: true })}
         <div class="chips">
           ${fileButton("Open a corpus…", ".txt,.csv,.tsv,.jsonl,.ndjson", openCorpus)}${fileButton("Open a saved scan…", ".json", openScan)}
-          ${table ? html`<button type="button" @click=${() => submit({ text: SAMPLE, name: "corpus.txt", column: "" })}>Back to lines</button>` : nothing}
+          ${table ? html`<button type="button" @click=${() => submit({ text: DEFAULTS.text, name: "corpus.txt", column: "" })}>Back to lines</button>` : nothing}
         </div>
       </div>
       <div>
         <p class="lead">One sentence can mislead. A scan measures every head's roles over many, and keeps each head's strongest examples.</p>
         <div class="fields">
-          ${modelPicker(form, "model", "Model", (model) => submit({ model }))}
-          ${table ? textBox(form, "column", "Column", { placeholder: "text" }) : html`<span class="spacer"></span>`}
+          ${modelPicker(page, "model", "Model", (model) => submit({ model }))}
+          ${table ? textBox(page, "column", "Column", { placeholder: "text" }) : html`<span class="spacer"></span>`}
           <div class="actions">${startOrCancel("Scan", cancel)}</div>
         </div>
       </div>

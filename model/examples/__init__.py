@@ -1,0 +1,1 @@
+"""The same experiment on many examples: means with their intervals."""

@@ -1,0 +1,1 @@
+"""Experiments as files: reopened, as tables, and as figures for a paper."""

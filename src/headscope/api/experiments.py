@@ -1,0 +1,131 @@
+"""Experiments over many examples."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+import torch
+from torch import nn
+
+from headscope.api.examples import Examples, rows_of
+from headscope.api.sources import model_of
+from headscope.model.analysis.formats import Records
+from headscope.model.catalogue import DEFAULT_MODEL
+from headscope.model.circuits.circuit import CircuitRequest, circuit_of
+from headscope.model.circuits.results import Circuit
+from headscope.model.corpus.shards import ThisProcess, cluster
+from headscope.model.errors import InputError
+from headscope.model.examples.contributions import contributions_of
+from headscope.model.examples.heads import SpansRequest, heads_of
+from headscope.model.examples.job import Job
+from headscope.model.examples.preview import Preview, PreviewRequest, preview_of
+from headscope.model.examples.request import ExamplesRequest, MeansRequest
+from headscope.model.examples.sweep import ExamplesSweepRequest, sweep_of
+from headscope.model.figures import export, stored
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+ModelSource = str | Path | nn.Module
+
+
+class Experiment:
+    """A result over examples. The fields of its REST answer, such as `mean` or `edges`, are its attributes."""
+
+    def __init__(self, result: stored.Experiment) -> None:
+        self._result = result
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._result, name)
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *type(self._result).model_fields})
+
+    def __repr__(self) -> str:
+        result = self._result
+        about = (
+            result.stages[-1].summary if isinstance(result, Circuit) else f"Examples: {result.examples:,}."
+        )
+        return f"<{result.labels.title}. {about}>"
+
+    def _repr_svg_(self) -> str:
+        return export.export([self._result], export.ExportRequest(format="svg")).decode()
+
+    def records(self, table: str | None = None) -> Records:
+        """A tidy table for `pandas.DataFrame`: `means` or `examples`; of a circuit, `edges`, `nodes` or `sizes`."""
+        return self._result.records(table)
+
+    def save(self, path: str | Path, *others: Experiment, **options: Any) -> None:
+        """Write .json, which opens again, .csv, or a figure as .svg, .png or .pdf, with `others` as further panels.
+
+        `options` are `table`, `size` and `column`, as in /examples/export.
+        """
+        request = export.ExportRequest(format=format_of(Path(path)), **options)
+        Path(path).write_bytes(export.export([each._result for each in (self, *others)], request))
+
+    def figure(self, *others: Experiment, size: int | None = None, column: str | None = None) -> Figure:
+        """The Matplotlib figure that `save` writes."""
+        return export.figure([each._result for each in (self, *others)], size, column)
+
+
+def format_of(path: Path) -> export.Format:
+    formats: tuple[export.Format, ...] = get_args(export.Format)
+    for format in formats:
+        if path.suffix.lower() == f".{format}":
+            return format
+    raise InputError(f"{path.name} does not say what to write. End it with .{', .'.join(formats)}.")
+
+
+def preview(examples: Examples, model: ModelSource = DEFAULT_MODEL, **fields: Any) -> Preview:
+    """The model's accuracy on examples, and what it says to each.
+
+    `examples` is a set's name, a table's or a template's file, a template, a DataFrame, or a list of dicts.
+    `fields` are those of the REST call, and also `count` for a set or template, `tokenizer` for a loaded model,
+    and `scheduler` for a Dask cluster. The other experiments take the same.
+    """
+    return _run(preview_of, PreviewRequest, examples, model, **fields)
+
+
+def sweep(examples: Examples, model: ModelSource = DEFAULT_MODEL, **fields: Any) -> Experiment:
+    """The mean effect of every head, feed-forward layer or position."""
+    return Experiment(_run(sweep_of, ExamplesSweepRequest, examples, model, **fields))
+
+
+def contributions(examples: Examples, model: ModelSource = DEFAULT_MODEL, **fields: Any) -> Experiment:
+    """What each head and feed-forward layer adds directly to the answer's lead, on average."""
+    return Experiment(_run(contributions_of, MeansRequest, examples, model, **fields))
+
+
+def heads(examples: Examples, model: ModelSource = DEFAULT_MODEL, **fields: Any) -> Experiment:
+    """Every head's mean attention from the span `query` to the span `key`."""
+    return Experiment(_run(heads_of, SpansRequest, examples, model, **fields))
+
+
+def circuit(examples: Examples, model: ModelSource = DEFAULT_MODEL, **fields: Any) -> Experiment:
+    """The `size` edges that carry the behaviour, and how much of it they keep on held-out examples."""
+    return Experiment(_run(circuit_of, CircuitRequest, examples, model, **fields))
+
+
+def _run[R: ExamplesRequest, T](
+    experiment: Callable[[Job, R], T],
+    request_type: type[R],
+    examples: Examples,
+    model: ModelSource,
+    *,
+    count: int | None = None,
+    tokenizer: Any = None,
+    scheduler: str | None = None,
+    **fields: Any,
+) -> T:
+    request = request_type.model_validate(fields | {"examples": [{}]}).without_examples()
+    next(iter((rows := rows_of(examples, count))()), None)  # a missing file is found before a model is loaded
+    if scheduler and isinstance(model, nn.Module):
+        raise InputError("A cluster's workers load the model themselves. Give its name or its folder.")
+    loaded = model_of(model, tokenizer)
+    request = request.replace(model=loaded.name[:200])
+    workers = cluster(scheduler, str(model)) if scheduler else nullcontext(ThisProcess(loaded))
+    with workers as chosen, torch.no_grad():
+        return experiment(Job(loaded, request, rows, chosen), request)

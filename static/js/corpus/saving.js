@@ -1,0 +1,68 @@
+// Results as files. The server checks and draws them, so that they are the same as from Python.
+
+import { call } from "headscope/core/api.js";
+import { checkbox, menu, row } from "headscope/ui/controls.js";
+import { fileButton, save } from "headscope/ui/files.js";
+import { html, nothing } from "lit-html";
+
+/** @param {BodyInit} body @param {Record<string, string>} options */
+const exported = (body, options) =>
+  call(`examples/export?${new URLSearchParams(options)}`, {
+    method: "POST",
+    headers: { "Content-Type": "application/octet-stream" },
+    body,
+  });
+
+/** @param {CorpusPage} page @param {(error: Error) => void} complain */
+export function openButton({ state, set, note, passing }, complain) {
+  /** @param {File} file */
+  async function open(file) {
+    /** @type {Experiment[]} */
+    const results = [await (await exported(file, {})).json()].flat();
+    const opened = Object.fromEntries(results.map((result) => [result.experiment, { result }]));
+    note({ drafts: { ...passing.drafts, fileError: "" } });
+    set({
+      finished: { ...state.finished, ...opened },
+      tab: results[0].experiment,
+      cell: [],
+      group: -1,
+      node: "",
+    });
+  }
+  return fileButton("Open a result…", ".json", (file) => open(file).catch(complain));
+}
+
+/** @param {CorpusPage} page @param {Experiment} result */
+export function exportMenu({ state, note, passing }, result) {
+  const all = Object.values(state.finished).map((each) => each.result);
+  const together = all.length > 1 && Boolean(passing.opened.panels);
+  /** @param {string} title @param {string} format @param {string} [table] */
+  const file = (title, format, table) => {
+    const several = together && !table;
+    const name = [result.model.split("/").pop(), several ? "experiments" : result.experiment, table];
+    const options = { format, size: `${state.size}`, ...(table && { table }) };
+    const make = async () => {
+      note({ copied: "Drawing…" });
+      const made = await exported(JSON.stringify(several ? all : result), options);
+      save(await made.blob(), `${name.filter(Boolean).join("-")}.${format}`);
+      note({ copied: `Saved as ${format.toUpperCase()}.` });
+    };
+    return html`<button @click=${() => make().catch((error) => note({ copied: error.message }))}>${title}</button>`;
+  };
+  const tables = result.experiment === "circuit" ? ["Edges", "Nodes", "Sizes"] : ["Means", "Examples"];
+  const choose = (/** @type {boolean} */ panels) => note({ opened: { ...passing.opened, panels } });
+  return menu(
+    "Export",
+    html`${row(
+      "Figure",
+      ["SVG", "PNG", "PDF"].map((title) => file(title, title.toLowerCase())),
+    )}
+      ${row(
+        "CSV",
+        tables.map((title) => file(title, "csv", title.toLowerCase())),
+      )}
+      ${row("To open again", file("JSON", "json"))}
+      ${all.length > 1 ? checkbox(`All ${all.length} results, as panels`, together, choose) : nothing}
+      <p class="caption" role="status">${passing.copied}</p>`,
+  );
+}
