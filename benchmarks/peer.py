@@ -71,6 +71,24 @@ def patch(text, corrupted_text, answer, rival):
     ).tolist()
 
 
+def patch_all(examples):
+    """The mean share restored. Prompts of one length run as one batch, as its tutorials do."""
+    from transformer_lens.patching import get_act_patch_attn_head_out_all_pos
+
+    model, (texts, contrasts, *names) = lens(), zip(*examples, strict=True)
+    clean, corrupted = (model.to_tokens(list(each), prepend_bos=False) for each in (texts, contrasts))
+    ids = torch.tensor([[model.to_single_token(f" {name}") for name in each] for each in names]).T
+
+    def lead(logits):
+        return -logits[:, -1].gather(1, ids).diff()
+
+    logits, activations = model.run_with_cache(clean)
+    high, low = lead(logits), lead(model(corrupted))
+    return get_act_patch_attn_head_out_all_pos(
+        model, corrupted, activations, lambda x: ((lead(x) - low) / (high - low)).mean()
+    ).tolist()
+
+
 def lens_and_contributions(text, answer, rival):
     """At the last token. Value biases are given back to their heads, as they stand in the model itself."""
     model = lens()

@@ -40,6 +40,11 @@ TOO_MUCH = [
     ("Lens", "lens", LONG | {"rows": [0, 7000]}, "in a lens"),
     ("Deletions", "attribute", LONG | {"deletions": 257}, "at most 256"),
     ("Scan", "scan", {"model": SMOL, "text": "a\n" * 10_001}, "at most 10,000"),
+    ("Examples", "sweep", {"model": SMOL, "examples": [{"text": "a"}] * 2001}, "at most 2,000"),
+    ("Experiment", "sweep", {"model": SMOL, "examples": [{"text": LONG["text"]}] * 9}, "in an experiment"),
+    ("Circuit", "circuit", {"model": SMOL, "examples": [{"text": LONG["text"]}] * 2}, "in a gradient"),
+    ("Template", "examples/read", {"set": "induction", "count": 10**9}, "at most 2,000"),
+    ("Patches", "run", LONG | {"edits": [{"type": "patch", "text": each} for each in "abc"]}, "patch from"),
     ("Training steps", "train", {"steps": 10**9}, "steps"),
     ("Training size", "train", {"width": 128, "layers": 4}, "limit is"),
 ]

@@ -23,14 +23,18 @@ def blocks(name, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text_of(name), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/python.md", "docs/why.md", "docs/model.md"])
+@pytest.mark.parametrize(
+    "name", ["README.md", "docs/python.md", "docs/why.md", "docs/model.md", "docs/examples.md"]
+)
 def test_the_python_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks(name, "python")), names := {})
-    assert isinstance(names["trace"], headscope.Trace)
+    assert isinstance(names.get("trace") or names["circuit"], headscope.Trace | headscope.Experiment)
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/rest.md", "docs/command-line.md", "docs/why.md"])
+@pytest.mark.parametrize(
+    "name", ["README.md", "docs/rest.md", "docs/command-line.md", "docs/why.md", "docs/examples.md"]
+)
 def test_the_shell_examples_run(name, server, tmp_path):
     examples = [block for block in blocks(name, "sh") if "./run" not in block]
     script = (

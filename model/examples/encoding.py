@@ -47,8 +47,9 @@ class Encoded:
 
     @classmethod
     def of(cls, model: Model, example: Example, request: ExamplesRequest) -> Self:
-        text, marks = _as_read(model, example.text)
-        contrast = example.corrupted_text and _as_read(model, example.corrupted_text)[0]
+        asks = request.predicts or example.answer is not None
+        text, marks = _as_read(model, example.text, asks=asks)
+        contrast = example.corrupted_text and _as_read(model, example.corrupted_text, asks=asks)[0]
         example = example.replace(text=text, corrupted_text=contrast)
         shared = {name: getattr(request, name) for name in ("model", "chat", "truncate", "edits")}
         input = Input(text=text, text_pair=example.text_pair, target=example.target, **shared)
@@ -62,6 +63,11 @@ class Encoded:
     def _position(self) -> int:
         if self.model.task not in ("next_token", "masked_word", "output_text"):
             return 0 if self.model.architecture == "encoder" else len(self.source.tokens) - 1
+        if (
+            self.model.task == "masked_word"
+            and (self.model.tokenizer.mask_token or "") not in self.example.text
+        ):
+            return max((token.index for token in self.source.tokens if not token.special), default=0)
         if self.example.position is None:
             return default_position(self, self.example.answer)
         check_index("position", self.example.position, len((self.target or self.source).tokens))
@@ -144,9 +150,9 @@ class Encoded:
         return ids[: self.position + 1] + self.answer[:-1] if self.model.task == "next_token" else ids
 
 
-def _as_read(model: Model, text: str) -> tuple[str, dict[str, list[range]]]:
+def _as_read(model: Model, text: str, *, asks: bool) -> tuple[str, dict[str, list[range]]]:
     """A masked model is asked for the next word unless the text has a mask, so that one set serves every model."""
     if model.task == "masked_word" and (mask := model.tokenizer.mask_token) and text.strip():
         text = regex.sub(r"\[MASK\]|<mask>", lambda _: mask, text)
-        text = text if mask in text else f"{text} {mask}."
+        text = text if mask in text or not asks else f"{text} {mask}."
     return unmarked(text)

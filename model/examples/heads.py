@@ -23,6 +23,8 @@ from headscope.model.examples.results import Grid, GridResult
 
 
 class SpansRequest(MeansRequest):
+    predicts = False
+
     query: str = Field("last", max_length=200)
     """The span to average over: a name that is marked in the texts, a column whose words stand in them, or
     `last` for the token at which the answer is read."""

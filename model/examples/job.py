@@ -91,7 +91,9 @@ class Job:
 
     def notes(self) -> list[str]:
         edits = "; ".join(describe_edit(edit) for edit in self.request.edits)
+        masked = self.model.task == "masked_word" and (self.request.predicts or self.any_has("answer"))
         return [
+            *["A text without a mask is given one at its end."] * masked,
             *[f"The model is edited: {edits}."] * bool(edits),
             *["Each text is a turn in the model's chat template."] * self.request.chat,
             *["A text that is too long is cut to fit."] * self.request.truncate,

@@ -1,6 +1,6 @@
 """The fields that every experiment over examples takes."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
@@ -27,6 +27,8 @@ TWO_EXAMPLES = [
 
 
 class ExamplesRequest(Request):
+    predicts: ClassVar[bool] = True  # whether it reads a prediction even where an example has no answer
+
     model: ModelName = DEFAULT_MODEL
     examples: list[Example] = Field(min_length=1)
     """One that cannot be used is named in `skipped`, and the rest are run."""

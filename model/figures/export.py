@@ -44,8 +44,10 @@ def export(results: Sequence[Experiment], request: ExportRequest) -> bytes:
         return tidy_csv([panel | record for panel, each in tables for record in each.records(request.table)])
     import matplotlib
 
+    from headscope.model.figures.style import fonts
+
     file = io.BytesIO()
-    with _drawing, matplotlib.rc_context(_SAVING):
+    with _drawing, matplotlib.rc_context(_SAVING | {"font.family": fonts()}):
         drawn = figure(results, request.size, request.column)
         drawn.savefig(file, format=request.format, dpi=300, metadata=_UNDATED.get(request.format))
     return file.getvalue()

@@ -33,8 +33,10 @@ def opened(data: bytes, name: str = "This file") -> list[Experiment]:
 
 
 def _one(found: Any, name: str) -> Experiment:
-    if not isinstance(found, dict) or found.get("format") != "headscope-experiment":
-        raise InputError(f"{name} is not a saved experiment. Choose the .json file that Headscope wrote.")
+    if (format := isinstance(found, dict) and found.get("format")) != "headscope-experiment":
+        scan = "A scan opens on the Corpus page's Roles tab."
+        way_out = scan if format == "headscope-scan" else "Choose the .json file that Headscope wrote."
+        raise InputError(f"{name} is not a saved experiment. {way_out}")
     if found.get("version") != 1 or (kind := _KINDS.get(str(found.get("experiment")))) is None:
         raise InputError(f"{name} was written by a newer Headscope. Upgrade to open it.")
     try:

@@ -4,6 +4,7 @@ import textwrap
 
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.font_manager import get_font_names
 
 from headscope.model.analysis.labels import shortened
 
@@ -17,6 +18,18 @@ DIVERGING = LinearSegmentedColormap.from_list(
 ).with_extremes(bad="white")
 WIDTH = 7.2  # inches: the text width of a two-column paper
 SMALL = 7  # points
+_OTHER_SCRIPTS = (
+    "Noto Sans CJK JP",
+    "Noto Sans Devanagari",
+    "Arial Unicode MS",
+    "Microsoft YaHei",
+    "Nirmala UI",
+)
+
+
+def fonts() -> list[str]:
+    """Matplotlib's own, and then those on this machine for the scripts that it lacks."""
+    return ["DejaVu Sans", *(name for name in _OTHER_SCRIPTS if name in get_font_names())]
 
 
 def literal(text: str, most: int = 40) -> str:

@@ -119,8 +119,9 @@ class Runner:
         if strict and (missed := hooks.keys() - set().union(*(run.reached for run in passes))):
             name, layer, _ = missed.pop()
             where = "" if layer is None else f" in layer {layer}"
+            part = "feed-forward part (mlp_output)" if name == "mlp_output" else name
             raise UnsupportedError(
-                f"{model.name} has no {name}{where} that Headscope can reach. Choose another point."
+                f"{model.name} has no {part}{where} that Headscope can reach. Choose another part."
             )
         if any(each is not None and each.sum().isnan() for each in (result.logits, result.hidden)):
             raise InputError(f"{model.name} gives NaN for this input. Undo the edits or change the text.")

@@ -79,7 +79,7 @@ export const graph = (circuit, stage, chosen, choose) => (room, theme) => {
       return pickable(
         svg`<g transform="translate(${x} ${y})" text-anchor="middle" opacity=${faded ? 0.35 : 1}><title>${title} ${role}</title>${body}</g>`,
         () => choose(name === chosen ? "" : name),
-        title,
+        true,
       );
     });
   return { width, height: top * ROW + 66, body: svg`${lines}${nodes}` };
