@@ -6,30 +6,31 @@ from hypothesis import settings
 
 from headscope.app.server import create_app
 from headscope.app.settings import Settings
-from support import serving
+from support import caller, serving
 
 os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker has the real server and the other has the models in its own process, so that both fit in memory."""
+    for item in items:
+        served = "browser" in item.path.parts or "server" in item.fixturenames
+        item.add_marker(pytest.mark.xdist_group("served" if served else "in_process"))
+
+
 @pytest.fixture(scope="session")
 def client():
     """The application in this process. Its models are loaded once, for all the tests."""
-    with TestClient(create_app(Settings(model_cache="5GiB")), base_url="http://localhost") as client:
+    with TestClient(create_app(Settings(model_cache="3GiB")), base_url="http://localhost") as client:
         yield client
 
 
 @pytest.fixture(scope="session")
 def api(client):
-    """`api("run", text=…)` gives the JSON of a call, which must answer with `status`."""
-
-    def call(path, status=200, **body):
-        response = client.post(f"/api/v1/{path}", json=body)
-        assert response.status_code == status, response.text[:500]
-        return response.json()
-
-    return call
+    return caller(client)
 
 
 @pytest.fixture(scope="session")
@@ -41,5 +42,5 @@ def load(client):
 @pytest.fixture(scope="session")
 def server():
     """A real server in its own process."""
-    with serving("--model-cache", "5GiB") as server:
+    with serving("--model-cache", "3GiB") as server:
         yield server

@@ -59,6 +59,17 @@ def serving(*options, env=None, command=HEADSCOPE, wrapper=(), cwd=None, log=Non
             process.terminate()
 
 
+def caller(client):
+    """`api("run", text=…)` gives the JSON of a call, which must answer with `status`."""
+
+    def api(path, status=200, **body):
+        response = client.post(f"/api/v1/{path}", json=body)
+        assert response.status_code == status, response.text[:500]
+        return response.json()
+
+    return api
+
+
 def tiny_checkpoint(folder, family, **options):
     """A random two-layer model of a transformers class, saved with a tokenizer for the trophy sentence."""
     import torch

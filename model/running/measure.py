@@ -136,7 +136,7 @@ def _token(model: Model, word: str | int, *, spaced: bool) -> int:
 
 def default_position(trace: Reading, answer: str | int | None) -> int:
     if (model := trace.model).task == "next_token":
-        return len(trace.source.tokens) - 1
+        return len((trace.target or trace.source).tokens) - 1
     if trace.target:
         written = [*trace.target.ids[1:], trace.last_output or 0]
         if answer is None:

@@ -1,10 +1,11 @@
 import json
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from support import ROOT, chromium
+from support import ROOT, caller, chromium
 
 FLAGS = [
     "--disable-background-networking",
@@ -19,6 +20,13 @@ def browser():
     # No skip: without a browser these tests fail. `./run test` installs one.
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium(), args=FLAGS)
+
+
+@pytest.fixture(scope="module")
+def api(server):
+    """The server that the pages use."""
+    with httpx.Client(base_url=server.url, timeout=300) as client:
+        yield caller(client)
 
 
 class Visit:

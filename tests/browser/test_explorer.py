@@ -17,8 +17,8 @@ def type_text(page, text):
 
 
 @pytest.fixture(autouse=True)
-def _downloaded(load):
-    load("google-bert/bert-base-uncased")  # or the page would open on a built-in model
+def _downloaded(api):
+    api("run", text="Hello")  # or the page would open on a built-in model
 
 
 def test_the_first_screen_is_an_answer(visit, api):

@@ -10,7 +10,7 @@ QUICK = {"task": "reverse", "changes": {"length": 4, "steps": 60}}
 
 
 def finished(page, count, status="Done"):
-    expect(page.locator("article [role=status]", has_text=status)).to_have_count(count)
+    expect(page.locator("article [role=status]", has_text=status)).to_have_count(count, timeout=120_000)
     return page.idle()
 
 

@@ -196,7 +196,7 @@ def test_a_sweep_draws_effects_and_opens_a_head(visit):
 def test_a_sweep_can_be_cancelled(visit):
     page = visit(model=GPT2, text=MARY * 30, tab="test")
     page.get_by_role("button", name="Sweep").click()
-    expect(page.locator(".progress")).to_contain_text("Testing heads")
+    expect(page.locator(".progress")).to_contain_text("Sweeping")
     expect(page.press_button("Cancel").get_by_role("button", name="Sweep")).to_be_visible()
 
 

@@ -43,8 +43,8 @@ function curve([x, y], [middle, toY], entry) {
  * @returns {import("headscope/charts/drawing.js").Drawer}
  */
 export const graph = (circuit, stage, chosen, choose) => (room, theme) => {
-  const rows = Object.values(Object.groupBy(Object.values(stage.places), ([, up]) => up));
-  const fullest = largest(rows.map((row) => row?.length ?? 0));
+  const rows = Map.groupBy(Object.values(stage.places), ([, up]) => up);
+  const fullest = largest([...rows.values()].map((row) => row.length));
   const width = Math.max(room, (fullest + 1.5) * ROOM);
   const top = largest(Object.values(stage.places).map(([, up]) => up));
   /** @param {string} name */
@@ -68,7 +68,7 @@ export const graph = (circuit, stage, chosen, choose) => (room, theme) => {
     .map(({ name, picture, role }) => {
       const [[x, y], title] = [at(name), titleOf(name)];
       const stroke = name === chosen ? theme.ink : theme.hatch;
-      const roomy = name === chosen || (width * 0.8) / fullest > 70;
+      const roomy = name === chosen || (width * 0.8) / (rows.get(stage.places[name][1])?.length ?? 1) > 64;
       const body = picture
         ? svg`<rect x=${-SIDE / 2} y=${-SIDE / 2} width=${SIDE} height=${SIDE} rx="2" fill=${theme.paper} stroke=${stroke} stroke-width="2" />
           <image href=${pictureOf(picture, theme)} x=${-SIDE / 2} y=${-SIDE / 2} width=${SIDE} height=${SIDE} preserveAspectRatio="none" />

@@ -37,6 +37,8 @@ export function loadScene(context, earlier) {
   const byWord = state.level === "word";
   const scene = {
     ...context,
+    /** A pick in cross-attention stays there, even if the tab chose that kind. @type {Context["set"]} */
+    set: (changes, options) => context.set(kind === "cross" ? { kind, ...changes } : changes, options),
     state,
     wanted: state,
     run: run.value,
@@ -52,9 +54,10 @@ export function loadScene(context, earlier) {
 
 /** A selection made on one model or text, moved to the nearest that exists in this one. @param {State} state @param {Run} run */
 function intoRange(state, run) {
-  const kind = /** @type {Kind} */ (
-    Object.hasOwn(run.kinds, state.kind) ? state.kind : Object.keys(run.kinds)[0]
-  );
+  // The Model tab opens on an output token, whose routes run through both stacks.
+  const followsOutput = state.tab === "model" && state.query < 0 && "cross" in run.kinds;
+  const usual = followsOutput ? "cross" : Object.keys(run.kinds)[0];
+  const kind = /** @type {Kind} */ (Object.hasOwn(run.kinds, state.kind) ? state.kind : usual);
   const { layers, heads } = run.kinds[kind];
   const attending = attendingLayers(run, kind);
   const [from, to] = [passage(run, kind, "queries"), passage(run, kind, "keys")];

@@ -10,7 +10,7 @@ export function otherAnswer(scene, answer = "Explain another answer", rival = "A
     scene.retry();
   };
   return html`<form class="sweep" @submit=${onSubmit(explain)}><div class="fields">
-    ${textBox(scene, "why_answer", answer, { placeholder: "The model's own" })}
+    ${textBox(scene, "why_answer", answer, { placeholder: "Its own" })}
     ${textBox(scene, "why_rival", rival, { placeholder: "Optional" })}
     <div class="actions"><button>Explain</button></div>
   </div></form>`;

@@ -33,7 +33,10 @@ def picture(image, format, **options):
 def clip(samples, format="wav", codec="pcm_s16le", rate=44100):
     """`samples` is mono; the file is stereo."""
     with av.open(file := io.BytesIO(), "w", format) as container:
-        stream = container.add_stream(codec, rate=rate, layout="stereo")
+        options = (
+            {"reservoir": "0"} if codec == "libmp3lame" else {}
+        )  # with it, PyAV's LAME cannot be flushed
+        stream = container.add_stream(codec, rate=rate, layout="stereo", options=options)
         frame = av.AudioFrame.from_ndarray(np.stack([samples, samples]).astype("float32"), "fltp", "stereo")
         frame.sample_rate, frame.pts = rate, 0
         container.mux([*stream.encode(frame), *stream.encode()])
