@@ -95,6 +95,29 @@ async def lecture(port, room, show, calls):
     return delays
 
 
+async def answering(url, key):
+    """Seconds from the first of 300 answers, sent at once, until the lecturer's call counts all of them."""
+    path, asking = f"/api/v1/rooms/{key['room']}", {"view": "/learn", "question": {"id": "q", "choices": 3}}
+
+    async def answer(phone):
+        body = json.dumps({"question": "q", "phone": str(phone), "choice": phone % 3})
+        connection = await Connection().open(urlsplit(url).port)
+        head = f"PUT {path}/answer HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+        connection.writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode())
+        assert b" 204 " in await connection.reader.readline()
+        connection.writer.close()
+
+    async with httpx.AsyncClient(
+        base_url=url, headers={"Authorization": f"Bearer {key['secret']}"}
+    ) as lecturer:
+        await lecturer.put(path, json=asking)
+        began, phones = time.perf_counter(), asyncio.gather(*map(answer, range(FOLLOWERS)))
+        while sum((await lecturer.put(path, json=asking)).json()["answers"].values()) < FOLLOWERS:
+            await asyncio.sleep(0.4)  # as the lecturer's page does
+        await phones
+        return time.perf_counter() - began
+
+
 def explorer_view(text):
     return f"/#{urlencode({'text': text})}"
 
@@ -129,6 +152,8 @@ def main():
         before = model_runs(server.url)
         delays = follow()
         runs = model_runs(server.url) - before
+        counted = asyncio.run(answering(server.url, httpx.get(f"{server.url}/api/v1/room-key").json()))
+    print(f"{FOLLOWERS} answers at once are all counted after {counted:.2f} s")
     print(f"{FOLLOWERS} followers, {CHANGES} new sentences on BERT, {runs} model runs")
     for name, seconds in zip(("heard", "all its data received"), zip(*delays, strict=True), strict=True):
         cuts = quantiles(seconds, n=100)

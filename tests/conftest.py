@@ -16,9 +16,18 @@ settings.load_profile("seeded")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """One worker has the real server and the other has the models in its own process, so that both fit in memory."""
+    assert len({item.nodeid for item in items}) == len(items), (
+        "of tests with one id, workers would run only one"
+    )
     for item in items:
         served = "browser" in item.path.parts or "server" in item.fixturenames
         item.add_marker(pytest.mark.xdist_group("served" if served else "in_process"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_settings_folder(tmp_path_factory):
+    """A classroom's secret is kept there."""
+    os.environ["XDG_CONFIG_HOME"] = str(tmp_path_factory.mktemp("config"))
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,5 @@
 """A class that follows its lecturer."""
 
-from headscope.app.classroom.invitation import welcome
+from headscope.app.classroom.invitation import kept_key, welcome
 
-__all__ = ["welcome"]
+__all__ = ["kept_key", "welcome"]

@@ -8,6 +8,8 @@ from latex2mathml.converter import convert
 from markupsafe import Markup
 
 from headscope.app.http.pages import TEMPLATES
+from headscope.model.lessons.exercise import show
+from headscope.model.lessons.kinds import KINDS, exercise
 
 _FILE = re.compile(r"lessons/(\d+)-([a-z0-9-]+)\.html")
 _FORMULA = re.compile(r"\\\((.+?)\\\)|\\\[(.+?)\\\]", re.DOTALL)
@@ -29,6 +31,24 @@ class Lesson:
 def lessons() -> dict[str, Lesson]:
     files = filter(None, map(_FILE.fullmatch, TEMPLATES.env.list_templates()))
     return {file[2]: _read(file) for file in sorted(files, key=lambda file: int(file[1]))}
+
+
+def lesson_context(lesson: Lesson, course: dict[str, Lesson]) -> dict[str, object]:
+    following = next((each for each in course.values() if each.number > lesson.number), None)
+    return {"lesson": lesson, "next": following, "kinds": KINDS}
+
+
+def exercise_context(kind: str, seed: str, course: dict[str, Lesson]) -> dict[str, object]:
+    made = exercise(kind, seed or "1")
+    taught = [lesson for lesson in course.values() if kind in lesson.exercises]
+    return {
+        "kind": kind,
+        "title": KINDS[kind].title,
+        "seed": seed,
+        "exercise": made,
+        "lessons": taught,
+        "show": show,
+    }
 
 
 def _read(file: re.Match[str]) -> Lesson:

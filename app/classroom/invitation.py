@@ -3,12 +3,13 @@
 import io
 import ipaddress
 import socket
+from pathlib import Path
 
 import psutil
 import segno
 from fastapi import FastAPI
 
-from headscope.app.classroom.rooms import new_key, rooms_of
+from headscope.app.classroom.rooms import Key, new_key, room_of, rooms_of
 
 _VIRTUAL = ("docker", "br-", "bridge", "veth", "virbr", "vmnet", "vboxnet", "tun", "utun", "tailscale", "wg")
 
@@ -38,10 +39,19 @@ def qr_picture(link: str) -> str:
     return segno.make_qr(link).svg_data_uri(light="white", omitsize=True)
 
 
-def welcome(app: FastAPI, port: int) -> str:
+def kept_key(folder: Path) -> Key:
+    """The same one at every start, so that a restarted server prints the room that the class is in."""
+    file = folder / "classroom-1.secret"  # the 1 is the version of this format
+    if not file.exists() or not (secret := file.read_text("utf-8").strip()):
+        folder.mkdir(parents=True, exist_ok=True)
+        file.touch(0o600)
+        file.write_text(secret := new_key().secret, "utf-8")
+    return Key(room=room_of(secret), secret=secret)
+
+
+def welcome(app: FastAPI, port: int, key: Key) -> str:
     """Opens a room, and gives what `headscope serve --classroom` prints."""
-    key = new_key()
-    rooms_of(app).steer(key.room, key.secret, "/learn")
+    rooms_of(app).open(key.room, key.secret)
     hosts = addresses(app.state.engine.settings.host)
     first, *others = (f"http://{host}:{port}" for host in hosts)
     join, picture = f"{first}/join/{key.room}", io.StringIO()

@@ -1,14 +1,16 @@
-"""A room holds one thing, the view that its lecturer is on, and tells its followers when that changes."""
+"""A room holds the view that its lecturer is on, and tells its followers when that changes."""
 
 import asyncio
 import base64
 import hashlib
 import secrets
+from collections import deque
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 
 from fastapi import FastAPI
 
+from headscope.app.classroom.polls import Polls
 from headscope.app.http.errors import BusyError
 from headscope.model.errors import HeadscopeError
 from headscope.model.schema import Result
@@ -16,12 +18,17 @@ from headscope.model.schema import Result
 MAX_ROOMS = 100
 MAX_FOLLOWERS = 900  # in all rooms together
 MAX_VIEW_CHARACTERS = 65_536
+VIEW_PATTERN = r"^/([\w-]+(/[\w-]+)*)?([?#].*)?$"
 HEARTBEAT = 10.0  # seconds; silence for longer tells a follower that its connection has died
 ID_LENGTH = 10
 
 
 class NotPresenterError(HeadscopeError):
     code = "not_presenter"
+
+
+class TakenOverError(HeadscopeError):
+    code = "taken_over"
 
 
 class NoRoomError(HeadscopeError):
@@ -47,12 +54,24 @@ def new_key() -> Key:
 @dataclass
 class Room:
     secret: str
-    view: str | None = None  # None once the class has ended
+    view: str | None = "/learn"  # None once the class has ended
+    waiting: bool = True  # for its lecturer's first view
     followers: set[asyncio.Event] = field(default_factory=set)
+    tabs: deque[str] = field(
+        default_factory=lambda: deque(maxlen=64)
+    )  # that have presented; the newest is last
+    polls: Polls = field(default_factory=lambda: Polls(MAX_FOLLOWERS))
 
-    def show(self, view: str | None) -> None:
-        if view != self.view:
-            self.view = view
+    def show(self, view: str | None, tab: str | None) -> None:
+        """A tab that is new to the room takes it over from all earlier ones."""
+        if tab is not None and tab not in self.tabs:
+            self.tabs.append(tab)
+        if tab is not None and tab != self.tabs[-1]:
+            raise TakenOverError("Another tab has taken over this class.")
+        if view is None:
+            self.polls.clear()
+        if view != self.view or self.waiting:
+            self.view, self.waiting = view, False
             self.wake()
 
     def wake(self) -> None:
@@ -65,7 +84,7 @@ class Rooms:
         self._rooms: dict[str, Room] = {}  # the longest unsteered first
         self._stopping = False
 
-    def steer(self, id: str, secret: str, view: str | None) -> Room:
+    def open(self, id: str, secret: str) -> Room:
         room = self._rooms.get(id)
         if room_of(secret) != id or (
             room and not secrets.compare_digest(room.secret.encode(), secret.encode())
@@ -76,16 +95,23 @@ class Rooms:
         if room is None:
             self._make_space()
         room = self._rooms[id] = self._rooms.pop(id, Room(secret))
-        room.show(view)
         return room
+
+    def steer(self, id: str, secret: str, view: str | None, tab: str | None = None) -> Room:
+        (room := self.open(id, secret)).show(view, tab)
+        return room
+
+    def __getitem__(self, id: str) -> Room:
+        if id not in self._rooms:
+            raise NoRoomError("This class is not open. Check the link, or wait for the lecturer to start.")
+        return self._rooms[id]
 
     def follow(self, id: str) -> AsyncIterator[dict[str, object]]:
         """The present view, then each change. A slow follower skips to the newest, so nothing piles up."""
-        if id not in self._rooms:
-            raise NoRoomError("This class is not open. Check the link, or wait for the lecturer to start.")
+        followed = self[id]
         if sum(len(room.followers) for room in self._rooms.values()) >= MAX_FOLLOWERS:
             raise BusyError(f"This server is full, with {MAX_FOLLOWERS} followers. Try again in a moment.")
-        return self._messages(self._rooms[id])
+        return self._messages(followed)
 
     def stop(self) -> None:
         """Hang up on everybody without ending their class: they call again until the server is back."""
@@ -101,7 +127,7 @@ class Rooms:
             while not self._stopping:
                 if changed.is_set():
                     changed.clear()
-                    yield {"view": room.view}
+                    yield {"view": room.view} | ({"waiting": True} if room.waiting else {})
                 try:
                     await asyncio.wait_for(changed.wait(), HEARTBEAT)
                 except TimeoutError:

@@ -29,6 +29,7 @@ VARIANTS = ("one text", "many examples")  # of a call's body; pydantic puts them
 _STATUS = {
     **dict.fromkeys(("foreign_request", "not_presenter"), 403),
     **dict.fromkeys(("unknown_model", "unknown_media", "no_room"), 404),
+    "taken_over": 409,
     **dict.fromkeys(("download_failed", "busy"), 503),
 }
 
@@ -41,7 +42,7 @@ class Problem(Result):
 
 
 RESPONSES: dict[int | str, dict[str, Any]] = {
-    404: {"model": Problem, "description": "No such model or upload."},
+    404: {"model": Problem, "description": "No such model, upload or room."},
     413: {"model": Problem, "description": "The body is too large."},
     422: {"model": Problem, "description": "The input cannot be run as it is."},
     503: {"model": Problem, "description": "The server is busy, or a download failed."},

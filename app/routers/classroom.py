@@ -6,9 +6,11 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import Field
 
 from headscope.app.classroom.invitation import addresses, is_local, qr_picture
+from headscope.app.classroom.polls import ClassQuestion
 from headscope.app.classroom.rooms import (
     ID_LENGTH,
     MAX_VIEW_CHARACTERS,
+    VIEW_PATTERN,
     Key,
     new_key,
     rooms_of,
@@ -30,12 +32,26 @@ Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_
 
 class Steering(schema.Request):
     model_config = example(view="/learn/masks#step=1")
-    view: str | None = Field(max_length=MAX_VIEW_CHARACTERS, pattern=r"^/([\w-]+(/[\w-]+)*)?([?#].*)?$")
+    view: str | None = Field(max_length=MAX_VIEW_CHARACTERS, pattern=VIEW_PATTERN)
     """A page of this server, with its fragment and without any path prefix. Null ends the class."""
+    tab: str | None = Field(None, max_length=40)
+    """Any id. When a new one steers, the earlier ones are refused."""
+    question: ClassQuestion | None = None
+    """What the class may answer now."""
+
+
+class ClassAnswer(schema.Request):
+    model_config = example(question="masks", phone="k3x9", choice=1)
+    question: str = Field(max_length=80)
+    phone: str = Field(min_length=1, max_length=40)
+    """Any random id. It is never shown."""
+    choice: schema.Index
 
 
 class Attendance(Result):
     followers: int
+    answers: dict[int, int] | None = None
+    """With a question: how many gave each choice."""
 
 
 class Invitation(Result):
@@ -55,12 +71,22 @@ async def room_key(response: Response) -> Key:
 
 @router.put(
     "/rooms/{room}",
-    responses={403: {"model": Problem, "description": "Not the presenter's secret."}},
+    response_model_exclude_none=True,
+    responses={
+        403: {"model": Problem, "description": "Not the presenter's secret."},
+        409: {"model": Problem, "description": "A newer tab is presenting."},
+    },
 )
 async def steer(room: RoomId, body: Steering, bearer: Bearer, request: Request) -> Attendance:
     """Open the room if need be, and take its followers to a view."""
-    steered = rooms_of(request.app).steer(room, bearer.credentials if bearer else "", body.view)
-    return Attendance(followers=len(steered.followers))
+    steered = rooms_of(request.app).steer(room, bearer.credentials if bearer else "", body.view, body.tab)
+    return Attendance(followers=len(steered.followers), answers=steered.polls.ask(body.question))
+
+
+@router.put("/rooms/{room}/answer", status_code=204)
+async def answer(room: RoomId, body: ClassAnswer, request: Request) -> None:
+    """One phone's answer to the question that is being asked."""
+    rooms_of(request.app)[room].polls.answer(body.question, body.phone, body.choice)
 
 
 @router.get("/rooms/{room}/views", response_class=Response, responses={200: {"content": {NDJSON: {}}}})

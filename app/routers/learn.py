@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from headscope.app.classroom.course import Lesson, lessons
+from headscope.app.classroom.course import Lesson, exercise_context, lesson_context, lessons
 from headscope.app.engine import Engine, UsesEngine
 from headscope.app.http.pages import page
 from headscope.app.routers.models import Listing, listing
@@ -29,12 +29,9 @@ def course(request: Request, engine: UsesEngine) -> Response:
 def one_exercise(kind: str, request: Request, seed: str = "") -> Response:
     """Without a seed, the page picks this student's own and comes back with it."""
     try:
-        made = exercise(kind, seed or "1")
+        return page(request, "learn/exercise.html", **exercise_context(kind, seed, lessons()))
     except InputError as error:
         return _refused(request, str(error), 422 if kind in KINDS else 404)
-    taught = [lesson for lesson in lessons().values() if kind in lesson.exercises]
-    context = {"kind": kind, "title": KINDS[kind].title, "seed": seed, "exercise": made, "lessons": taught}
-    return page(request, "learn/exercise.html", show=show, **context)
 
 
 @pages.get("/worksheets")
@@ -67,9 +64,9 @@ async def worksheets(
 def lesson(name: str, request: Request, engine: UsesEngine) -> Response:
     if (found := lessons().get(name)) is None:
         return _refused(request, f"There is no lesson “{name}”. Choose one from the list.", 404)
-    following = next((each for each in lessons().values() if each.number > found.number), None)
-    downloads = _downloads(found, engine)
-    return page(request, "learn/lesson.html", lesson=found, next=following, downloads=downloads, kinds=KINDS)
+    return page(
+        request, "learn/lesson.html", downloads=_downloads(found, engine), **lesson_context(found, lessons())
+    )
 
 
 def _downloads(lesson: Lesson, engine: Engine) -> list[Listing]:

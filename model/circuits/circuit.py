@@ -26,7 +26,7 @@ from headscope.model.circuits.results import Circuit, Edge, Subcircuit
 from headscope.model.circuits.wiring import wiring_of
 from headscope.model.core.model import Model
 from headscope.model.corpus.notices import Notice
-from headscope.model.errors import InputError
+from headscope.model.errors import InputError, UnsupportedError
 from headscope.model.examples.batches import MEASURES, ExampleBatch, batches_of, each_reported, encode_all
 from headscope.model.examples.bootstrap import Bootstrap, Estimate, plain
 from headscope.model.examples.encoding import Encoded
@@ -67,6 +67,10 @@ def circuit(request: CircuitRequest, session: Session) -> Circuit:
 
 def circuit_of(job: Job, request: CircuitRequest) -> Circuit:
     require_qkv(job.model)
+    if job.model.last_stack not in job.model.kinds:
+        raise UnsupportedError(
+            f"{job.model.name} has no layers of heads to make a circuit of. Choose a transformer."
+        )
     graph = _graph(job.model)
     keys = {_key(each) for each in islice(job.examples(), SHARD_EXAMPLES)}
     if request.check and len(keys) < 2:

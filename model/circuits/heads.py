@@ -44,7 +44,7 @@ class Heads(Graph):
         (embedding, *points), scores = self.points, torch.zeros(len(self._parts))
         for between, copies in pair.steps(embedding):
             outputs: Values = {}
-            hooks = {point: partial(outputs.__setitem__, point) for point in points}
+            hooks = {point: partial(_keep, outputs, point) for point in points}
             with torch.enable_grad():
                 measured = pair.measure(
                     pair.text.run({**hooks, embedding: between}, copies, **GRADIENTS).logits
@@ -70,6 +70,12 @@ class Heads(Graph):
             }
             measured.append(pair.measure(pair.text.run(hooks).logits))
         return torch.stack(measured, 1)
+
+
+def _keep(outputs: Values, point: Point, output: Tensor) -> Tensor:
+    """A decoder's first heads do not depend on the encoder's embedding, and so have no gradient of their own."""
+    outputs[point] = output if output.requires_grad else output.detach().requires_grad_()
+    return outputs[point]
 
 
 def _outside(kept: Tensor, on_contrast: Tensor, output: Tensor) -> Tensor:

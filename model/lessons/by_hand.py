@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from headscope.model.builtin.transformer import waves
-from headscope.model.lessons.exercise import Exercise, Grid, Numbers, Question, Slip, show
+from headscope.model.lessons.exercise import ROUNDING, Exercise, Grid, Numbers, Question, Slip, show
 from headscope.model.lessons.seeded import SeededRandom
 from headscope.model.lessons.sinusoids import SinusoidProblem, sinusoids
 from headscope.model.lessons.worked import AdditiveProblem, DotProductProblem, additive, dot_product
@@ -31,6 +31,7 @@ def dot_product_attention(random: SeededRandom) -> Exercise:
         if telling and sum(x != y for x, y in zip(*v, strict=True)) > 1:
             break
     dot, scores, weights, values = steps.dot, steps.scores, steps.weights, steps.v
+    carried = _rounded_softmaxes([scores])
     root = "Divide by √dₖ = √4 = 2"
     unscaled = f"These come from the unscaled dot products. {root} before the softmax."
     columns = "The softmax ran down the columns. Take it along each row: one query's weights sum to 1."
@@ -77,6 +78,7 @@ def dot_product_attention(random: SeededRandom) -> Exercise:
                     unscaled: dot.softmax(1),
                     "Now divide by each row's total.": scores.exp(),
                 },
+                carried=carried,
             ),
             _step(
                 "context",
@@ -92,6 +94,7 @@ def dot_product_attention(random: SeededRandom) -> Exercise:
                     "Mix the values with the weights, and not with the scores.": scores @ values,
                 },
                 tolerance=0.035,
+                carried=[each @ values for each in _or_rounded(carried)],
             ),
         ],
     )
@@ -108,6 +111,8 @@ def additive_attention(random: SeededRandom) -> Exercise:
             break
     keys, hidden, scores, weights = ["k₁", "k₂"], steps.hidden, steps.scores, steps.weights
     linear, values = (sums @ sums.new_tensor(w))[None], sums.new_tensor(k)
+    carried_scores = [(each @ sums.new_tensor(w))[None] for each in _or_rounded([hidden])]
+    carried = _rounded_softmaxes(_or_rounded(carried_scores))
     no_tanh = "The tanh is missing: apply it to each number of the sum."
     return Exercise(
         setting="A query meets two keys of another size. Score each with w · tanh(q Wq + k Wk), and use the keys "
@@ -157,6 +162,7 @@ def additive_attention(random: SeededRandom) -> Exercise:
                 "Each score is the dot product of w with that key's row.",
                 {no_tanh: linear, "Additive attention does not divide by √d.": scores / 2**0.5},
                 tolerance=0.025,
+                carried=carried_scores,
             ),
             _step(
                 "weights",
@@ -166,6 +172,7 @@ def additive_attention(random: SeededRandom) -> Exercise:
                 [_softmax(scores[0], weights[0])],
                 _ROWS_SUM_TO_ONE,
                 {no_tanh: linear.softmax(1), "Take the softmax across the two keys.": scores.softmax(0)},
+                carried=carried,
             ),
             _step(
                 "context",
@@ -176,6 +183,7 @@ def additive_attention(random: SeededRandom) -> Exercise:
                 "Multiply each key, as given, by its weight, and add the two.",
                 {"Mix the keys with the weights, and not with the scores.": scores @ values},
                 tolerance=0.035,
+                carried=[each @ values for each in _or_rounded(carried)],
             ),
         ],
     )
@@ -245,7 +253,8 @@ def _step(
     working: list[str],
     hint: str,
     slips: dict[str, Tensor],
-    tolerance: float = 0.011,
+    tolerance: float = ROUNDING,
+    carried: Iterable[Tensor] = (),
 ) -> Question:
     return Question(
         id=id,
@@ -254,10 +263,20 @@ def _step(
         rows=labels[0],
         columns=labels[1],
         tolerance=tolerance,
+        carried=list({str(each): each for each in map(_numbers, carried)}.values()),
         working=working,
         hint=hint,
         slips=[Slip(answer=_numbers(wrong), hint=advice) for advice, wrong in slips.items()],
     )
+
+
+def _or_rounded(results: list[Tensor]) -> list[Tensor]:
+    """A student goes on with each result as it is, or with two decimals of it."""
+    return [*results, *(each.round(decimals=2) for each in results)]
+
+
+def _rounded_softmaxes(scores: list[Tensor]) -> list[Tensor]:
+    return [powers / powers.sum(1, keepdim=True) for powers in _or_rounded([each.exp() for each in scores])]
 
 
 def _numbers(matrix: Tensor) -> Numbers:

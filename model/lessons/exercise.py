@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from headscope.model.errors import InputError
-from headscope.model.lessons.typed import read_number
+from headscope.model.lessons.typed import readings
 from headscope.model.schema import Result
 
 Numbers = list[list[float]]
+Readings = list[float | str]  # what one box may mean; none where it is empty
+ROUNDING = 0.011  # how far a number with two decimals may be from the right one
 
 
 class Grid(Result):
@@ -41,6 +43,8 @@ class Question(Result):
     columns: list[str] = []
     tolerance: float = 0
     """Room for carrying two decimals from step to step; 0 where the answer is a whole number."""
+    carried: list[Numbers] = []
+    """What the answer comes to when earlier steps are rounded to two decimals. These are right too."""
     working: list[str]
     hint: str
     """For a wrong answer that matches no slip."""
@@ -72,7 +76,7 @@ def _mark_step(step: Question, typed: Sequence[str]) -> Mark:
     size = len(_cells(step.answer))
     if len(typed) != size:
         raise InputError(f"Step “{step.id}” takes {size} answers, row by row, and was sent {len(typed)}.")
-    given: list[float | str | None] = []
+    given: list[Readings] = []
     for index, text in enumerate(typed):
         try:
             given.append(_read(step, text))
@@ -80,7 +84,11 @@ def _mark_step(step: Question, typed: Sequence[str]) -> Mark:
             cells = [False if at == index else None for at in range(size)]
             return Mark(verdict="unreadable", cells=cells, hint=str(error))
 
-    cells = _compare(given, step.answer, step.tolerance)
+    ways = [
+        _compare(given, step.answer, step.tolerance),
+        *(_compare(given, each, ROUNDING) for each in step.carried),
+    ]
+    cells = [None if None in cell else any(cell) for cell in zip(*ways, strict=True)]
     if False in cells:
         slips = (each for each in step.slips if False not in _compare(given, each.answer, step.tolerance))
         return Mark(verdict="wrong", cells=cells, hint=next((each.hint for each in slips), step.hint))
@@ -90,25 +98,24 @@ def _mark_step(step: Question, typed: Sequence[str]) -> Mark:
     return Mark(verdict="right", cells=cells)
 
 
-def _read(step: Question, text: str) -> float | str | None:
+def _read(step: Question, text: str) -> Readings:
     if not text.strip():
-        return None
+        return []
     if not step.options:
-        return read_number(text, whole=step.tolerance == 0)
+        return [*readings(text, whole=step.tolerance == 0)]
     if text not in step.options:
         raise InputError(f"“{text}” is not one of the choices: {'; '.join(step.options)}.")
-    return text
+    return [text]
 
 
-def _compare(given: list[float | str | None], answer: Numbers | str, tolerance: float) -> list[bool | None]:
+def _compare(given: list[Readings], answer: Numbers | str, tolerance: float) -> list[bool | None]:
     def same(mine: float | str, right: float | str) -> bool:
         if isinstance(mine, str) or isinstance(right, str):
             return mine == right
         return abs(mine - right) <= tolerance + 1e-9
 
-    return [
-        None if mine is None else same(mine, right) for mine, right in zip(given, _cells(answer), strict=True)
-    ]
+    cells = zip(given, _cells(answer), strict=True)
+    return [any(same(each, right) for each in mine) if mine else None for mine, right in cells]
 
 
 def _cells(answer: Numbers | str) -> list[float | str]:

@@ -3,12 +3,21 @@
 import math
 import re
 import unicodedata
+from contextlib import suppress
 
 from headscope.model.errors import InputError
 
 _TERM = re.compile(r"([+-]?)(√|sqrt)?((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,2})?)")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,'’_ ])\d{3}(\1\d{3})*")
 _SIGNS = str.maketrans({"−": "-", "–": "-", "⁄": "/", "÷": "/", "٫": ".", "(": None, ")": None})
+
+
+def readings(text: str, *, whole: bool) -> set[float]:
+    """As a count, 1.000 is a thousand to some students and one to others, so it is taken as either."""
+    found = {read_number(text, whole=whole)}
+    with suppress(InputError):
+        found.add(read_number(text))
+    return found
 
 
 def read_number(text: str, *, whole: bool = False) -> float:

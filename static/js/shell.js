@@ -1,6 +1,6 @@
 // The header that every page shares, and the bar of a tab that presents or follows.
 
-import { following, hosting, presenting } from "headscope/classroom/roles.js";
+import { following, hosting, presenting, takenOver } from "headscope/classroom/roles.js";
 import { currentTheme, DARK } from "headscope/ui/theme.js";
 
 document.querySelector("#theme")?.addEventListener("click", () => {
@@ -12,5 +12,5 @@ document.querySelector("#theme")?.addEventListener("click", () => {
 const lectern = () => import("headscope/classroom/lectern.js");
 document.querySelector("#present")?.addEventListener("click", async () => (await lectern()).present(true));
 
-if (presenting.get() || hosting.get()) lectern();
-else if (following.get()) import("headscope/classroom/follower.js");
+if (following.get()) import("headscope/classroom/follower.js");
+else if (presenting.get() || hosting.get() || takenOver.get()) lectern();

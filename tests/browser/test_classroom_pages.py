@@ -62,6 +62,98 @@ def test_follow_detach_and_rejoin(visit, server):
     expect(student.get_by_text("The class has ended.")).to_be_visible()
 
 
+def status(student):
+    return student.get_by_label("Class").get_by_role("status")
+
+
+def test_following_is_shown_only_when_it_is_true(visit, server):
+    lecturer, student = start_class(visit)
+    lecturer.goto(f"{server.url}/learn/masks")
+    text = student.get_by_label("Text").first
+    text.fill("typed and never run")
+    student.get_by_role("button", name="Rejoin").click()
+    expect(text).to_have_value(re.compile("^The customer"))
+
+    text.fill("my own words")
+    text.press("Enter")
+    student.wait_for_url("**own*")
+    student.get_by_role("button", name="Rejoin").click()
+    expect(status(student)).to_have_text("Following the lecturer")
+    student.go_back()
+    expect(status(student)).to_have_text("On your own")
+    student.get_by_role("button", name="Rejoin").click()
+    student.reload()
+    expect(status(student)).to_have_text("Following the lecturer")
+    student.goto(f"{server.url}/learn/scaling")
+    expect(status(student)).to_have_text("On your own")
+
+    newer = type(lecturer)(lecturer.context.new_page())
+    newer.goto(f"{server.url}/teach")
+    newer.get_by_role("button", name="Start a class").click()
+    expect(lecturer.get_by_label("Presenter")).to_contain_text("Another tab has taken over")
+    newer.goto(server.url + LESSON)
+    student.get_by_role("button", name="Rejoin").click()
+    expect(box(student)).to_have_value("1")
+    lecturer.get_by_role("button", name="Present from this one").click()
+    student.wait_for_url("**/learn/masks*")
+    expect(newer.get_by_label("Presenter")).to_contain_text("Another tab has taken over")
+
+
+def test_phones_follow_training_and_solutions_and_keep_their_own_exercise(visit, server):
+    lecturer, student = start_class(visit)
+    student.goto(f"{server.url}/learn/exercises/additive?seed=mine")
+    student.idle().locator(".question input").first.fill("42")
+    lecturer.goto(f"{server.url}/learn/exercises/additive?seed=board")
+    student.get_by_role("button", name="Rejoin").click()
+    lecturer.idle().get_by_text("Worked solution").nth(1).click()
+    expect(student.locator(".solution").nth(1)).to_be_visible()
+    expect(student.locator("#earlier")).to_contain_text("mine")
+
+    lecturer.goto(f'{server.url}/train#task=reverse&changes={{"length":4,"steps":30}}')
+    lecturer.idle().press_button("Train")
+    for each in (lecturer, student):
+        expect(each.locator("article [role=status]")).to_have_text("Done")
+    assert student.idle().plotted(".attention")["z"] == lecturer.idle().plotted(".attention")["z"]
+    expect(status(student)).to_have_text("Following the lecturer")
+
+    student.goto(f"{server.url}/learn/exercises/additive")
+    expect(student.locator(".question input").first).to_have_value("42")
+
+
+def test_the_class_answers_a_check_and_guesses_where_a_word_looks(visit, server):
+    lecturer, first = start_class(visit)
+    second = visit(
+        lecturer.locator("main .join-link").inner_text().removeprefix(server.url), phone=True, wait=False
+    )
+    lecturer.goto(f"{server.url}/learn/scaling")
+    lecturer.idle().press_button("Ask the class")
+    for student, choices in ((first, (0, 1)), (second, (1,))):
+        expect(student.get_by_text("Answers are anonymous")).to_be_visible()
+        for choice in choices:
+            student.get_by_role("radio").nth(choice).check()
+    expect(lecturer.locator(".poll")).to_contain_text("2 answers")
+    expect(first.locator(".option p:visible")).to_have_count(0)
+    lecturer.press_button("Show the answers")
+    expect(lecturer.locator(".option output")).to_have_text(["0% (0)", "100% (2)", "0% (0)"])
+    expect(first.locator(".option.right p")).to_be_visible()
+
+    lecturer.goto(f"{server.url}/#model=tiny-encoder&layer=1&head=0")
+    lecturer.idle().get_by_role("button", name="Ask the class").click()
+    for student, word in ((first, "trophy"), (second, "suitcase")):
+        student.get_by_role("button", name=word).click()
+        assert "%" not in student.locator("main").inner_text()
+    expect(lecturer.locator(".guess")).to_contain_text("2 answers")
+    assert (first.serious_violations(), first.overflows()) == ([], False)
+    lecturer.press_button("Show the answers")
+    expect(lecturer.locator(".class-side li", has_text="suitcase")).to_contain_text("50%")
+    share = lecturer.locator(".sides li", has_text="trophy").last.inner_text().split()[-1]
+    expect(first.locator(".guess")).to_contain_text(f"You said “trophy”, which gets {share}")
+    expect(status(first)).to_have_text("Following the lecturer")
+    expect(lecturer.press_button("Back to the explorer").locator(".finding h2")).to_have_text(
+        f"it → trophy: {share}"
+    )
+
+
 def test_a_class_outlives_its_server(visit):
     with serving() as first:
         lecturer, student = start_class(visit, url=first.url)
@@ -117,8 +209,19 @@ def test_saved_views_travel_by_file_and_by_link(visit, server):
     by_file.get_by_role("button", name="Present these").click()
     expect(by_file.locator(".step:visible h3")).to_have_text("Mix the values")
     by_file.get_by_text("1 of 2").wait_for()
-    by_file.keyboard.press("PageDown")
+    by_file.idle().keyboard.press("PageDown")
     expect(by_file.get_by_label("Text", exact=True)).to_have_value("the box was big")
+    by_file.get_by_text("2 of 2").wait_for()
+    by_file.set_viewport_size({"width": 1440, "height": 500})
+    by_file.idle().keyboard.press("PageDown")
+    assert by_file.evaluate("() => scrollY") > 300
+    by_file.get_by_role("link", name="Lessons").click()
+    by_file.get_by_role("button", name="Next").wait_for()
+    expect(by_file.get_by_text("2 of 2")).to_have_count(0)
+
+    more = {"format": "headscope-views", "version": 1, "views": [{"title": "New", "view": "/long"}]}
+    by_file.goto(f"{server.url}/teach#views={json.dumps(more)}")
+    expect(by_file.locator(".saved-views li")).to_have_count(3)
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,12 @@
 import json
+import re
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from headscope.app.classroom.course import lessons
-from headscope.model.lessons.kinds import exercise
+from headscope.model.lessons.kinds import KINDS, exercise
 from support import BERT
 
 
@@ -113,3 +114,15 @@ def test_worksheets_from_the_form(visit):
     assert page.serious_violations() == []
     page.get_by_role("link", name="The answer key").click()
     expect(page.locator(".worksheet").first.locator(".solution")).to_have_count(30)
+
+
+@pytest.mark.parametrize(
+    "kinds", [["family"], ["components", "diagram", "additive"], list(KINDS)[:5], list(KINDS)]
+)
+@pytest.mark.parametrize("paper", ["A4", "Letter"])
+def test_each_students_sheets_stand_alone_when_printed_on_both_sides(visit, kinds, paper):
+    page = visit(f"/learn/worksheets?students=3&kind={'&kind='.join(kinds)}")
+    printed = page.pdf(format=paper, margin=dict.fromkeys(("top", "right", "bottom", "left"), "10mm"))
+    named = page.locator(".worksheet").last.locator("h3, .new-page").all_text_contents()
+    assert (len(re.findall(rb"/Type /Page\b", printed)), len(named) % 2) == (3 * len(named), 0)
+    assert all("class-3" in each for each in named)

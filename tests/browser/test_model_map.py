@@ -70,6 +70,7 @@ def test_each_question_shows_and_exports_the_models_numbers(visit, api):
 def test_a_clicker_steps_from_the_encoder_to_the_output(visit):
     text = "translate English to German: The door is red."
     page = visit(model=T5, text=text, tab="model", kind="cross", dark=True).press_button("Present")
+    page.get_by_role("button", name="Stop presenting").wait_for()
     places = []
     for _ in range(15):
         page.keyboard.press("PageDown")

@@ -46,6 +46,15 @@ def test_runs_overlay_and_a_download_opens_in_the_explorer(visit, tmp_path):
     expect(explorer.get_by_label("Model", exact=True)).to_contain_text("Trained: Reverse")
 
 
+def test_no_run_is_removed_but_by_its_owner(visit):
+    page = visit("/train", task="reverse", changes={"length": 2, "steps": 2})
+    for count in range(1, 6):
+        finished(page.press_button("Train"), count)
+    page.press_button("Positions off")
+    expect(page.locator("article")).to_have_count(7)
+    expect(page.locator(".curves")).to_contain_text("the last 4 of 7 runs")
+
+
 def test_stopping_keeps_the_model_and_text_stays_text(visit):
     page = visit("/train", task="text", changes={"steps": 3000})
     page.get_by_label("Text", exact=True).fill("too short")

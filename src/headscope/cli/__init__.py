@@ -9,12 +9,13 @@ from headscope.cli.call import call
 from headscope.cli.examples import experiment, export
 from headscope.cli.experiments import scan, sweep, why
 from headscope.cli.models import models
+from headscope.cli.publish import publish
 from headscope.cli.serve import serve
 from headscope.cli.show import show
 from headscope.cli.train import train
 
 cli = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (serve, show, why, sweep, scan, experiment, export, call, train, models):
+for command in (serve, show, why, sweep, scan, experiment, export, call, train, publish, models):
     cli.command()(command)
 
 

@@ -1,5 +1,6 @@
 import os
 import socket
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -56,12 +57,13 @@ def serve(
     with explained():
         settings = Settings(**flags)
 
-    from headscope.app.classroom import welcome
+    from headscope.app.classroom import kept_key, welcome
     from headscope.app.http.listening import listen
     from headscope.app.server import create_app
 
     with explained():
         app = create_app(settings)
+        key = kept_key(Path(typer.get_app_dir("headscope"))) if settings.classroom else None
     try:
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
         listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
@@ -72,6 +74,6 @@ def serve(
     shown = f"[{settings.host}]" if family == socket.AF_INET6 else settings.host
     port = listener.getsockname()[1]
     typer.echo(f"Headscope is at http://{shown}:{port}  (Ctrl+C stops it)")
-    if settings.classroom:
-        typer.echo(welcome(app, port))
+    if key:
+        typer.echo(welcome(app, port, key))
     listen(app, settings, listener)

@@ -36,6 +36,10 @@ class HeadGrid extends HTMLElement {
     () => this.clientWidth !== this.#layout.width && this.#paint(this.clientWidth),
   );
 
+  get tiles() {
+    return this.#sheet?.tiles ?? [];
+  }
+
   /** @param {Sheet} sheet */
   set sheet(sheet) {
     if (sheet === this.#sheet) return;

@@ -1,3 +1,4 @@
+import "headscope/charts/library.js";
 import { FONT, LIGHT } from "headscope/ui/theme.js";
 import { html, render, svg } from "lit-html";
 

@@ -1,9 +1,18 @@
 // The lecturer's bar: present mode, the clicker, saved views and the size of the class.
 
-import { room } from "headscope/classroom/host.js";
+import { openRoom, room } from "headscope/classroom/host.js";
 import { invitation } from "headscope/classroom/invitation.js";
-import { addBar, currentView, goTo, isPrivate, onViewChange, ROOT } from "headscope/classroom/place.js";
-import { hosting, playing, presenting, savedViews } from "headscope/classroom/roles.js";
+import {
+  addBar,
+  currentView,
+  goTo,
+  isPrivate,
+  onViewChange,
+  pageOf,
+  ROOT,
+} from "headscope/classroom/place.js";
+import { hosting, playing, presenting, roomKey, savedViews, takenOver } from "headscope/classroom/roles.js";
+import { PUBLISHED } from "headscope/core/published.js";
 import { html, nothing, render } from "lit-html";
 
 /** What clickers send. @type {Record<string, number>} */
@@ -28,16 +37,26 @@ export function play(index) {
   playing.set(index);
   present(true);
   goTo(saved.view);
+  scrollTo(0, 0);
 }
 
-/** A step that is taller than the screen is scrolled through before it is left. @param {number} by */
+function leaveList() {
+  playing.set(-1);
+  draw();
+}
+
+/** What is taller than the screen is scrolled through before it is left. @param {number} by */
 function move(by) {
-  if (playing.get() >= 0) return play(playing.get() + by);
-  const stepper = document.querySelector("[data-stepper]");
+  const at = playing.get();
+  const stepper = at < 0 && document.querySelector("[data-stepper]");
   if (stepper) return void stepper.dispatchEvent(new CustomEvent("step", { detail: by }));
   const hidden = by > 0 ? page.scrollHeight - innerHeight - scrollY : scrollY;
-  if (hidden > 40) scrollBy(0, by * innerHeight * 0.75);
-  else dispatchEvent(new CustomEvent("headscope:step", { detail: by }));
+  if (hidden > 40) return scrollBy(0, by * innerHeight * 0.75);
+  // A question to the class is answered before the lecturer moves on.
+  if (by > 0 && !dispatchEvent(new Event("headscope:reveal", { cancelable: true }))) return;
+  if (at < 0) dispatchEvent(new CustomEvent("headscope:step", { detail: by }));
+  else if (at + by < savedViews.get().length) play(at + by);
+  else leaveList();
 }
 
 function saveView() {
@@ -52,20 +71,22 @@ function draw() {
   const [views, at, on] = [savedViews.get(), playing.get(), presenting.get()];
   const saved = views.some(({ view }) => view === currentView());
   const { followers, trouble, invitation: invited } = room.state;
-  bar.hidden = !on && !hosting.get();
+  bar.hidden = !on && !hosting.get() && !takenOver.get();
   const steps = html`<button aria-label="Previous" @click=${() => move(-1)}>←</button>
     <button aria-label="Next" @click=${() => move(1)}>→</button>
-    ${views[at] ? html`<span class="caption">${at + 1} of ${views.length}: ${views[at].title}</span>` : nothing}`;
+    ${views[at] ? html`<span class="caption">${at + 1} of ${views.length}: ${views[at].title}</span><button class="link" @click=${leaveList}>Leave the list</button>` : nothing}`;
   render(
     html`${on ? steps : nothing}
       <p role="status">${
         hosting.get()
           ? html`<i class="lamp ${trouble ? "" : "on"}"></i>${trouble || `${followers} connected`}`
-          : nothing
+          : takenOver.get()
+            ? html`Another tab has taken over the class. <button @click=${() => openRoom(roomKey.get())}>Present from this one</button>`
+            : nothing
       }</p>
       ${invited ? html`<button popovertarget="invitation">Join link</button><div id="invitation" class="card" popover>${invitation(invited)}</div>` : nothing}
-      ${isPrivate() ? nothing : html`<button ?disabled=${saved} @click=${saveView}>${saved ? "Saved" : "Save view"}</button>`}
-      <a href="${ROOT}/learn">Lessons</a><a href="${ROOT}/teach">Views and class</a>
+      ${isPrivate() || PUBLISHED ? nothing : html`<button ?disabled=${saved} @click=${saveView}>${saved ? "Saved" : "Save view"}</button>`}
+      ${PUBLISHED ? html`<a href="${ROOT}/index.html">Lessons</a>` : html`<a href="${ROOT}/learn">Lessons</a><a href="${ROOT}/teach">Views and class</a>`}
       <button @click=${() => present(!on)}>${on ? "Stop presenting" : "Start presenting"}</button>`,
     bar,
   );
@@ -82,6 +103,8 @@ addEventListener("keydown", (event) => {
   } else if (!inField && ["b", "."].includes(event.key)) page.classList.toggle("blank");
 });
 
+// The clicker belongs to the list only on the page of the view that is being shown.
+if (pageOf(savedViews.get()[playing.get()]?.view ?? "") !== pageOf(currentView())) playing.set(-1);
 room.subscribe(draw);
 onViewChange(draw);
 draw();

@@ -7,10 +7,13 @@ export const currentView = () => location.pathname.slice(ROOT.length) + location
 /** Pages that hold a secret or an answer key are never sent to a class or saved. */
 export const isPrivate = () => document.querySelector("[data-private]") !== null;
 
-/** @param {string} view */
-export function goTo(view) {
+/** Without its fragment. @param {string} view */
+export const pageOf = (view) => view.split("#")[0];
+
+/** @param {string} view @param {{afresh?: boolean}} [options] `afresh` also drops what was typed into that very view. */
+export function goTo(view, { afresh = false } = {}) {
   const url = new URL(ROOT + view, location.href);
-  if (url.origin !== location.origin || view === currentView()) return;
+  if (url.origin !== location.origin || (view === currentView() && !afresh)) return;
   if (url.pathname !== location.pathname || url.search !== location.search) return location.replace(url);
   history.replaceState(null, "", url);
   dispatchEvent(new PopStateEvent("popstate"));

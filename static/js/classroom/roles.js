@@ -6,10 +6,18 @@ export const presenting = kept(sessionStorage, "presenting", false);
 export const hosting = kept(sessionStorage, "hosting", /** @type {RoomKey | null} */ (null));
 export const following = kept(sessionStorage, "following", "");
 export const detached = kept(sessionStorage, "detached", false);
+/** The page that the lecturer last sent this tab to. On any other, the student has gone their own way. */
+export const sentTo = kept(sessionStorage, "sent", "");
 /** The place in the list of saved views, or -1 while the list is not being played. */
 export const playing = kept(sessionStorage, "playing", -1);
 /** What the class was last sent, which it keeps while the lecturer is on a private page. */
 export const lastShown = kept(sessionStorage, "shown", "/learn");
+
+/** Whether this tab lost its class to a newer one. */
+export const takenOver = kept(sessionStorage, "taken", false);
+
+/** Short and random, for whatever must be told apart but not named. */
+export const randomId = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
 
 export const savedViews = kept(localStorage, "views", /** @type {SavedView[]} */ ([]));
 /** Outlives the tab, so that the same join link works next week. */

@@ -28,7 +28,12 @@ function keep(views, message) {
 function open(text) {
   try {
     const views = readDeck(text);
-    keep(views, `Opened ${plural(views.length, "view")}.`);
+    const own = savedViews.get();
+    const added = views.filter(({ view }) => !own.some((each) => each.view === view));
+    const message = own.length
+      ? `Added ${plural(added.length, "view")} after your own.`
+      : `Opened ${plural(views.length, "view")}.`;
+    keep([...own, ...added], message);
   } catch (error) {
     fail(/** @type {Error} */ (error));
   }

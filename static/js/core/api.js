@@ -1,3 +1,5 @@
+import { computedAhead, PUBLISHED } from "headscope/core/published.js";
+
 const NDJSON = "application/x-ndjson";
 const RETRIES = 8;
 
@@ -43,7 +45,8 @@ const unreachable = () =>
 
 /** Any call of the API. Whatever goes wrong is thrown as an ApiError. @param {string} path @param {RequestInit} [options] */
 export async function call(path, options) {
-  const response = await fetch(`${API}/${path}`, options).catch(() => Promise.reject(unreachable()));
+  const asking = PUBLISHED ? computedAhead(path, options) : fetch(`${API}/${path}`, options);
+  const response = await asking.catch(() => Promise.reject(unreachable()));
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
   if (!problem.detail && response.status > 501) throw unreachable();

@@ -88,7 +88,7 @@ function remedy(context, code, shown) {
   if (code === "download_failed" && !state.media)
     return html`<span class="toolbar">${wayOut(context, code)}
       <button @click=${() => switchModel(context, catalogue.fallback)}>Use a built-in model</button></span>`;
-  const refused = code === "bad_input" || code === "unsupported";
+  const refused = ["bad_input", "unsupported", "left_out"].includes(code);
   return refused && shown
     ? html`<button @click=${() => set(shown.state)}>Go back</button>`
     : wayOut(context, code);

@@ -1,3 +1,5 @@
+import { askButton, guessView } from "headscope/classroom/guess.js";
+import { poll } from "headscope/classroom/poll.js";
 import { mirrorInUrl } from "headscope/core/link.js";
 import { mount } from "headscope/core/mount.js";
 import { fetchCatalogue } from "headscope/core/startup.js";
@@ -16,7 +18,14 @@ const missing = !location.hash && !listingOf(catalogue, catalogue.default)?.down
 const notice = missing ? standIn(catalogue, defaults, () => page.redraw()) : undefined;
 const page = mount(/** @type {HTMLElement} */ (document.querySelector("main")), store, (page) => {
   const context = { ...page, catalogue };
-  return html`${notice?.(context)}${view(context)}`;
+  if (page.state.guess) return guessView(context);
+  return html`${notice?.(context)}${askButton(context)}${view(context)}`;
+});
+poll.subscribe(page.redraw);
+addEventListener("headscope:reveal", (event) => {
+  if (store.state.guess !== "asking") return;
+  event.preventDefault();
+  store.set({ guess: "shown" });
 });
 mirrorInUrl(store, defaults, ALWAYS_IN_LINK, page);
 if (missing) store.set({ model: catalogue.fallback }, { replace: true });

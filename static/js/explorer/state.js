@@ -61,6 +61,9 @@ export const DEFAULTS = {
   routes: 12,
   link: /** @type {Partial<Link>} */ ({}),
   stepping: false,
+
+  // A question to the class about the selected word: "asking", and then "shown".
+  guess: "",
 };
 
 export const ALWAYS_IN_LINK = ["model", "text", "layer", "head"];

@@ -82,7 +82,9 @@ export function answered({ retry }, { value, error, pending }, view) {
   if (error)
     return problem(
       error,
-      error.code === "bad_input" ? nothing : html`<button @click=${retry}>Try again</button>`,
+      ["bad_input", "left_out"].includes(error.code)
+        ? nothing
+        : html`<button @click=${retry}>Try again</button>`,
     );
   return pending ? html`<div class="placeholder"></div>` : nothing;
 }

@@ -1,20 +1,30 @@
 // The server draws an exercise and marks it. This sends what is typed, and keeps it in the browser.
 
 import { kept } from "headscope/classroom/kept.js";
+import { poll } from "headscope/classroom/poll.js";
 import { post } from "headscope/core/api.js";
+import { mirrorInUrl } from "headscope/core/link.js";
+import { PUBLISHED } from "headscope/core/published.js";
+import { Store } from "headscope/core/store.js";
 import { finish } from "headscope/learn/progress.js";
+import { html, render } from "lit-html";
 
 /** @typedef {Api.Mark | {verdict: "unmarked", cells: [], hint: string}} Mark */
 
+const UNMARKED =
+  "Marking typed answers needs the running Headscope program. Compare yours with the worked solution.";
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 const { kind, seed } = main.dataset;
 const forms = [...main.querySelectorAll("form")].filter((form) => form.matches(".question"));
 const lastSeed = kept(localStorage, `seed.${kind}`, "");
-const work = kept(
-  localStorage,
-  `work.${kind}.${seed}`,
-  /** @type {Record<string, {typed: string[], mark?: Mark}>} */ ({}),
-);
+/** @param {string} [seed] */
+const workOn = (seed) =>
+  kept(
+    localStorage,
+    `work.${kind}.${seed}`,
+    /** @type {Record<string, {typed: string[], mark?: Mark}>} */ ({}),
+  );
+const work = workOn(seed);
 
 /** @param {string} seed */
 const linkTo = (seed) => `?${new URLSearchParams({ seed })}`;
@@ -33,6 +43,12 @@ function typedIn(form) {
 /** @param {HTMLFormElement} form @param {Mark} [mark] */
 function record(form, mark) {
   work.set({ ...work.get(), [form.id]: { typed: typedIn(form), mark } });
+  lastSeed.set(seed ?? "");
+  show(form, mark);
+}
+
+/** @param {HTMLFormElement} form @param {Mark} [mark] */
+function show(form, mark) {
   form.dataset.verdict = mark?.verdict ?? "";
   const lead = { right: "Right.", wrong: "Not yet. " }[form.dataset.verdict] ?? "";
   /** @type {HTMLElement} */ (form.querySelector("[role=status]")).textContent = lead + (mark?.hint ?? "");
@@ -53,7 +69,12 @@ async function check(form) {
   main.ariaBusy = "true";
   const mark = await post("mark", { kind, seed, answers: { [form.id]: typed } }).then(
     (reply) => /** @type {Api.Marks} */ (reply).marks[form.id],
-    (error) => /** @type {Mark} */ ({ verdict: "unmarked", cells: [], hint: error.message }),
+    ({ code, message }) =>
+      /** @type {Mark} */ ({
+        verdict: "unmarked",
+        cells: [],
+        hint: code === "left_out" ? UNMARKED : message,
+      }),
   );
   if (JSON.stringify(typed) === JSON.stringify(typedIn(form))) record(form, mark);
   main.ariaBusy = "false";
@@ -65,7 +86,7 @@ for (const form of forms) {
     if (box.type === "radio") box.checked = box.value === typed[0];
     else box.value = typed[index] ?? "";
   });
-  record(form, mark);
+  show(form, mark);
   form.addEventListener("input", () => record(form));
   form.addEventListener("submit", (event) => {
     event.preventDefault();
@@ -74,7 +95,43 @@ for (const form of forms) {
 }
 main.querySelector("#another")?.addEventListener("click", () => location.assign(linkTo(freshSeed())));
 
+/** The seeds of this kind that the student has worked on, so that none is lost behind a newer one. */
+function listEarlierSeeds() {
+  const prefix = `headscope.work.${kind}.`;
+  const others = Object.keys(localStorage)
+    .filter((name) => name.startsWith(prefix))
+    .map((name) => name.slice(prefix.length))
+    .filter(
+      (each) => each !== seed && Object.values(workOn(each).get()).some(({ typed }) => typed.some(Boolean)),
+    );
+  const links = others.sort().map((each) => html` <a href=${linkTo(each)}>${each}</a>`);
+  if (links.length)
+    render(
+      html`You have also worked on:${links}`,
+      /** @type {HTMLElement} */ (main.querySelector("#earlier")),
+    );
+}
+
+/** The worked solutions that are open are in the link, so that a class sees those that its lecturer opens. */
+function linkSolutions() {
+  const defaults = { solutions: /** @type {string[]} */ ([]) };
+  const store = new Store(defaults);
+  const solutions = forms.map((form) => /** @type {HTMLDetailsElement} */ (form.querySelector("details")));
+  const opened = () => forms.filter((_, at) => solutions[at].open).map(({ id }) => id);
+  for (const each of solutions) each.ontoggle = () => store.set({ solutions: opened() }, { replace: true });
+  store.subscribe((state) => {
+    solutions.forEach((each, at) => {
+      const open = state.solutions.includes(forms[at].id);
+      if (open && !each.open) each.scrollIntoView({ block: "center" });
+      each.open = open;
+    });
+  });
+  mirrorInUrl(store, defaults, []);
+}
+
 if (seed) {
-  lastSeed.set(seed);
+  if (!poll.state.follows) lastSeed.set(seed); // a lecturer's seed does not replace a student's own
+  if (!PUBLISHED) listEarlierSeeds();
+  linkSolutions();
   main.ariaBusy = "false";
 } else location.replace(linkTo(lastSeed.get() || freshSeed()));

@@ -6,15 +6,16 @@ import { listingOf } from "headscope/explorer/scene.js";
 import { same } from "headscope/learn/controls.js";
 import { problem } from "headscope/ui/feedback.js";
 import { bytes } from "headscope/ui/format.js";
-import { html } from "lit-html";
+import { html, nothing } from "lit-html";
 
 /**
  * @param {HTMLElement} element
  * @param {Store<LessonState>} lesson
  * @param {number} step The one that holds this figure.
  * @param {Catalogue} catalogue
+ * @param {Page<Json>["send"]} [send]
  */
-export async function mountFigure(element, lesson, step, catalogue) {
+export async function mountFigure(element, lesson, step, catalogue, send) {
   const { id = "", module } = element.dataset;
   const options = JSON.parse(element.dataset.options ?? "{}");
   /** @type {FigureModule} */
@@ -39,20 +40,32 @@ export async function mountFigure(element, lesson, step, catalogue) {
     lesson.set({ step, [id]: Object.fromEntries(changed) }, how);
   };
 
-  const mounted = mount(element, store, (page) => {
+  /** @param {Page<Json>} page */
+  const view = (page) => {
     /** @type {Set<Listing>} */
     const missing = new Set();
-    /** Nothing is downloaded until someone agrees to it. @type {typeof page.use} */
-    const use = (path, body, basis) => {
-      const model = listingOf(catalogue, String(body.model));
-      if (!model || model.downloaded || lesson.state.download.includes(model.name))
-        return page.use(path, body, basis);
-      missing.add(model);
-      return { pending: false, partials: [] };
+    let leftOut = false;
+    /** Nothing is downloaded until someone agrees to it. @template T @param {Parameters<typeof page.use>} request @returns {Answer<T>} */
+    const use = (...request) => {
+      const model = listingOf(catalogue, String(request[1].model));
+      if (model && !model.downloaded && !lesson.state.download.includes(model.name)) {
+        missing.add(model);
+        return { pending: false, partials: [] };
+      }
+      /** @type {Answer<T>} */
+      const answer = page.use(...request);
+      leftOut ||= answer.error?.code === "left_out";
+      return answer;
+    };
+    const restart = () => {
+      page.note({ drafts: {}, pairing: false });
+      set(defaults);
     };
     const body = figure.view({ ...page, set, use, catalogue, options });
-    return html`${[...missing].map((model) => offer(model, lesson))}${body}`;
-  });
+    return html`${[...missing].map((model) => offer(model, lesson))}${body}
+      ${leftOut ? html`<div class="left-out"><button @click=${restart}>Back to the lesson's own example</button></div>` : nothing}`;
+  };
+  const mounted = mount(element, store, view, send);
   let agreed = lesson.state.download;
   lesson.subscribe(({ download }) => {
     if (!same([store.state, agreed], [linked(), download])) store.set(linked());

@@ -4,8 +4,8 @@ import { presenting } from "headscope/classroom/roles.js";
 import { fromFragment, mirrorInUrl } from "headscope/core/link.js";
 import { fetchCatalogue } from "headscope/core/startup.js";
 import { Store } from "headscope/core/store.js";
+import { mountCheck } from "headscope/learn/check.js";
 import { mountFigure } from "headscope/learn/figure.js";
-import { finish } from "headscope/learn/progress.js";
 import { clamp } from "headscope/ui/format.js";
 
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
@@ -13,7 +13,7 @@ const steps = [...main.querySelectorAll(".step")];
 const figures = /** @type {HTMLElement[]} */ ([...main.querySelectorAll(".figure")]);
 const changes = Object.fromEntries(figures.map(({ dataset }) => [dataset.id, {}]));
 /** @type {LessonState} */
-const defaults = { step: 0, download: [], ...changes };
+const defaults = { step: 0, revealed: false, download: [], ...changes };
 const lesson = new Store(fromFragment(location.hash, defaults));
 const current = () => clamp(lesson.state.step, steps.length - 1);
 
@@ -39,7 +39,8 @@ addEventListener("headscope:step", (event) => {
   reveal();
 });
 
-main.querySelector(".option.right")?.addEventListener("change", () => finish(main.dataset.lesson ?? ""));
+const check = main.querySelector(".check-yourself");
+if (check) mountCheck(check, steps.indexOf(check), main.dataset.lesson ?? "", lesson);
 
 const catalogue = await fetchCatalogue();
 const mounted = await Promise.all(

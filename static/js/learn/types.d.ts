@@ -1,5 +1,5 @@
 /** What a figure changed from its defaults is kept in the lesson's link, under the figure's id. */
-type LessonState = { step: number; download: string[] } & Json;
+type LessonState = { step: number; revealed: boolean; download: string[] } & Json;
 
 /** What a figure's view is given: a page of its own, and the keywords from the lesson's template. */
 interface FigurePage<S, O = Json> extends Page<S> {

@@ -12,6 +12,7 @@ import { arrow } from "headscope/ui/controls.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";
 import { clamp, largest, number, percent, range, shorten } from "headscope/ui/format.js";
 import { colorscale } from "headscope/ui/theme.js";
+import { heatmapTab } from "headscope/views/heatmap.js";
 import { html } from "lit-html";
 
 const SPECTROGRAM = 110;
@@ -206,10 +207,11 @@ export const clipTab = {
       ? whenReady(askSeen(scene), (seen) =>
           whenReady(ask(scene, seen).answer, (map) => view(scene, seen, map)),
         )
-      : html`<p class="empty">Tokens meet seconds in cross-attention. Choose Cross, or see this kind under Heatmap.</p>`,
+      : heatmapTab.view(scene), // tokens meet seconds only in cross-attention
   shown(scene) {
+    if (scene.kind !== "cross") return heatmapTab.shown(scene);
     const seen = askSeen(scene).value;
-    if (!seen || scene.kind !== "cross") return;
+    if (!seen) return;
     const { body, answer } = ask(scene, seen);
     const map = answer.value;
     if (!map?.labels.rows.length || answer.pending) return;

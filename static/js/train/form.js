@@ -1,7 +1,7 @@
 // The task, the architecture and the settings.
 
 import { applies, COMPARISONS, changesOf, labelOf, NETWORKS, networkOf } from "headscope/train/recipes.js";
-import { isLive, remove, train, upload } from "headscope/train/runs.js";
+import { isLive, train, upload } from "headscope/train/runs.js";
 import { checkbox, draft, inputOf, numberBox, onSubmit, select, textBox } from "headscope/ui/controls.js";
 import { html, nothing } from "lit-html";
 
@@ -153,12 +153,11 @@ function switchTask(context, task, changes = {}) {
   context.set({ task, changes });
 }
 
-/** Trains a pair that differs in one thing, in place of the task's earlier runs. @param {TrainContext} context @param {(typeof COMPARISONS)[number]} comparison */
+/** Trains a pair that differs in one thing. @param {TrainContext} context @param {(typeof COMPARISONS)[number]} comparison */
 function compare(context, { task, both, change }) {
   const { bench, offers, offer } = context;
   const usual = (offers.find(({ recipe }) => recipe.task === task) ?? offer).recipe;
   switchTask(context, task, { ...both, ...change });
-  for (const run of bench.state.runs) if (run.recipe.task === task) remove(bench, run);
   for (const changes of [both, { ...both, ...change }]) {
     const recipe = { ...usual, ...changes };
     train(bench, recipe, labelOf(recipe, usual));

@@ -10,6 +10,7 @@ import {
   frameAt,
   lengthChart,
   lossChart,
+  MOST_CURVES,
 } from "headscope/train/charts.js";
 import { download, isLive, remove } from "headscope/train/runs.js";
 import { inputOf, numbered, segmented, select } from "headscope/ui/controls.js";
@@ -31,7 +32,9 @@ const runsOf = memo((/** @type {Training[]} */ runs, /** @type {string} */ task)
   runs.filter(({ recipe }) => recipe.task === task),
 );
 const chartsOf = memo((/** @type {Training[]} */ runs, /** @type {number} */ step) =>
-  [lossChart, accuracyChart, lengthChart].map((chart) => chart(runs, { step, legend: false })),
+  [lossChart, accuracyChart, lengthChart].map((chart) =>
+    chart(runs.slice(-MOST_CURVES), { step, legend: false }),
+  ),
 );
 const mapOf = memo(attentionChart);
 
@@ -54,7 +57,8 @@ export function results(context) {
       <div class="pair">${runs.map((run) => panel(context, run))}</div>
     </section>
     <section class="card curves" aria-label="Curves">
-      <ul class="legend">${runs.map((run) => html`<li>${swatch(theme, run)}${run.label}</li>`)}</ul>
+      <ul class="legend">${runs.slice(-MOST_CURVES).map((run) => html`<li>${swatch(theme, run)}${run.label}</li>`)}</ul>
+      ${caption([runs.length > MOST_CURVES && `These are the last ${MOST_CURVES} of ${runs.length} runs.`])}
       ${figure("Loss", "dotted on held-out examples", loss)}
       ${figure("Accuracy", ofText ? "next characters guessed" : "answers without a fault", accuracy)}
       ${ofText ? nothing : figure("Accuracy by length", "at the chosen step", byLength)}

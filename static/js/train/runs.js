@@ -14,18 +14,18 @@ const MAX_FILE_BYTES = 5_000_000;
 export const isLive = ({ status }) => status === "waiting" || status === "training";
 
 /**
- * A task keeps its last few runs, to be drawn over one another.
+ * A task keeps its runs until they are removed, and the last few are drawn over one another.
  * @param {BenchStore} bench
  * @param {Recipe} recipe
  * @param {string} label
+ * @param {boolean} [lecturers] Whether it repeats a run of the lecturer's.
  */
-export async function train(bench, recipe, label) {
-  const rivals = () => bench.state.runs.filter((run) => run.recipe.task === recipe.task);
-  const taken = rivals().map((run) => run.colour);
-  const colour = range(MOST_CURVES).find((each) => !taken.includes(each)) ?? taken[0];
+export async function train(bench, recipe, label, lecturers = false) {
+  const rivals = bench.state.runs.filter((run) => run.recipe.task === recipe.task).slice(1 - MOST_CURVES);
+  const colour = range(MOST_CURVES).find((each) => !rivals.some((run) => run.colour === each)) ?? 0;
   const abort = new AbortController();
   /** @type {Training} */
-  let run = { label, colour, recipe, abort, frames: [], status: "waiting", note: "" };
+  let run = { label, colour, recipe, lecturers, abort, frames: [], status: "waiting", note: "" };
   bench.set({ runs: [...bench.state.runs, run], step: -1, error: undefined });
 
   let drawn = 0;
@@ -37,7 +37,6 @@ export async function train(bench, recipe, label) {
   const onProgress = ({ partial }) => {
     const frame = /** @type {TrainingFrame | null} */ (partial);
     if (!frame) return;
-    if (rivals().length > MOST_CURVES) remove(bench, rivals()[0]); // only now, so that a refusal costs no run
     const earlier = run.frames.filter(({ step }) => step < frame.step); // a stream that is asked again starts again
     run = { ...run, status: "training", frames: [...earlier, frame] };
     if (performance.now() - drawn > REDRAW_MS) draw();

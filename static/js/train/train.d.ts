@@ -15,6 +15,7 @@ interface Curve {
 interface Training extends Curve {
   colour: number;
   recipe: Recipe;
+  lecturers: boolean;
   status: "waiting" | "training" | "done" | "stopped" | "diverged" | "failed";
   note: string;
   abort: AbortController;
@@ -24,6 +25,8 @@ interface Training extends Curve {
 type TrainState = {
   task: string;
   changes: Partial<Recipe>;
+  /** For a class: the lecturer's runs of this task, and which moment of them is shown. */
+  shown: { runs?: { changes: Partial<Recipe>; stopped: boolean }[] } & Partial<Omit<Bench, "runs">>;
 };
 
 /** What is being looked at. `step`, `layer` and `head` are -1 for the newest, the last and the mean. */

@@ -37,7 +37,7 @@ export function caption(sentences) {
 export function wayOut({ set, retry }, code) {
   if (code === "too_long")
     return html`<button @click=${() => set({ truncate: true })}>Cut it to fit</button>`;
-  return code === "bad_input" || code === "unsupported"
+  return ["bad_input", "unsupported", "left_out"].includes(code)
     ? nothing
     : html`<button @click=${retry}>Try again</button>`;
 }

@@ -1,6 +1,7 @@
 // In a saved file, requests are looked up among the answers that it carries.
 
 import { ApiError, decode } from "headscope/core/api.js";
+import { inflate } from "headscope/core/inflate.js";
 import { range } from "headscope/ui/format.js";
 
 const IGNORED = ["model", "text", "size", "format"];
@@ -17,10 +18,7 @@ export function askFile(answers) {
     const found = answers[JSON.stringify([path, fields.sort(([a], [b]) => (a < b ? -1 : 1))])];
     if (!found) throw leftOut();
     const bytes = new Blob([Uint8Array.from(atob(found), (character) => character.charCodeAt(0))]);
-    return decode(
-      await new Response(bytes.stream().pipeThrough(new DecompressionStream("deflate"))).arrayBuffer(),
-      body.format,
-    );
+    return decode(await inflate(bytes), body.format);
   }
 
   /** Every pair of tokens would be too many answers, but each is a few cells of the saved heads. @param {Json} body */

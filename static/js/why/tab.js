@@ -14,6 +14,15 @@ import { html, nothing } from "lit-html";
 
 const UNITS = { token: "Tokens", word: "Words", sentence: "Sentences", paragraph: "Paragraphs" };
 
+/** Those of which the text has more than one. @param {State} state @param {string} current */
+function unitsIn({ text, text_pair }, current) {
+  const whole = `${text}\n${text_pair}`.trim();
+  const has = { sentence: /[\p{Sentence_Terminal}\n].*\p{L}/su.test(whole), paragraph: whole.includes("\n") };
+  return Object.fromEntries(
+    Object.entries(UNITS).filter(([name]) => name === current || (Reflect.get(has, name) ?? true)),
+  );
+}
+
 /** @param {Scene} scene @returns {Json} */
 const bodyOf = ({ state }) => ({
   ...inputOf(state),
@@ -80,7 +89,7 @@ function heading({ run, state, set, saved }, result) {
   return html`<div class="toolbar">
     <h2>Why${result ? html` “<bdi>${shorten(result.outcome, 40)}</bdi>”${result.rival ? html` and not “<bdi>${result.rival}</bdi>”` : ""}` : " this answer"}?</h2>
     <span class="muted">${size}</span><span class="spacer"></span>
-    ${run.reads === "text" && !saved ? segmented("Sources", unit, UNITS, (unit) => set({ unit, source: -1 })) : nothing}
+    ${run.reads === "text" && !saved ? segmented("Sources", unit, unitsIn(state, unit), (unit) => set({ unit, source: -1 })) : nothing}
   </div>`;
 }
 

@@ -101,6 +101,74 @@ def test_the_worked_numbers_tell_the_story(api):
     assert [np.argmax(head["weights"], 1).tolist() for head in heads] == [[0, 1], [1, 0], [1, 1]]
 
 
+def test_what_typing_over_the_numbers_does(api):
+    def layer(lesson, **changes):
+        shown = state(lesson, "numbers")
+        return api(
+            "worked/layer",
+            **{name: shown[name] for name in ("x", "heads", "w_o", "w_c") if name in shown} | changes,
+        )
+
+    lesson = "queries-keys-values"
+    (head,), (playing, outside) = layer(lesson)["heads"], state(lesson, "numbers")["x"]
+    assert head["weights"][0][1] != pytest.approx(head["weights"][1][0], abs=0.1)
+    assert np.sum(layer(lesson, x=[[1000, 0, 1, 0], outside])["heads"][0]["weights"], 1) == pytest.approx(
+        [1, 1]
+    )
+    (other,) = layer(lesson, heads=[state(lesson, "numbers")["heads"][0] | {"w_v": np.eye(4).tolist()}])[
+        "heads"
+    ]
+    assert (other["weights"] == head["weights"], other["context"] == head["context"]) == (True, False)
+    assert np.argmax(layer(lesson, x=[playing, [0, 5, 1, 1]])["probabilities"][0]) == 1, "an adverb"
+
+    contexts = [np.array(each["context"]) for each in layer("many-heads")["heads"]]
+    without_first = [[0] * 4] * 4 + state("many-heads", "numbers")["w_o"][4:]
+    np.testing.assert_allclose(layer("many-heads")["output"], sum(contexts), atol=1e-5)
+    np.testing.assert_allclose(layer("many-heads", w_o=without_first)["output"], sum(contexts[1:]), atol=1e-5)
+
+
+def test_wide_keys_saturate_unless_they_are_scaled(api):
+    shown = api("worked/scaling", seed=0)
+    assert shown["unscaled"]["variance"] == pytest.approx(shown["widths"], rel=0.25)
+    assert shown["scaled"]["variance"] == pytest.approx([1] * len(shown["widths"]), rel=0.25)
+    assert shown["unscaled"]["gradient"][-1] < shown["scaled"]["gradient"][-1] / 5
+
+
+def test_far_positions_look_alike_again_only_with_few_hands(api):
+    wide, narrow = (
+        api("worked/sinusoids", width=width, positions=[*range(64)])["similarity"] for width in (64, 2)
+    )
+    assert max(wide[32:]) < 0.7 < wide[2]
+    assert narrow[6] > 0.95 < max(narrow[32:])
+
+
+@pytest.mark.parametrize(("title", "norm"), [("BERT", "after"), ("GPT-2", "before")])
+def test_the_block_has_its_norm_where_the_lesson_says_and_twelve_d_squared(api, title, norm):
+    assert (
+        api("routes", **only(INPUT, state("the-block", "norm", title)))["anatomy"]["stacks"][0]["norm"]
+        == norm
+    )
+    model = api("worked/anatomy", **only(INPUT, state("the-block", "count", title)))
+    (stack,), sizes = model["stacks"], {name: model[name] for name in ("width", "vocabulary")}
+    rule = api("worked/dimensions", **sizes, **{name: stack[name] for name in ("tokens", "heads", "layers")})
+    assert stack["matrices"] == 12 * model["width"] ** 2
+    assert 0.98 < rule["total"] / model["parameters"] < 1
+
+
+def test_generation_at_no_temperature_and_the_memory_of_its_cache(api, best):
+    shown = state("generation", "sampling")
+    drawn = [
+        api("run", **only(INPUT, shown), max_new_tokens=3, sampling={"temperature": 0, "seed": seed})
+        for seed in (0, 1)
+    ]
+    steps = drawn[0]["generation"]["steps"]
+    assert (drawn[0]["generation"]["text"], steps[0]["chosen"]["id"]) == (
+        drawn[1]["generation"]["text"],
+        best(shown)["id"],
+    )
+    assert steps[0]["cache_bytes"] < steps[1]["cache_bytes"] < steps[2]["cache_bytes"]
+
+
 def test_self_attention(links, best, weights):
     for adjective, noun in (("too big", "trophy"), ("too small", "suitcase")):
         shown = state("self-attention", "pronoun", adjective)
@@ -220,30 +288,41 @@ def test_beyond_text(api, weights):
     assert np.corrcoef(peaks, np.arange(len(peaks)))[0, 1] > 0.9
 
 
+def ranking(api, shown):
+    return api("heads", query=[shown["query"]], key=[shown["key"]], **only(INPUT, shown))["scores"]
+
+
 def test_what_a_heatmap_does_not_prove(api, links, best):
     lesson = "what-a-heatmap-does-not-prove"
     assert [links(state(lesson, "contrast", each))["it"] for each in ("too big", "too small")] == [
         "trophy"
     ] * 2
-    assert np.mean(api("heads", query=[9], key=[0], **only(INPUT, state(lesson, "sink")))["scores"]) > 0.5
+    assert np.median(ranking(api, state(lesson, "sink"))) > 0.5
     for adjective, noun in (("too big", "trophy"), ("too small", "suitcase")):
-        assert [links(state(lesson, "ablation", adjective, head=head))["it"] for head in (0, 1)] == [noun] * 2
+        assert [links(state(lesson, "ablation", adjective, f"Head 1.{head}"))["it"] for head in (0, 1)] == [
+            noun
+        ] * 2
         spared = best(state(lesson, "ablation", adjective, "Without 1.1"))
         assert (spared["label"], spared["probability"] > 0.99) == (noun, True)
     assert best(state(lesson, "ablation", "too big", "Without 1.0"))["label"] != "trophy"
 
     whole, without = (state(lesson, "objector", each) for each in ("Whole model", "Without 10.7"))
-    assert np.argmax(api("heads", query=[13], key=[1], **only(INPUT, whole))["scores"]) == 10 * 12 + 7
+    assert np.argmax(ranking(api, whole)) == 10 * 12 + 7
     assert best(whole)["label"] == best(without)["label"] == "Mary"
     assert best(without)["probability"] > best(whole)["probability"] + 0.1
 
 
-def test_attention_is_not_explanation(api):
+def test_attention_is_not_explanation(api, best):
+    looks = state("attention-is-not-explanation", "looks")
+    map = api("attention", **only(VIEW, looks))
+    row = sorted(zip(map["weights"][-1], (key["label"] for key in map["keys"]), strict=True), reverse=True)
+    assert [(word, round(100 * weight)) for weight, word in row[1:3]] == [("cellar", 13), ("garage", 10)]
+    assert (row[0][1], best(looks)["label"]) == ("Anna", "garage")
+
     shown = state("attention-is-not-explanation", "deleted")
     why = api("attribute", **only(INPUT, shown), unit=shown["unit"], answer=shown["why_answer"])
     fact, fuse_box = why["sources"]
-    found = (fuse_box["attention"], fact["attention"], why["probability"], fuse_box["probability_without"])
-    assert [round(100 * each) for each in found] == [19, 14, 48, 77]
+    assert [round(100 * each) for each in (why["probability"], fuse_box["probability_without"])] == [48, 77]
     assert fact["score"] > 0 > fuse_box["score"]
     asked = only(INPUT, state("attention-is-not-explanation", "ranked"))
     why = api("attribute", **asked)

@@ -13,7 +13,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from headscope.app import engine
-from headscope.app.classroom import rooms, welcome
+from headscope.app.classroom import kept_key, rooms
 from headscope.app.classroom.invitation import addresses
 from headscope.app.classroom.response_cache import ResponseCache
 from headscope.app.http.errors import BusyError
@@ -22,9 +22,9 @@ from headscope.app.settings import Settings
 from support import serving
 
 
-def steer(client, key, view, secret=None):
+def steer(client, key, view, secret=None, **more):
     headers = {"Authorization": f"Bearer {secret or key['secret']}"}
-    return client.put(f"/api/v1/rooms/{key['room']}", json={"view": view}, headers=headers)
+    return client.put(f"/api/v1/rooms/{key['room']}", json={"view": view, **more}, headers=headers)
 
 
 @contextmanager
@@ -44,7 +44,7 @@ def test_a_class_from_the_printed_links_to_ctrl_c(tmp_path):
         assert "█" in printed
 
         with httpx.Client(base_url=server.url) as client, follow(client, key) as first:
-            assert next(first) == {"view": "/learn"}
+            assert next(first) == {"view": "/learn", "waiting": True}
             assert steer(client, key, "/long", secret="a guess").status_code == 403
             assert steer(client, key, "/#text=猫").json() == {"followers": 1}
             with follow(client, key) as late:
@@ -55,6 +55,35 @@ def test_a_class_from_the_printed_links_to_ctrl_c(tmp_path):
             assert list(first) == []
         server.process.wait()
     assert server.log.read_text() == ""
+
+
+def test_a_restarted_classroom_prints_the_same_room_and_only_its_owner_can_read_the_secret(tmp_path):
+    key = kept_key(tmp_path / "settings")
+    assert kept_key(tmp_path / "settings") == key != kept_key(tmp_path / "another")
+    assert [each.stat().st_mode & 0o77 for each in (tmp_path / "settings").iterdir()] == [0]
+
+
+def test_a_newer_tab_takes_over(client):
+    key = client.get("/api/v1/room-key").json()
+    assert [steer(client, key, "/", tab=tab).status_code for tab in "aabab"] == [200, 200, 200, 409, 200]
+
+
+def test_each_phone_has_one_answer_within_the_rooms_limit(client, monkeypatch):
+    monkeypatch.setattr(rooms, "MAX_FOLLOWERS", 3)
+    key, question = client.get("/api/v1/room-key").json(), {"id": "q", "choices": 3}
+
+    def answer(phone, choice, question="q"):
+        body = {"question": question, "phone": phone, "choice": choice}
+        return client.put(f"/api/v1/rooms/{key['room']}/answer", json=body).status_code
+
+    assert answer("a", 0) == 404
+    assert steer(client, key, "/", question=question).json() == {"followers": 0, "answers": {}}
+    assert [answer(*each) for each in (("a", 0), ("b", 2), ("a", 2), ("c", 1))] == [204] * 4
+    assert [answer("d", 0), answer("a", 3), answer("a", 0, "another")] == [503, 422, 422]
+    assert (steer(client, key, "/long").json(), answer("a", 0)) == ({"followers": 0}, 422)
+    assert steer(client, key, "/", question=question).json()["answers"] == {"1": 1, "2": 2}
+    steer(client, key, None)
+    assert steer(client, key, "/", question=question).json()["answers"] == {}
 
 
 def test_only_the_secret_opens_or_steers_a_room(client):
@@ -114,7 +143,6 @@ def test_a_whole_class_is_served_from_one_run(monkeypatch):
     runs, run = [], engine.run
     monkeypatch.setattr(engine, "run", lambda model, input: runs.append(input.text) or run(model, input))
     app = create_app(Settings(classroom=True, host="127.0.0.1", queue=2))
-    welcome(app, 8000)
     texts = ["the trophy was big", "the box was small"]
     with TestClient(app, base_url="http://localhost") as client, ThreadPoolExecutor(20) as students:
         for text in texts:

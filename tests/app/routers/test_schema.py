@@ -2,8 +2,10 @@
 
 import pytest
 import schemathesis
-from hypothesis import HealthCheck, Phase, settings
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
+from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import (
     content_type_conformance,
@@ -17,6 +19,7 @@ from support import TROPHY, serving
 
 ANSWERS = {"answer": "trophy", "rival": "suitcase"}
 DOCUMENT = create_app(Settings()).openapi()
+OPERATIONS = [each.ok() for each in schemathesis.openapi.from_dict(DOCUMENT).get_all_operations()]
 
 
 def body_of(operation):
@@ -62,9 +65,12 @@ def with_a_real_model(case):
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
-@schemathesis.openapi.from_dict(DOCUMENT).parametrize()
-@settings(max_examples=15, phases=[Phase.explicit, Phase.generate], suppress_health_check=list(HealthCheck))
-def test_no_request_breaks_the_server_or_the_schema(case, offline):
+@pytest.mark.parametrize("operation", OPERATIONS, ids=lambda each: each.label)
+@settings(max_examples=15, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+@given(data=st.data())
+def test_no_request_breaks_the_server_or_the_schema(operation, offline, data):
+    modes = [GenerationMode.POSITIVE, *[GenerationMode.NEGATIVE] * bool(body_of(operation.definition.raw))]
+    case = data.draw(st.one_of(operation.as_strategy(generation_mode=mode) for mode in modes))
     with_a_real_model(case)
     checks = [
         not_a_server_error,

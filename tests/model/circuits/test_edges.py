@@ -6,7 +6,7 @@ import torch.nn.functional as F
 import transformers
 
 import headscope
-from support import tiny_checkpoint
+from support import T5, tiny_checkpoint
 
 PAIRS = [
     ("the trophy didn fit in the suitcase", "the trophy was fit in the suitcase", "big", "too"),
@@ -163,3 +163,26 @@ def test_the_whole_graph_keeps_the_whole_behaviour(family, options, unit, measur
     assert (circuit.unit, circuit.searched, circuit.held_out) == (unit, 2, 2)
     assert circuit.kept.mean == pytest.approx(1, abs=2e-3)
     assert circuit.stages[0].kept.mean != pytest.approx(1, abs=2e-3)
+
+
+def test_a_translator_has_a_circuit_of_heads_in_all_three_kinds_of_attention():
+    examples = [
+        {
+            "text": f"translate English to French: {a}",
+            "contrast": f"translate English to French: {b}",
+            "answer": x,
+            "rival": y,
+        }
+        for a, b, x, y in (
+            ("the cat", "the dog", "chat", "chien"),
+            ("a red car", "a red house", "voiture", "maison"),
+        )
+    ]
+    circuit = headscope.circuit(examples, T5, size=5000)
+    assert (circuit.candidates, {node.head[0] for node in circuit.nodes}) == (
+        144,
+        {"encoder", "decoder", "cross"},
+    )
+    assert circuit.kept.mean == pytest.approx(1, abs=2e-3)
+    with pytest.raises(headscope.HeadscopeError, match="no layers of heads"):
+        headscope.circuit(examples, "tiny-rnn")

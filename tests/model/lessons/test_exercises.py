@@ -128,6 +128,70 @@ def test_sinusoids_by_hand_and_their_slips(seed):
     assert "degrees" in marked(np.sin(np.radians(angles)), np.cos(np.radians(angles))).hint
 
 
+def careful(made, kind):
+    """A student who writes every result with two decimals, and goes on from what they wrote."""
+
+    def written(values):
+        return np.round(values, 2)
+
+    def weights(scores):
+        powers = written(np.exp(scores))
+        return written(powers / powers.sum(-1, keepdims=True))
+
+    given, _ = parts(made)
+    if kind == "dot-product":
+        q, k, v = given
+        return [q @ k.T, scores := q @ k.T / 2, weights(scores), weights(scores) @ v]
+    if kind == "additive":
+        q, k, w_q, w_k, w = given
+        hidden = written(np.tanh(sums := q @ w_q + k @ w_k))
+        return [sums, hidden, scores := w @ hidden.T, weights(scores), weights(scores) @ k]
+    if kind == "sinusoids":
+        width, base = map(int, re.search(r"d = (\d+).*?/ (\d+)", made.setting).groups())
+        divisors = written(base ** (np.arange(0, width, 2) / width))
+        angles = [written(int(step.id.split("-")[1]) / divisors) for step in made.steps[1:]]
+        return [divisors, *(np.stack([np.sin(each), np.cos(each)], 1) for each in angles)]
+    return [step.answer for step in made.steps]  # nothing is rounded in the others
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_careful_student_is_right_on_a_thousand_seeds_and_the_known_slips_are_not(kind):
+    for number in range(1, 1001):
+        made = exercise(kind, f"class-{number}")
+        marks = mark(
+            made, {step.id: typed(own) for step, own in zip(made.steps, careful(made, kind), strict=True)}
+        )
+        assert {each.verdict for each in marks.values()} == {"right"}, number
+        for step in made.steps:
+            for slip in step.slips:
+                # On some numbers a slip happens to lead to the answer, or as near to it as rounding does.
+                gap = (
+                    slip.answer != step.answer
+                    if step.options
+                    else np.abs(np.subtract(slip.answer, step.answer)).max()
+                )
+                if gap > 0.06:
+                    assert mark(made, {step.id: typed(slip.answer)})[step.id].verdict == "wrong", (
+                        number,
+                        slip.hint,
+                    )
+
+
+def test_a_count_may_have_decimals_or_thousands():
+    made = next(
+        each
+        for n in range(9)
+        if (each := exercise("sinusoids", str(n))).steps[0].answer == [[1, 10, 100, 1000]]
+    )
+    assert mark(made, {"divisors": ["1.000", "10,000", "100.00", "1.000"]})["divisors"].verdict == "right"
+    assert mark(made, {"divisors": ["1", "1.000", "100", "1000"]})["divisors"].cells == [
+        True,
+        False,
+        True,
+        True,
+    ]
+
+
 @given(SEEDS)
 def test_dimensions(seed):
     made = exercise("dimensions", seed)

@@ -1,5 +1,6 @@
 // The same generation, timed with the KV cache and without.
 
+import { PUBLISHED } from "headscope/core/published.js";
 import { lineChart } from "headscope/learn/chart.js";
 import { slider } from "headscope/learn/controls.js";
 import { caption, problem } from "headscope/ui/feedback.js";
@@ -27,12 +28,12 @@ export function view(page) {
   /** @param {number} max_new_tokens */
   const resize = (max_new_tokens) => page.set({ max_new_tokens, started: false }, { replace: true });
   const texts = [cached, plain].map((answer) => answer?.value?.generation?.text);
-  return html`<div class="toolbar">${slider("Tokens to write", body.max_new_tokens, { min: 16, max: 192, step: 16 }, resize)}
+  return html`<div class="toolbar">${PUBLISHED ? nothing : slider("Tokens to write", body.max_new_tokens, { min: 16, max: 192, step: 16 }, resize)}
       <span class="spacer"></span>${started ? nothing : html`<button class="primary" @click=${() => page.set({ started: true })}>Time both</button>`}</div>
     ${problem(cached?.error ?? plain?.error, html`<button @click=${page.retry}>Try again</button>`)}
     ${runs[0].steps.length ? lineChart(page.theme, lines, { x: "Token written", y: "Milliseconds for it", yAxis: { rangemode: "tozero" } }) : nothing}
     <div class="panels">${runs.map(({ name, steps }) => (steps.length > 1 ? html`<div><h4>${name}</h4>${totals(steps)}</div>` : nothing))}</div>
-    ${caption(["Timed on this server.", texts[1] !== undefined && (texts[0] === texts[1] ? "Both wrote the same text." : "Rounding made the two texts part ways.")])}`;
+    ${caption([`Timed on ${PUBLISHED ? "the computer that published this course" : "this server"}.`, texts[1] !== undefined && (texts[0] === texts[1] ? "Both wrote the same text." : "Rounding made the two texts part ways.")])}`;
 }
 
 /** @param {Step[]} steps */

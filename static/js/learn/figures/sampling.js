@@ -1,3 +1,4 @@
+import { nextSeed } from "headscope/core/published.js";
 import { answered, slider, sliding, textFields } from "headscope/learn/controls.js";
 import { bars } from "headscope/ui/controls.js";
 import { caption } from "headscope/ui/feedback.js";
@@ -16,7 +17,7 @@ export function view(page) {
   const answer = page.use("run", body, text);
   return html`${textFields(page, { text: "Text" }, page.set)}
     <div class="toolbar">${slider("Temperature", temperature, { max: 3, step: 0.1 }, sliding(page, "temperature"))}
-      <span class="spacer"></span><button @click=${() => page.set({ seed: seed + 1 })}>Draw again</button></div>
+      <span class="spacer"></span><button @click=${() => page.set({ seed: nextSeed(seed) })}>Draw again</button></div>
     ${answered(page, answer, ({ generation }) => {
       const [{ alternatives, chosen }] = generation?.steps ?? [];
       const odds = alternatives.map(

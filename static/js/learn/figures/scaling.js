@@ -1,3 +1,4 @@
+import { nextSeed } from "headscope/core/published.js";
 import { lineChart } from "headscope/learn/chart.js";
 import { answered, slider, sliding } from "headscope/learn/controls.js";
 import { bars } from "headscope/ui/controls.js";
@@ -20,7 +21,7 @@ export function view(page) {
     const at = clamp(page.state.power, widths.length - 1);
     return html`<div class="toolbar">
         ${slider("Width of a key, dₖ", at, { max: widths.length - 1, shown: widths[at] }, sliding(page, "power"))}
-        <span class="spacer"></span><button @click=${() => page.set({ seed: page.state.seed + 1 })}>Draw new vectors</button>
+        <span class="spacer"></span><button @click=${() => page.set({ seed: nextSeed(page.state.seed) })}>Draw new vectors</button>
       </div>
       ${page.options.plot ? chart(page, page.options.plot, result, at) : html`<div class="panels">${row("As they are", unscaled, at)}${row("Divided by √dₖ", scaled, at)}</div>`}
       ${caption([`Measured on ${samples} rows of random queries and keys; no model is involved.`, !page.options.plot && "The bars are the median row."])}`;

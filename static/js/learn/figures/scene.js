@@ -47,9 +47,11 @@ const PANELS = {
 /** @param {Sheet} page */
 export function view(page) {
   const { state, options, catalogue } = page;
-  /** The picture and the clip fetch the rows that they draw, so the scene's own map can be one cell. @type {typeof page.use} */
+  // The picture and the clip fetch the rows that they draw, so the scene's own map can then be one cell.
+  const size = options.show.includes("clip") && state.kind !== "cross" ? 100 : 1;
+  /** @type {typeof page.use} */
   const use = (path, body, basis) =>
-    page.use(path, state.media && body.size === MAP_SIZE ? { ...body, size: 1 } : body, basis);
+    page.use(path, state.media && body.size === MAP_SIZE ? { ...body, size } : body, basis);
   const answer = scenesOf({ ...page, use }, [state]);
   const [run] = answer.runs;
   const fields = options.fields ?? { text: "Text" };

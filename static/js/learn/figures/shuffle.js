@@ -1,5 +1,6 @@
 // One sentence in two orders, with the model's positions on or off.
 
+import { PUBLISHED } from "headscope/core/published.js";
 import { cellsOf } from "headscope/explorer/scene.js";
 import { answered } from "headscope/learn/controls.js";
 import { scenesOf, stillMap } from "headscope/learn/scenes.js";
@@ -30,7 +31,10 @@ export function view(page) {
     texts.map((text) => ({ model, text, layer, head, edits })),
   );
   const shuffle = () => {
-    const lots = words.map(Math.random);
+    // A published course goes round a few orders, which are computed ahead.
+    const lots = words.map((_, at) =>
+      PUBLISHED ? (5 * order.indexOf(at) + 3) % words.length : Math.random(),
+    );
     page.set({ order: order.toSorted((a, b) => lots[a] - lots[b]) });
   };
   return html`<div class="toolbar">

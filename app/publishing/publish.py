@@ -1,0 +1,75 @@
+"""Write the course, with every answer that its pages need."""
+
+import asyncio
+import json
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import httpx2
+
+from headscope.app.classroom.course import lessons
+from headscope.app.publishing.browser import browsing
+from headscope.app.publishing.pages import Site
+from headscope.app.publishing.recorder import recording
+from headscope.app.publishing.views import SavedView
+from headscope.app.server import create_app
+from headscope.app.settings import Settings
+from headscope.model.errors import InputError
+from headscope.model.progress import report
+
+MARKER = "headscope-site.json"
+_OWN_FOLDERS = ("answers", "exercises", "learn", "static")
+
+
+def publish(
+    folder: Path,
+    seeds: Sequence[str],
+    views: Sequence[SavedView] = (),
+    numbers: Sequence[int] = (),
+    **plan: Any,
+) -> None:
+    """The folder is changed only when all is computed.
+
+    `numbers` are those of the lessons, by default all. `plan` is that of static/js/learn/tour.js.
+    """
+    course = {name: lesson for name, lesson in lessons().items() if lesson.number in numbers or not numbers}
+    if unknown := set(numbers) - {lesson.number for lesson in course.values()}:
+        raise InputError(f"There is no lesson {min(unknown)}. Choose from 1 to {len(lessons())}.")
+    if folder.exists() and any(folder.iterdir()) and not (folder / MARKER).exists():
+        raise InputError(
+            f"{folder} holds other files. Name a new folder, or one that was published to before."
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=f".{folder.resolve().name}-", dir=folder.resolve().parent) as draft:
+        site = Site(Path(draft), list(seeds), course)
+        visits: dict[str, dict[str, Any] | None] = dict.fromkeys(site.address_of(each.view) for each in views)
+        visits |= dict.fromkeys(site.write(list(views)), plan)
+        asyncio.run(_record(site, visits))
+        (folder / MARKER).write_text(json.dumps({"format": "headscope-site", "version": 1}))
+        for name in _OWN_FOLDERS:
+            shutil.rmtree(folder / name, ignore_errors=True)
+        for each in site.folder.iterdir():
+            each.replace(folder / each.name)
+
+
+async def _record(site: Site, visits: dict[str, dict[str, Any] | None]) -> None:
+    app = create_app(Settings(host="127.0.0.1", classroom=False, root_path=""))
+    api = httpx2.AsyncClient(transport=httpx2.ASGITransport(app), base_url="http://localhost/api/v1/")
+    async with (
+        app.router.lifespan_context(app),
+        api,
+        browsing() as visit,
+        recording(site.folder, api) as host,
+    ):
+        # All are fetched before the pages see the catalogue, or they would offer to download them.
+        for model in {model: None for lesson in site.lessons.values() for model in lesson.models}:
+            await app.state.engine.model(model)
+        for done, (address, plan) in enumerate(visits.items()):
+            report(f"Computing {address.partition('#')[0]}", done, len(visits))
+            if errors := await visit(f"{host}/{address}", plan):
+                raise InputError(
+                    f"{address[:200]} cannot be published, because it shows an error. {errors[0]}"
+                )
