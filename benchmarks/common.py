@@ -1,5 +1,6 @@
 import itertools
 import json
+import os
 import pydoc_data.topics
 import re
 import statistics
@@ -135,7 +136,7 @@ def go_to(page, **changes):
 
 
 @contextmanager
-def peers():
+def peers(*, older_lens=False):
     """`ask(job, …)` runs a job of peer.py in the peers' own environment, which is installed on first use."""
     home = HERE / ".peers"
     if not (home / "node_modules").exists():
@@ -146,8 +147,14 @@ def peers():
             ["npm", "install", "--silent", "--prefix", home, "requirejs@2.3.6", "d3@5.7.0", "jquery@2.1.0"],
             check=True,
         )
+    if not (older := home / "older").exists():  # auto-circuit cannot import today's TransformerLens
+        packages = ["transformer-lens==2.18.0", "better-abc", "fancy-einsum"]
+        subprocess.run(
+            [home / "bin/pip", "install", "--quiet", "--no-deps", "--target", older, *packages], check=True
+        )
+    env = os.environ | ({"PYTHONPATH": str(older)} if older_lens else {})
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([home / "bin/python", HERE / "peer.py"], text=True, **pipes) as process:
+    with subprocess.Popen([home / "bin/python", HERE / "peer.py"], text=True, env=env, **pipes) as process:
 
         def ask(*job):
             print(json.dumps(job), file=process.stdin, flush=True)

@@ -48,6 +48,10 @@ def speed():
         one = median(timed(stock, ids) for _ in range(21))
     own = median(timed(partial(headscope.circuit, check=False), pairs, GPT2) for _ in range(3))
     yield "Edge scores for 20 pairs, against 100 stock passes over one text", own, 100 * one
+    with peers(older_lens=True) as ask:
+        rows = [[each[name] for name in FIELDS] for each in pairs]
+        assert ask("edge_scores", rows[:2]) == 32_491
+        yield "The same, against auto-circuit", own, timed(ask, "edge_scores", rows)
     with peers() as ask:
         ask("warm")
         prompts, effects = examples(30), []

@@ -3,7 +3,7 @@
 import json
 import sys
 from contextlib import redirect_stdout
-from functools import cache
+from functools import cache, partial
 from itertools import compress
 from pathlib import Path
 
@@ -87,6 +87,30 @@ def patch_all(examples):
     return get_act_patch_attn_head_out_all_pos(
         model, corrupted, activations, lambda x: ((lead(x) - low) / (high - low)).mean()
     ).tolist()
+
+
+@cache
+def patchable():
+    from auto_circuit.experiment_utils import load_tl_model
+    from auto_circuit.utils.graph_utils import patchable_model
+
+    model = load_tl_model("gpt2", torch.device("cpu"))
+    return patchable_model(model, factorized=True, slice_output="last_seq", separate_qkv=True)
+
+
+@torch.enable_grad()
+def edge_scores(examples):
+    """auto-circuit's integrated gradients, at five points as ours. Gives how many edges it scored."""
+    from auto_circuit.data import PromptDataLoader, PromptDataset
+    from auto_circuit.prune_algos.mask_gradient import mask_gradient_prune_scores
+
+    model, (texts, contrasts, *names) = patchable(), zip(*examples, strict=True)
+    encode = partial(model.wrapped_model.to_tokens, prepend_bos=False)
+    prompts = (encode(list(each)) for each in (texts, contrasts))
+    answers = ([encode(f" {name}")[0] for name in each] for each in names)
+    loader = PromptDataLoader(PromptDataset(*prompts, *answers), None, 0, batch_size=len(texts))
+    mask_gradient_prune_scores(model, loader, None, "logit", "avg_diff", integrated_grad_samples=4)
+    return len(model.edges)
 
 
 def lens_and_contributions(text, answer, rival):

@@ -63,7 +63,7 @@ def test_follow_detach_and_rejoin(visit, server):
 
 
 def status(student):
-    return student.get_by_label("Class").get_by_role("status")
+    return student.get_by_label("Class", exact=True).get_by_role("status")
 
 
 def test_following_is_shown_only_when_it_is_true(visit, server):
@@ -72,7 +72,7 @@ def test_following_is_shown_only_when_it_is_true(visit, server):
     text = student.get_by_label("Text").first
     text.fill("typed and never run")
     student.get_by_role("button", name="Rejoin").click()
-    expect(text).to_have_value(re.compile("^The customer"))
+    expect(text).to_have_value(re.compile("^the customer"))
 
     text.fill("my own words")
     text.press("Enter")

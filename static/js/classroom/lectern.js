@@ -47,13 +47,13 @@ function leaveList() {
 
 /** What is taller than the screen is scrolled through before it is left. @param {number} by */
 function move(by) {
+  // A question to the class is answered before the lecturer moves on.
+  if (by > 0 && !dispatchEvent(new Event("headscope:reveal", { cancelable: true }))) return;
   const at = playing.get();
   const stepper = at < 0 && document.querySelector("[data-stepper]");
   if (stepper) return void stepper.dispatchEvent(new CustomEvent("step", { detail: by }));
   const hidden = by > 0 ? page.scrollHeight - innerHeight - scrollY : scrollY;
   if (hidden > 40) return scrollBy(0, by * innerHeight * 0.75);
-  // A question to the class is answered before the lecturer moves on.
-  if (by > 0 && !dispatchEvent(new Event("headscope:reveal", { cancelable: true }))) return;
   if (at < 0) dispatchEvent(new CustomEvent("headscope:step", { detail: by }));
   else if (at + by < savedViews.get().length) play(at + by);
   else leaveList();

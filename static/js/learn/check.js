@@ -18,7 +18,7 @@ export function mountCheck(check, step, name, lesson) {
     const { hosts, follows, counts } = poll.state;
     const { revealed } = lesson.state;
     ask((hosts || follows) && lesson.state.step >= step ? { id: name, choices: options.length } : null);
-    check.classList.toggle("asking", isAsking());
+    check.classList.toggle("unrevealed", isAsking());
     options.forEach((option, index) => {
       option.classList.toggle("revealed", revealed && option.matches(".right"));
       const [output, share] = [option.querySelector("output"), (counts[index] ?? 0) / (answerCount() || 1)];
