@@ -33,7 +33,7 @@ class Template(Request):
     @classmethod
     def parse(cls, text: str, name: str) -> Template:
         try:
-            return cls.model_validate(tomllib.loads(text))
+            return cls.model_validate(tomllib.loads(text.replace("\xa0", " ")))
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise InputError(f"{name} is not a template in TOML: {error}.") from None
         except ValidationError as invalid:

@@ -23,6 +23,7 @@ from headscope.model.examples.preview import Preview, PreviewRequest, preview_of
 from headscope.model.examples.request import ExamplesRequest, MeansRequest
 from headscope.model.examples.sweep import ExamplesSweepRequest, sweep_of
 from headscope.model.figures import export, stored
+from headscope.model.writing import write_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -64,7 +65,7 @@ class Experiment:
         `options` are `table`, `size` and `column`, as in /examples/export.
         """
         request = export.ExportRequest(format=format_of(Path(path)), **options)
-        Path(path).write_bytes(export.export([each._result for each in (self, *others)], request))
+        write_file(path, export.export([each._result for each in (self, *others)], request))
 
     def figure(self, *others: Experiment, size: int | None = None, column: str | None = None) -> Figure:
         """The Matplotlib figure that `save` writes."""

@@ -34,6 +34,7 @@ from headscope.model.running.replay import Replay, resolved
 from headscope.model.running.run import run
 from headscope.model.schema import Kind, Level, Request
 from headscope.model.text.tokens import Token
+from headscope.model.writing import write_file
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -244,13 +245,13 @@ class Trace:
 
     def save(self, path: str | Path) -> None:
         """Write it as one safetensors file, for `headscope.load`."""
-        Path(path).write_bytes(storage.to_bytes(self._trace))
+        write_file(path, storage.to_bytes(self._trace))
 
     def save_html(self, path: str | Path, layer: int = 0, head: int = 0, **state: Any) -> None:
         """One file that works offline, opening on this head. It states whatever it had to leave out."""
         from headscope.api.saved import saved_page
 
-        Path(path).write_text(saved_page(self._trace, self._state(layer, head, state)), encoding="utf-8")
+        write_file(path, saved_page(self._trace, self._state(layer, head, state)).encode())
 
     def _request[R: Request](self, request: type[R], **fields: Any) -> R:
         return request.model_validate(with_indices(self._trace, request, fields))

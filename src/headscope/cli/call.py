@@ -6,6 +6,7 @@ import typer
 
 from headscope.cli.options import read_text
 from headscope.cli.terminal import fail, working
+from headscope.model.writing import check_output, write_file
 
 
 def call(
@@ -36,9 +37,10 @@ def call(
             if about.annotation in (str, str | None)
         }
         body = dict(_field(each, texts) for each in fields or [])
+        check_output(output, Path(body["media"]) if isinstance(body.get("media"), str) else None)
         result = encode(headscope.call(name, **body), body.get("format", "json"))
         if output:
-            output.write_bytes(result)
+            write_file(output, result)
     if not output:
         typer.echo(result, nl=body.get("format", "json") == "json")
     return None

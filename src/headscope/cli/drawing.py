@@ -17,6 +17,7 @@ from headscope.model.analysis import formats
 from headscope.model.analysis.labels import Labels
 from headscope.model.errors import UnsupportedError, check_index
 from headscope.model.text.tokens import Token
+from headscope.model.writing import write_file
 
 CONSOLE = Console(highlight=False, markup=False, emoji=False)
 ALL_ROWS_UP_TO = 64
@@ -75,9 +76,9 @@ def write(trace: Trace, view: dict[str, Any], query: str | None, output: Path) -
     if suffix == "html":
         trace.save_html(output, **view)
     elif suffix in ("svg", "png"):
-        output.write_bytes(_picture(trace, view, suffix))
+        write_file(output, _picture(trace, view, suffix))
     else:
-        output.write_bytes(formats.encode(trace.map(**view), suffix))
+        write_file(output, formats.encode(trace.map(**view), suffix))
     return f"Wrote {output}."
 
 

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from headscope.cli.options import BERT, Kind, ModelName, Over, Scheduler, check_output
+from headscope.cli.options import BERT, Kind, ModelName, Over, Scheduler
 from headscope.cli.terminal import echo_notices, fail, one_line, working
+from headscope.model.writing import check_output, write_file
 
 SHOWN = 10
 
@@ -85,7 +86,7 @@ def experiment(
                 fail("A preview has no figure. Write it as .json or .csv.")
         result = getattr(headscope, name)(**fields)
         for path in output or ():
-            path.write_bytes(encode(result, format_of(path))) if name == "preview" else result.save(path)
+            write_file(path, encode(result, format_of(path))) if name == "preview" else result.save(path)
     typer.echo("\n".join({"preview": _preview, "circuit": _circuit}.get(name, _means)(result)))
     echo_notices(result.skipped)
 
@@ -100,8 +101,8 @@ def export(
     table: Annotated[str | None, typer.Option(help="means or examples; edges, nodes or sizes.")] = None,
 ) -> None:
     """Make one figure or table from saved experiments."""
-    check_output(output, *files)
     with working():
+        check_output(output, *files)
         from headscope.api.experiments import Experiment
         from headscope.model.figures.stored import opened
 

@@ -3,8 +3,9 @@ from typing import Annotated, Any
 
 import typer
 
-from headscope.cli.options import BERT, Kind, ModelName, Over, Scheduler, Text, check_output, read_text
+from headscope.cli.options import BERT, Kind, ModelName, Over, Scheduler, Text, read_text
 from headscope.cli.terminal import echo_notices, one_line, working
+from headscope.model.writing import check_output, write_file
 
 
 def sweep(
@@ -23,6 +24,7 @@ def sweep(
     """Measure every head's effect on an answer, and list the strongest."""
     options: dict[str, Any] = {"method": method, "kind": kind, "over": over or "heads"}
     with working():
+        check_output(output)
         import headscope
         from headscope.cli.drawing import ranking
         from headscope.model.analysis.formats import to_json
@@ -31,7 +33,7 @@ def sweep(
             answer, rival, corrupted_text=corrupted_text, **options
         )
         if output:
-            output.write_bytes(to_json(result))
+            write_file(output, to_json(result))
     typer.echo(f"{result.answer.label} leads {result.rival.label} by {result.baseline:+.3f} logits.")
     typer.echo(
         "Share restored by patching:" if result.corrupted_baseline is not None else "Change in that lead:"
@@ -58,13 +60,14 @@ def why(
     """List what an answer rests on, and check it by deleting."""
     options: dict[str, Any] = {"text_pair": text_pair, "max_new_tokens": max_new_tokens, "chat": chat}
     with working():
+        check_output(output, media)
         import headscope
         from headscope.model.analysis.formats import to_json
 
         trace = headscope.run(read_text(text), model, media=media, **options)
         result = trace.attribute(answer=answer, rival=rival, unit=unit)
         if output:
-            output.write_bytes(to_json(result))
+            write_file(output, to_json(result))
     strongest = sorted(result.sources, key=lambda source: -abs(source.score))[:10]
     lines = [
         f"{source.score:+7.2f}  {source.label}" for source in sorted(strongest, key=lambda each: -each.score)
@@ -91,15 +94,15 @@ def scan(
 ) -> None:
     """Measure every head's roles over a corpus, and keep each head's strongest examples."""
     output = output or Path(f"{file.name}.scan.json")
-    check_output(output, file)
     with working():
+        check_output(output, file)
         file.open().close()  # before a model is loaded for nothing
         import headscope
         from headscope.cli.drawing import ranking
         from headscope.model.analysis.formats import to_json
 
         result = headscope.scan(file, model, column=column, scheduler=scheduler)
-        output.write_bytes(to_json(result))
+        write_file(output, to_json(result))
     typer.echo(f"{result.rows:,} rows scanned, {result.skipped.count:,} skipped, {result.cut.count:,} cut.")
     for name, role in result.roles.items():
         typer.echo(f"{name:<16} {'   '.join(ranking(role.scores, '.2f', 4))}")

@@ -1,7 +1,6 @@
 """Options that several subcommands share."""
 
 import io
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -21,16 +20,6 @@ Over = Annotated[
     str | None, typer.Option(help="For a sweep: heads, mlps or positions.", show_default="heads")
 ]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]
-
-
-def check_output(output: Path, *inputs: Path) -> None:
-    """Before the long work."""
-    if (
-        not output.parent.is_dir()
-        or output.is_dir()
-        or output.resolve() in [each.resolve() for each in inputs]
-    ):
-        fail(f"The result cannot be written to {output}. Name a new file in a folder that exists.")
 
 
 def read_text(text: str) -> str:

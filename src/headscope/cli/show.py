@@ -6,6 +6,7 @@ import typer
 
 from headscope.cli.options import BERT, Kind, ModelName, Text, read_text
 from headscope.cli.terminal import fail, working
+from headscope.model.writing import check_output
 
 SUFFIXES = (".html", ".svg", ".png", ".csv", ".json", ".npy")
 
@@ -43,6 +44,7 @@ def show(
     }
 
     with working():
+        check_output(output)
         import headscope
         from headscope.cli import drawing
 

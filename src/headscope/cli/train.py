@@ -5,6 +5,7 @@ import typer
 
 from headscope.cli.options import decoded
 from headscope.cli.terminal import fail, working
+from headscope.model.writing import check_output, write_file
 
 
 def train(
@@ -46,17 +47,16 @@ def train(
     if seed is not None:
         fields["seed"] = seed
     output = output or Path(f"{what}.safetensors")
-    if output.is_dir() or not output.parent.is_dir():
-        fail(f"Cannot write {output}. Give --output a file name in a folder that exists.")
 
     newest: dict[str, bytes] = {}
     with working():
+        check_output(output, text)
         if text:
             fields["text"] = decoded(text.read_bytes(), str(text))
         run = Trainer(Recipe.model_validate(fields)).run(lambda file: newest.update(file=file))
         if run.note:
             fail(run.note)
-        output.write_bytes(newest["file"])
+        write_file(output, newest["file"])
     last = run.frames[-1]
     typer.echo(
         f"{output}: {run.parameters:,} parameters, {last.accuracy:.2%} held-out accuracy "
