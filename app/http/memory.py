@@ -1,5 +1,6 @@
 """Sets up the server's process so that a request does not wait for the allocator or the garbage collector."""
 
+import atexit
 import ctypes
 import gc
 import platform
@@ -22,6 +23,7 @@ def tune_allocator() -> None:
 def freeze_imports() -> None:
     """Call it before the first model is loaded. A full collection would spend 0.2 s on the modules' objects."""
     gc.freeze()
+    atexit.register(gc.unfreeze)  # or some libraries would report their objects as leaked
 
 
 def release_free_memory() -> None:

@@ -159,11 +159,11 @@ def _test(job: Job, plan: _Plan, circuits: list[Tensor]) -> tuple[int, list[Esti
 def _heading(job: Job, graph: Graph, measure: MeasureName, searched: int, held_out: int) -> Heading:
     subject = f"Circuit for the {MEASURES[measure]}"
     notes = [
-        f"Scores are estimates by attribution with integrated gradients. Examples searched: {searched:,}."
+        f"Scores are estimates by attribution with integrated gradients. They are means over {searched:,} of the examples."
     ]
     if held_out:
         notes.append(
-            f"In the test, all other {graph.unit} carry the contrast. Examples held out: {held_out:,}."
+            f"It is tested on the other {held_out:,}, with all other {graph.unit} carrying the contrast."
         )
     if graph.unit == "heads":
         notes.append("Edges are not defined in this architecture, so this is a circuit of whole heads.")

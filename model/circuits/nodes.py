@@ -54,11 +54,15 @@ def nodes_of(parts: Sequence[Part], items: Sequence[Encoded]) -> list[Node]:
 
 def _roles(trace: Trace, item: Encoded, kind: Kind) -> Iterator[tuple[str, Tensor]]:
     """Each role that the example can show, with every head's share of attention in it."""
-    for metric, role in ROLES.items():
+    # In the first two rows, the token itself or the one before it is the first, which any sink looks at.
+    rows = tuple(range(2, len(trace.queries(kind).tokens)))
+    for metric, role in ROLES.items() if rows else ():
         with suppress(InputError):
-            yield role, score_heads(trace, HeadsRequest(kind=kind, metric=metric)).scores
+            yield role, score_heads(trace, HeadsRequest(kind=kind, metric=metric, query=rows)).scores
     if kind == "cross" or not trace.target:
         for name in item.marks or ("answer", "rival"):
             with suppress(InputError):
-                request = HeadsRequest(kind=kind, query=(item.position,), key=tuple(item.span(name)))
+                if not (keys := tuple(token for token in item.span(name) if token)):
+                    continue
+                request = HeadsRequest(kind=kind, query=(item.position,), key=keys)
                 yield f"reads {name}", score_heads(trace, request).scores

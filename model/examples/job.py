@@ -97,7 +97,7 @@ class Job:
             *[f"The model is edited: {edits}."] * bool(edits),
             *["Each text is a turn in the model's chat template."] * self.request.chat,
             *["A text that is too long is cut to fit."] * self.request.truncate,
-            *[f"Rows that could not be used are left out: {self.skipped.count:,}."]
+            *[f"This leaves out {self.skipped.count:,} of the rows, which could not be used."]
             * bool(self.skipped.count),
         ]
 

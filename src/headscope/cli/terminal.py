@@ -1,6 +1,5 @@
 """How every subcommand reports progress and failure: on stderr, and a failure in one line."""
 
-import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -47,7 +46,6 @@ def working() -> Iterator[None]:
 
     # Importing torch and transformers makes a million lasting objects, which every collection would visit.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
 
     console = rich.console.Console(stderr=True)
     bar = rich.progress.Progress(console=console, transient=True, disable=not console.is_terminal)

@@ -78,7 +78,11 @@ export const OPTIONS = {
   },
   contributions: grouping,
   heads(page, read) {
-    const spans = [...read.spans, ...Object.keys(read.columns)];
+    /** @param {string} column */
+    const standsInText = (column) =>
+      2 * read.examples.filter((each) => each.text?.includes(`${each[column]}`)).length >
+      read.examples.length;
+    const spans = [...read.spans, ...Object.keys(read.columns).filter(standsInText)];
     const [from, query] = choice(page, "query", "From", named(["last", ...spans]));
     const [to, key] = choice(page, "key", "To", named([...spans, "last"]));
     const groups = grouping(page, read);

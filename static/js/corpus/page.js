@@ -8,6 +8,7 @@ import { Store } from "headscope/core/store.js";
 import { EXPERIMENTS, experimentsView, keepRunning } from "headscope/corpus/experiments.js";
 import { scanForm } from "headscope/corpus/scan-form.js";
 import { scanView } from "headscope/corpus/scatter.js";
+import { TYPED } from "headscope/corpus/source.js";
 import { DEFAULTS, LINKED, modelOf } from "headscope/corpus/state.js";
 import { problem } from "headscope/ui/feedback.js";
 import { tabList } from "headscope/ui/tabs.js";
@@ -21,6 +22,8 @@ const store = new Store({ ...DEFAULTS, ...history.state, ...fromFragment(locatio
 /** @type {{scan: Scan, of: CorpusState} | undefined} */
 let shown;
 let timer = 0;
+/** @type {Passing["drafts"]} What has been typed and not yet run. */
+let drafts = {};
 
 // Browsers refuse a history entry that is rewritten too often, as by a slider.
 function remember() {
@@ -29,7 +32,8 @@ function remember() {
     const { state } = store;
     const linked = Object.fromEntries(Object.entries(state).filter(([name]) => name in LINKED));
     const opened = shown?.of === state ? shown.scan : state.opened;
-    history.replaceState({ ...state, started: {}, opened }, "", toFragment(linked, LINKED, []));
+    const typed = Object.fromEntries(Object.entries(drafts).filter(([name]) => TYPED.includes(name)));
+    history.replaceState({ ...state, ...typed, started: {}, opened }, "", toFragment(linked, LINKED, []));
   }, 100);
 }
 store.subscribe(remember);
@@ -52,6 +56,8 @@ mount(/** @type {HTMLElement} */ (document.querySelector("main")), store, (mount
   const tab = TABS.find(({ name }) => name === mounted.state.tab) ?? TABS[0];
   const state = { ...mounted.state, tab: tab.name };
   const page = { ...mounted, catalogue, state: { ...state, model: modelOf(state, catalogue) } };
+  if (drafts !== page.passing.drafts) remember();
+  drafts = page.passing.drafts;
   const running = keepRunning(page);
   return html`<div class="corpus-tabs">${tabList(TABS, tab, (changes) => page.set({ ...changes, cell: [], group: -1 }))}</div>
     ${tab.name === "roles" ? rolesView(page) : experimentsView(page, running[tab.name])}`;

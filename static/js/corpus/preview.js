@@ -3,7 +3,7 @@
 import { exampleLink } from "headscope/corpus/links.js";
 import { checkbox } from "headscope/ui/controls.js";
 import { caption } from "headscope/ui/feedback.js";
-import { chance, count, percent } from "headscope/ui/format.js";
+import { count, percent } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
 
 const LISTED = 200;
@@ -15,7 +15,7 @@ export function previewView({ state, passing, note }, { outcomes }) {
   const filter = (/** @type {boolean} */ wrong) => note({ opened: { ...passing.opened, wrong } });
   /** @param {unknown} words @param {number | null} probability */
   const likely = (words, probability) =>
-    html`<bdi>${words}</bdi> <span class="muted">${probability === null ? "" : chance(probability)}</span>`;
+    html`<bdi>${words}</bdi> <span class="muted">${probability === null ? "" : percent(probability)}</span>`;
   /** @param {Api.Outcome} outcome */
   const line = ({ example, prediction, probability, rival_probability, right, contrast_problem }) =>
     html`<tr>

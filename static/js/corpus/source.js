@@ -13,10 +13,11 @@ const SOURCES = {
   agreement: "Subject-verb agreement",
   induction: "Induction",
   pronouns: "Pronouns",
+  copy: "Your copy of a set…",
   table: "Your table…",
   template: "Your template…",
 };
-const TYPED = ["model", "count", "table", "frame", "contrast", "answer", "rival", "lists"];
+export const TYPED = ["model", "count", "table", "toml", "frame", "contrast", "answer", "rival", "lists"];
 const MARKS = "Write [words](name) to mark a span.";
 
 /** One list to a line, as in "animal: dog, cat". @param {string} text */
@@ -32,8 +33,9 @@ const listsIn = (text) =>
   );
 
 /** The request for /examples/read. @param {CorpusState} state @returns {Json} */
-export function sourceOf({ source, count, table, table_name, frame, contrast, answer, rival, lists }) {
+export function sourceOf({ source, count, table, table_name, toml, frame, contrast, answer, rival, lists }) {
   if (source === "table") return { table, name: table_name };
+  if (source === "copy") return { table: toml, name: "copy.toml", count };
   if (source !== "template") return { set: source, count };
   const fields = Object.entries({ text: frame, contrast, answer, rival }).filter(([, text]) => text.trim());
   return { template: { frames: [Object.fromEntries(fields)], lists: listsIn(lists), count } };
@@ -65,13 +67,16 @@ export function sourceForm(page, read, summary) {
       (table) => submit({ source: "table", table, table_name: file.name }),
       complain,
     );
-  const editCopy = () =>
-    submit({ source: "table", table: read?.toml ?? "", table_name: `${state.source}.toml` });
+  const editCopy = () => {
+    const agreed = !state.toml || state.toml === read?.toml || confirm("Replace your earlier copy?");
+    submit({ source: "copy", ...(agreed && { toml: read?.toml ?? "" }) });
+  };
+  const sources = Object.entries(SOURCES).filter(([name]) => name !== "copy" || state.toml);
   return html`<form class="source" @submit=${onSubmit(submit)}>
       <div class="fields">
         <div class="field model"><label for="field-source">Examples</label>
           <select id="field-source" @change=${(/** @type {Event} */ event) => submit({ source: inputOf(event).value })}>
-            ${Object.entries(SOURCES).map(([name, title]) => html`<option value=${name} .selected=${name === state.source}>${title}</option>`)}
+            ${sources.map(([name, title]) => html`<option value=${name} .selected=${name === state.source}>${title}</option>`)}
           </select></div>
         ${modelPicker(page, "model", "Model", (model) => submit({ model }))}
         <div class="actions">
@@ -85,6 +90,7 @@ export function sourceForm(page, read, summary) {
         </div>
       </div>
       ${state.source === "table" ? tableFields(page) : state.source === "template" ? templateFields(page) : nothing}
+      ${state.source === "copy" ? textBox(page, "toml", "Template", { paragraphs: true }) : nothing}
       ${summary}
     </form>
     ${problem(passing.drafts.fileError ? new Error(passing.drafts.fileError) : undefined)}`;

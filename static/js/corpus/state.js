@@ -4,7 +4,7 @@ export const LINKED = {
   tab: "roles",
   /** Empty leaves the choice to the tab. */
   model: "",
-  /** A set's name, `table` or `template`. */
+  /** A set's name, `copy`, `table` or `template`. */
   source: "indirect-objects",
   count: 40,
   measure: "",
@@ -52,6 +52,7 @@ The [key](subject) to the doors,The keys to the doors,is,are,one
 The [keys](subject) to the door,The key to the door,are,is,many
 The [author](subject) of the books,The authors of the books,was,were,one
 The [authors](subject) of the book,The author of the book,were,was,many`,
+  toml: "",
   table_name: "examples.csv",
   frame: "The capital of [{land}](country) is the city of",
   contrast: "The capital of {land2} is the city of",

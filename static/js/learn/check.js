@@ -7,6 +7,8 @@ import { finish } from "headscope/learn/progress.js";
 import { percent } from "headscope/ui/format.js";
 import { html, nothing, render } from "lit-html";
 
+const NOT_YET = html`<span class="muted">Your lecturer will ask this. To answer now, press Detach.</span>`;
+
 /** @param {Element} check @param {number} step Its place in the lesson. @param {string} name The lesson's. @param {Store<LessonState>} lesson */
 export function mountCheck(check, step, name, lesson) {
   const options = [...check.querySelectorAll(".option")];
@@ -18,7 +20,8 @@ export function mountCheck(check, step, name, lesson) {
     const { hosts, follows, counts } = poll.state;
     const { revealed } = lesson.state;
     ask((hosts || follows) && lesson.state.step >= step ? { id: name, choices: options.length } : null);
-    check.classList.toggle("unrevealed", isAsking());
+    check.classList.toggle("unrevealed", isAsking() || (follows && !revealed));
+    for (const box of boxes) box.disabled = follows && !revealed && !isAsking();
     options.forEach((option, index) => {
       option.classList.toggle("revealed", revealed && option.matches(".right"));
       const [output, share] = [option.querySelector("output"), (counts[index] ?? 0) / (answerCount() || 1)];
@@ -31,7 +34,7 @@ export function mountCheck(check, step, name, lesson) {
       ? html`${status}${revealed ? nothing : html`<button class="primary" @click=${reveal}>Show the answers</button>`}`
       : html`<button @click=${() => lesson.set({ step, revealed: false })}>Ask the class</button>`;
     render(
-      hosts ? lecturer : isAsking() ? status : nothing,
+      hosts ? lecturer : isAsking() ? status : follows && !revealed ? NOT_YET : nothing,
       /** @type {HTMLElement} */ (check.querySelector(".poll")),
     );
   }

@@ -30,9 +30,17 @@ function course(layout, { kind, layer, query, key }, all) {
   const { top: y, bottom } = sublayerOf(stack, layer, kind === "cross" ? "cross" : "attention");
   const [from, to, { open }] = [xOf(source, key), xOf(stack, query), stack.blocks[layer]];
   const side = Math.sign(to - from);
-  // Links that meet take lanes, the longest on top, so that they do not cross. In an open block they clear its labels.
-  const meeting = all.filter((each) => each.kind === kind && each.layer === layer && each.query === query);
-  const outer = meeting.filter((each) => (key - each.key) * side > 0).length;
+  // Links that meet or overlap take lanes, the longest to each token on top. In an open block they clear its labels.
+  /** @param {Api.Route} each */
+  const overlaps = (each) =>
+    Math.min(each.query, each.key) < Math.max(query, key) &&
+    Math.min(query, key) < Math.max(each.query, each.key);
+  const meeting = all.filter(
+    (each) => each.kind === kind && each.layer === layer && (each.query === query || overlaps(each)),
+  );
+  const outer = meeting.filter((each) =>
+    each.query === query ? (key - each.key) * side > 0 : each.query > query,
+  ).length;
   const room = open ? 17 : bottom - y + 3;
   const lane = y + (room * (outer + 1)) / (meeting.length + 1.2);
   const turn = Math.min(Math.abs(to - from) / 2, 44);

@@ -5,7 +5,7 @@ import { widest } from "headscope/charts/ticks.js";
 import { BAR, NORM, xOf } from "headscope/map/layout.js";
 import { describe } from "headscope/map/parts.js";
 import { atLayer, follow, stackOf } from "headscope/map/selection.js";
-import { svg } from "lit-html";
+import { nothing, svg } from "lit-html";
 
 /** @import {Block, Layout, Stack, Sublayer} from "headscope/map/layout.js" */
 
@@ -49,10 +49,12 @@ function button(scene, stack, part, { x, y, width, height }, theme) {
   const { title, shape } = describe(scene, stack.kind, part);
   const chosen = scene.state.part === part && stackOf(scene.link.kind) === stack.kind;
   const fits = widest([`${title}  ${shape}`], 11.5) + 20 <= width;
+  // A file is drawn without our font, so its text is held to the length that was measured.
+  const length = fits && shape ? widest([`${title}  ${shape}`], 11.5) + 4 : nothing;
   const kind = part === "cross" ? "cross" : stack.kind;
   return pickable(
     svg`<rect x=${x} y=${y} width=${width} height=${height} rx="6" fill=${theme.paper} stroke=${chosen ? theme.accent : theme.hatch} stroke-width=${chosen ? 2 : 1} />
-      <text x=${x + 8} y=${y + height / 2 + 4} font-size="11.5"><tspan font-weight="600">${title}</tspan>${fits && shape ? svg`<tspan dx="7" fill=${theme.muted}>${shape}</tspan>` : ""}</text>`,
+      <text x=${x + 8} y=${y + height / 2 + 4} font-size="11.5" textLength=${length} lengthAdjust="spacingAndGlyphs"><tspan font-weight="600">${title}</tspan>${fits && shape ? svg`<tspan dx="7" fill=${theme.muted}>${shape}</tspan>` : ""}</text>`,
     () => scene.set({ ...atLayer(scene, kind, scene.state.layer), part, stepping: false }),
     true,
   );

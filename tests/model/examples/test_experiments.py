@@ -223,3 +223,18 @@ def test_a_mean_leaves_out_missing_values_and_its_interval_lies_among_the_rest(v
         if len(known) < 2
         else min(known) - 1e-2 <= found.low <= found.high <= max(known) + 1e-2
     )
+
+
+def test_a_sink_is_not_taken_for_a_previous_token_head():
+    examples = [
+        {
+            "text": "The capital of France is",
+            "contrast": "The capital of Italy is",
+            "answer": "Paris",
+            "rival": "Rome",
+        }
+    ]
+    roles = {
+        node.name: node.role for node in headscope.circuit(examples, DISTILGPT2, size=2000, check=False).nodes
+    }
+    assert (roles["5.3"], roles["5.10"], "previous token" in roles.values()) == (None, None, True)
