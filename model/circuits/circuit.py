@@ -158,9 +158,7 @@ def _test(job: Job, plan: _Plan, circuits: list[Tensor]) -> tuple[int, list[Esti
 
 def _heading(job: Job, graph: Graph, measure: MeasureName, searched: int, held_out: int) -> Heading:
     subject = f"Circuit for the {MEASURES[measure]}"
-    notes = [
-        f"Scores are estimates by attribution with integrated gradients. They are means over {searched:,} of the examples."
-    ]
+    notes = [f"Scores are estimated by integrated gradients, as means over {searched:,} of the examples."]
     if held_out:
         notes.append(
             f"It is tested on the other {held_out:,}, with all other {graph.unit} carrying the contrast."
