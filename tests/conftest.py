@@ -20,7 +20,8 @@ def pytest_collection_modifyitems(items):
         "of tests with one id, workers would run only one"
     )
     for item in items:
-        served = "browser" in item.path.parts or "server" in item.fixturenames
+        has_own_host = "site" in item.fixturenames or item.path.name == "test_replicas.py"
+        served = "server" in item.fixturenames and not has_own_host
         item.add_marker(pytest.mark.xdist_group("served" if served else "in_process"))
 
 

@@ -32,14 +32,18 @@ def test_the_python_examples_run(name, tmp_path, monkeypatch):
     assert isinstance(names.get("trace") or names["circuit"], headscope.Trace | headscope.Experiment)
 
 
-@pytest.mark.parametrize(
-    "name", ["README.md", "docs/rest.md", "docs/command-line.md", "docs/why.md", "docs/examples.md"]
-)
+@pytest.mark.parametrize("name", ["README.md", "docs/rest.md", "docs/why.md", "docs/examples.md"])
 def test_the_shell_examples_run(name, server, tmp_path):
+    run_shell(name, tmp_path, server.url)
+
+
+def test_the_command_lines_examples_run_without_a_server(tmp_path):
+    run_shell("docs/command-line.md", tmp_path, "")
+
+
+def run_shell(name, tmp_path, url):
     examples = [block for block in blocks(name, "sh") if "./run" not in block]
-    script = (
-        "\n".join(examples).replace("curl ", "curl --silent --fail ").replace("localhost:8000", server.url)
-    )
+    script = "\n".join(examples).replace("curl ", "curl --silent --fail ").replace("localhost:8000", url)
     path = f"{Path(HEADSCOPE).parent}{os.pathsep}{os.environ['PATH']}"
     result = subprocess.run(
         ["bash", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, text=True

@@ -107,6 +107,7 @@ def test_an_operator_can_change_a_limit_and_python_has_none(monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+@pytest.mark.exhaustive
 def test_sixty_long_texts_at_once_are_answered_in_bounded_memory_and_a_short_one_goes_first():
     def resident(name):
         return int(Path(f"/proc/{server.process.pid}/status").read_text().split(name)[1].split()[0]) << 10

@@ -19,6 +19,7 @@ from headscope.model.lessons.kinds import exercise
 
 PLAN = {"most": 2}  # the two ends of each slider, sentence and grid
 QUICK = (4, 7, 11)  # lessons that are always published; the others take minutes
+SLOW = (13, 14)  # lessons whose figures time a model, or run it on many long prompts
 TOUR = r"""async (plan) => {
     const faults = [];
     let drawn = 0;
@@ -73,18 +74,17 @@ def faults_in(page):
     return found["faults"]
 
 
-@pytest.mark.parametrize("name", lessons())
+def each_lesson(*, exhaustive):
+    marks = {name: [pytest.mark.exhaustive] * exhaustive(each.number) for name, each in lessons().items()}
+    return pytest.mark.parametrize("name", [pytest.param(name, marks=own) for name, own in marks.items()])
+
+
+@each_lesson(exhaustive=lambda number: number in SLOW)
 def test_every_choice_of_every_figure_draws(visit, name):
     assert faults_in(visit(f"/learn/{name}")) == []
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(name, marks=[pytest.mark.exhaustive] * (each.number not in QUICK))
-        for name, each in lessons().items()
-    ],
-)
+@each_lesson(exhaustive=lambda number: number not in QUICK)
 def test_so_it_does_in_the_published_course_whose_first_visit_is_small(visit, site, name):
     page = visit(f"/learn/{name}.html", url=site)
     sizes = page.evaluate("() => performance.getEntries().map((each) => each.transferSize ?? 0)")

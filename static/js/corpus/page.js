@@ -25,16 +25,18 @@ let timer = 0;
 /** @type {Passing["drafts"]} What has been typed and not yet run. */
 let drafts = {};
 
-// Browsers refuse a history entry that is rewritten too often, as by a slider.
+function writeEntry() {
+  const { state } = store;
+  const linked = Object.fromEntries(Object.entries(state).filter(([name]) => name in LINKED));
+  const typed = Object.fromEntries(Object.entries(drafts).filter(([name]) => TYPED.includes(name)));
+  const opened = shown?.of === state ? shown.scan : state.opened;
+  history.replaceState({ ...state, ...typed, started: {}, opened }, "", toFragment(linked, LINKED, []));
+}
+
+// Browsers refuse a history entry that is rewritten too often, as by a slider, so changes wait a moment.
 function remember() {
   clearTimeout(timer);
-  timer = setTimeout(() => {
-    const { state } = store;
-    const linked = Object.fromEntries(Object.entries(state).filter(([name]) => name in LINKED));
-    const opened = shown?.of === state ? shown.scan : state.opened;
-    const typed = Object.fromEntries(Object.entries(drafts).filter(([name]) => TYPED.includes(name)));
-    history.replaceState({ ...state, ...typed, started: {}, opened }, "", toFragment(linked, LINKED, []));
-  }, 100);
+  timer = setTimeout(writeEntry, 100);
 }
 store.subscribe(remember);
 addEventListener("hashchange", () => store.set(fromFragment(location.hash, LINKED)));
@@ -45,8 +47,9 @@ function rolesView(page) {
   /** @type {Answer<Scan> | undefined} */
   const answer = opened ? undefined : page.use("scan", { model, text, name, ...(column ? { column } : {}) });
   const scan = opened ?? answer?.value;
-  if (scan && scan !== shown?.scan) remember();
+  const fresh = scan && scan !== shown?.scan;
   if (scan) shown = { scan, of: store.state };
+  if (fresh) writeEntry();
   const cancel = answer?.pending && shown ? () => page.set({ opened: shown?.scan }) : undefined;
   return html`${scanForm(page, cancel)}${problem(answer?.error)}
     <div class="results ${scan ? "" : "stale"}">${shown ? scanView(page, shown.scan) : nothing}</div>`;

@@ -80,7 +80,7 @@ def test_the_command_reproduces_a_shipped_model(tmp_path):
         (["copy", "depth=3"], "is not a setting"),
         (["copy", "layers=99"], "“layers” must be at most 8"),
         (["text", "--text", "absent.txt"], "absent.txt"),
-        (["copy", "--output", "absent/model.safetensors"], "a folder that exists"),
+        (["copy", "--output", "absent/model.safetensors"], "no such file or directory"),
     ],
 )
 def test_the_command_explains_a_mistake(arguments, message):
