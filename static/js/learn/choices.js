@@ -60,13 +60,11 @@ export function choicesIn(figure, most, withPairs) {
         group: each.element.closest(".segmented")?.ariaLabel ?? "",
       })),
     ),
-    ...controls("select").map((each) =>
-      settings(
-        each,
-        "change",
-        [...each.element.children].map((option) => option.getAttribute("value") ?? ""),
-      ),
-    ),
+    ...controls("select").flatMap((each) => {
+      const values = [...each.element.children].map((option) => option.getAttribute("value") ?? "");
+      const alike = Map.groupBy(values, (value) => /^\d+$/.test(value) || value); // only numbers are
+      return [...alike.values()].map((run) => settings(each, "change", run));
+    }),
     ...controls("[type=range]").map((each) => settings(each, "input", stopsOf(each.element))),
     ...controls("head-grid").map((each) => picks(each, Reflect.get(each.element, "tiles"))),
     ...controls("plot-figure").map((each) => picks(each, withPairs ? cellsOf(each.element) : [])),

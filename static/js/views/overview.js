@@ -2,7 +2,7 @@
 
 import "headscope/charts/head-grid.js";
 import { memo } from "headscope/core/store.js";
-import { linkName, tokensIn } from "headscope/explorer/scene.js";
+import { linkName, passage, tokensIn } from "headscope/explorer/scene.js";
 import { inputOf, layoutOf, weightingOf } from "headscope/explorer/state.js";
 import { arrow, headList, segmented, select } from "headscope/ui/controls.js";
 import { caption, problem, whenReady } from "headscope/ui/feedback.js";
@@ -73,7 +73,17 @@ export function overview(scene, listsLink = true) {
       ? askLink(scene)
       : undefined;
   const scores = scoring?.value;
-  const roles = Object.entries(ROLES).filter(([, role]) => kind !== "cross" || role.cross);
+  const { tokens } = passage(scene.run, kind, "keys");
+  const repeats = new Set(tokens.map(({ id }) => id)).size < tokens.length;
+  /** @type {Record<string, boolean>} Roles that need something of the text. */
+  const shows = {
+    separator: tokens.some(({ special, index }) => special && index > 0),
+    duplicate_token: repeats,
+    induction: repeats,
+  };
+  const roles = Object.entries(ROLES).filter(
+    ([name, role]) => (kind !== "cross" || role.cross) && (name === state.role || (shows[name] ?? true)),
+  );
   /** @type {[string, string][]} */
   const choices = [
     [linked ? "pattern" : "", "Patterns"],
