@@ -75,6 +75,7 @@ const intervals = memo(
         yaxis: axis(theme, "", {
           ...{ tickvals: names.map((_, at) => at), ticktext: names, tickfont: { color: theme.ink } },
           ...{ range: [cells.length - 0.5, -0.5], zeroline: false, showgrid: false, automargin: true },
+          ticklabelstandoff: 6,
         }),
       },
     };
