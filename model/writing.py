@@ -1,4 +1,4 @@
-"""Every file that Headscope writes for a user goes through here."""
+"""Checks and writes the files that users name, as with `--output` or `save`."""
 
 import shutil
 from pathlib import Path

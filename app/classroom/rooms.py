@@ -57,9 +57,8 @@ class Room:
     view: str | None = "/learn"  # None once the class has ended
     waiting: bool = True  # for its lecturer's first view
     followers: set[asyncio.Event] = field(default_factory=set)
-    tabs: deque[str] = field(
-        default_factory=lambda: deque(maxlen=64)
-    )  # that have presented; the newest is last
+    # The ids of the browser tabs that have presented. The last is the one that presents now.
+    tabs: deque[str] = field(default_factory=lambda: deque(maxlen=64))
     polls: Polls = field(default_factory=lambda: Polls(MAX_FOLLOWERS))
 
     def show(self, view: str | None, tab: str | None) -> None:

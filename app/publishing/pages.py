@@ -15,7 +15,8 @@ from headscope.model.errors import InputError
 from headscope.model.lessons.kinds import KINDS
 from headscope.static import STATIC
 
-_INSTRUMENTS = {"/": "explorer", "/long": "long", "/media": "media"}  # whose link holds all that they show
+# Besides lessons and exercises, a saved view may be of these, because their link holds all that they show.
+_OTHER_PAGES = {"/": "explorer", "/long": "long", "/media": "media"}
 
 
 @dataclass
@@ -24,7 +25,7 @@ class Site:
     seeds: list[str]
     lessons: dict[str, Lesson]
     _seeds_of: dict[str, list[str]] = field(init=False)  # by kind; a saved view may add one
-    _instruments: set[str] = field(default_factory=set)
+    _other_pages: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self._seeds_of = defaultdict(self.seeds.copy)
@@ -32,7 +33,7 @@ class Site:
         self._kinds = {name: kind for name, kind in KINDS.items() if name in taught}
 
     def address_of(self, view: str) -> str:
-        """Within the site, of a page of the server."""
+        """The site's address for a view on the server. A page or seed that the site lacks is added to it."""
         _, _, path, query, fragment = urlsplit(view)
         name = path.rpartition("/")[2]
         if path == "/learn":
@@ -41,10 +42,11 @@ class Site:
             file = f"learn/{name}"
         elif path == f"/learn/exercises/{name}" and name in self._kinds:
             seeds = self._seeds_of[name]
-            seeds += {seed := parse_qs(query).get("seed", seeds)[0]} - set(seeds)
+            if (seed := parse_qs(query).get("seed", seeds)[0]) not in seeds:
+                seeds.append(seed)
             file = f"exercises/{name}-{seeds.index(seed) + 1}"
-        elif path in _INSTRUMENTS:
-            self._instruments.add(file := _INSTRUMENTS[path])
+        elif path in _OTHER_PAGES:
+            self._other_pages.add(file := _OTHER_PAGES[path])
         else:
             raise InputError(
                 f"The page {path} is not part of the site. Remove its view, or publish its lesson too."
@@ -59,7 +61,7 @@ class Site:
         ]
         rows: list[tuple[Lesson, None]] = [(lesson, None) for lesson in self.lessons.values()]
         self._page("index.html", "learn/course.html", lessons=rows, kinds=self._kinds, views=listed)
-        for name in self._instruments:
+        for name in self._other_pages:
             self._page(f"{name}.html", f"{name}.html")
         written = [
             self._page(f"learn/{name}.html", "learn/lesson.html", **lesson_context(lesson, self.lessons))

@@ -1,7 +1,6 @@
 """Serves a site that is being published, and computes and stores each answer that its pages ask for."""
 
 import asyncio
-import socket
 import zlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -17,6 +16,7 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel
 
 from headscope.app.http.guard import LoopbackGuard
+from headscope.app.http.listening import open_listener
 from headscope.app.http.replies import NDJSON
 
 
@@ -50,8 +50,7 @@ async def recording(folder: Path, api: httpx2.AsyncClient) -> AsyncIterator[str]
     server = uvicorn.Server(
         uvicorn.Config(LoopbackGuard(app, "127.0.0.1"), log_level="warning", lifespan="off")
     )
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    with open_listener("127.0.0.1", 0) as listener:
         # `serve` would take Ctrl+C for itself, and in a new context no request reports its own progress.
         serving = asyncio.create_task(server._serve([listener]), context=Context())
         try:

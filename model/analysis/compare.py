@@ -1,56 +1,38 @@
 """Two runs side by side: two texts, two models, or a run before and after an edit."""
 
 from collections.abc import Sequence
-from difflib import SequenceMatcher
 from itertools import takewhile
 from math import ceil
-from textwrap import shorten
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from headscope.model.analysis.compare_labels import difference_labels, name_against
+from headscope.model.analysis.comparison import CompareRequest, Comparison, Run, Side
 from headscope.model.analysis.cost import Cost, Shape, weighing
 from headscope.model.analysis.grid import Grid
 from headscope.model.analysis.labels import (
-    Labels,
-    Table,
-    Tabular,
     pooled_label,
-    query_title,
     row_label,
-    run_notes,
-    title_of,
 )
 from headscope.model.analysis.maps import (
     AttentionMap,
     AttentionRequest,
     View,
     attention_map,
-    subject_of,
-    view_notes,
 )
 from headscope.model.analysis.registry import analysis
 from headscope.model.analysis.session import Session
 from headscope.model.analysis.weighting import Weights
 from headscope.model.catalogue import TROPHY
 from headscope.model.core.edits import Block, Edit
-from headscope.model.core.inputs import Input, ModelName
-from headscope.model.core.predictions import Prediction
+from headscope.model.core.inputs import Input
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError, check_index
 from headscope.model.running.predict import prediction_of
 from headscope.model.schema import (
-    FlagMatrix,
-    Index,
-    Kind,
     Level,
-    Matrix,
-    MatrixWithGaps,
-    Request,
-    Result,
-    Size,
-    TokenOf,
 )
 from headscope.model.text.alignment import Match, align
 from headscope.model.text.tokens import Passage, Token
@@ -63,85 +45,6 @@ _EXAMPLE = {
     "key": 2,
     "rival": 9,
 }
-
-
-class Run(NamedTuple):
-    trace: Trace
-    view: View
-
-    @property
-    def passages(self) -> tuple[Passage, Passage]:
-        return self.trace.queries(self.view.kind), self.trace.keys(self.view.kind)
-
-
-class Other(Request):
-    """How the second run differs from the first; what is left out stays the same, and blocked links
-    follow their words."""
-
-    model: ModelName | None = None
-    text: str | None = None
-    text_pair: str | None = None
-    target: str | None = None
-    edits: tuple[Edit, ...] | None = None
-    kind: Kind | None = None
-    layer: Index | None = None
-    head: Index | None = None
-
-    def amounts(self) -> dict[str, float]:
-        return super().amounts() | {"edits": len(self.edits or ())}
-
-
-class CompareRequest(View):
-    other: Other
-    query: Annotated[Index | None, TokenOf("queries")] = None
-    """The row to rank the heads on. Indices are the first run's, counted at `level`."""
-    key: Annotated[Index | None, TokenOf("keys")] = None
-    """With it, a head's preference is its weight on `key`, less that on `rival` if given."""
-    rival: Annotated[Index | None, TokenOf("keys")] = None
-    size: Size | None = None
-    """Pool the aligned maps until neither side has more cells than this."""
-
-    def models(self) -> list[str]:
-        return super().models() + self.other.models()
-
-    def amounts(self) -> dict[str, float]:
-        own, other = super().amounts(), self.other.amounts()
-        return {name: max(own.get(name, 0), other.get(name, 0)) for name in own | other}
-
-
-class Side(Result):
-    name: str
-    """Everything in which this run differs from the other."""
-    labels: Labels
-    queries: list[Token | None]
-    """Aligned with the other side's; null where only that side has a token. Tokens that the other tokenizer
-    reads as one are joined. Where pooled, a cell's first."""
-    keys: list[Token | None]
-    weights: MatrixWithGaps
-    mask: FlagMatrix
-    hidden_share: float
-    prediction: Prediction
-    generated: str | None
-    """What this run wrote."""
-
-
-class Comparison(Tabular):
-    first: Side
-    second: Side
-    difference: MatrixWithGaps
-    """Second minus first, where both have the cell."""
-    pooled: list[int]
-    """Tokens or words to a row and to a column."""
-    flips: Matrix | None
-    """`[layer][head]`: the second run's preference minus the first's or, without `key`, the share of the
-    row's weight that moves. Null unless both runs have the query and the same layers and heads."""
-    identical_rows: int
-    """How many leading rows a causal mask keeps the same."""
-    notes: list[str]
-
-    def table(self) -> Table:
-        shown = (self.first.mask | self.second.mask) & ~self.difference.isnan()
-        return Table(self.labels, self.difference, shown)
 
 
 class _Axis(NamedTuple):
@@ -210,7 +113,7 @@ def compare_with(trace: Trace, other: Trace, request: CompareRequest) -> Compari
     matches = [align(*pair, view.level) for pair in zip(first.passages, second.passages, strict=True)]
     drawn = [_drawn(matches[0], a.queries, b.queries), _drawn(matches[1], a.keys, b.keys)]
     pooled = [max(1, ceil(len(each) / request.size)) if request.size else 1 for each in drawn]
-    names = [_name(first, second), _name(second, first)]
+    names = [name_against(first, second), name_against(second, first)]
     left, right = (
         _side(runs[side], maps[side], names[side], [[m[side] for m in each] for each in drawn], pooled)
         for side in (0, 1)
@@ -229,7 +132,7 @@ def compare_with(trace: Trace, other: Trace, request: CompareRequest) -> Compari
         except _UnmatchedError as reason:
             notes.append(f"Heads are not ranked: {reason}.")
     return Comparison(
-        labels=_both(first, second, left, right, pooled),
+        labels=difference_labels(first, second, left, right, pooled),
         first=left,
         second=right,
         difference=right.weights - left.weights,
@@ -292,53 +195,6 @@ def _side(run: Run, map: AttentionMap, name: str, groups: list[list[list[int]]],
         prediction=prediction_of(run.trace),
         generated=run.trace.generation and run.trace.generation.text,
     )
-
-
-def _both(first: Run, second: Run, left: Side, right: Side, pooled: list[int]) -> Labels:
-    """The labels of the difference."""
-
-    def paired(own: list[str], other: list[str]) -> list[str]:
-        pairs = (
-            dict.fromkeys(label for label in pair if label != "·") for pair in zip(own, other, strict=True)
-        )
-        return [" / ".join(pair) for pair in pairs]
-
-    kind, subject = first.trace.kind(first.view.kind), f"{subject_of(first.view)}, second minus first"
-    own, other = (run_notes(run.trace, run.trace.kind(run.view.kind)) for run in (first, second))
-    notes = [
-        f"First: {left.name}.",
-        f"Second: {right.name}.",
-        *view_notes(first.view, pooled, [left.hidden_share, right.hidden_share]),
-        *(f"{'Both runs' if note in other else 'First run'}: {note[0].lower()}{note[1:]}" for note in own),
-        *(f"Second run: {note[0].lower()}{note[1:]}" for note in other if note not in own),
-    ]
-    titles = query_title([*left.queries, *right.queries], first.view.level), "Key (to)"
-    return Labels(
-        title=title_of(first.trace, kind, subject),
-        subject=subject,
-        notes=notes,
-        row_title=titles[first.view.transpose],
-        rows=paired(left.labels.rows, right.labels.rows),
-        column_title=titles[not first.view.transpose],
-        columns=paired(left.labels.columns, right.labels.columns),
-    )
-
-
-def _name(run: Run, other: Run) -> str:
-    kind, other_kind = (each.trace.kind(each.view.kind) for each in (run, other))
-    own_words, other_words = (each.trace.source.text.split() for each in (run, other))
-    changes = SequenceMatcher(None, own_words, other_words, autojunk=False).get_opcodes()
-    changed = " … ".join(" ".join(own_words[i:j]) for how, i, j, *_ in changes if how != "equal" and j > i)
-    edited = "edited" if run.trace.edits else "unedited"
-    other_model = run.trace.info.name != other.trace.info.name
-    differences = {
-        run.trace.info.name: other_model,
-        subject_of(run.view).lower(): other_model or subject_of(run.view) != subject_of(other.view),
-        f"{kind} attention": kind != other_kind and bool(run.trace.target),
-        f"“{shorten(changed or ' '.join(own_words), 60, placeholder='…')}”": own_words != other_words,
-        edited: bool(run.trace.edits) != bool(other.trace.edits),
-    }
-    return ", ".join(part for part, differs in differences.items() if differs) or f"the same text, {edited}"
 
 
 def _identical_rows(first: Run, second: Run, a: AttentionMap, b: AttentionMap) -> int:

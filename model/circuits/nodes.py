@@ -54,7 +54,8 @@ def nodes_of(parts: Sequence[Part], items: Sequence[Encoded]) -> list[Node]:
 
 def _roles(trace: Trace, item: Encoded, kind: Kind) -> Iterator[tuple[str, Tensor]]:
     """Each role that the example can show, with every head's share of attention in it."""
-    # In the first two rows, the token itself or the one before it is the first, which any sink looks at.
+    # The first token is left out as a key, and so are the two rows for which it is the own or the previous
+    # token. Otherwise an attention sink would pass for one of these roles.
     rows = tuple(range(2, len(trace.queries(kind).tokens)))
     for metric, role in ROLES.items() if rows else ():
         with suppress(InputError):
@@ -62,7 +63,7 @@ def _roles(trace: Trace, item: Encoded, kind: Kind) -> Iterator[tuple[str, Tenso
     if kind == "cross" or not trace.target:
         for name in item.marks or ("answer", "rival"):
             with suppress(InputError):
-                if not (keys := tuple(token for token in item.span(name) if token)):
+                if not (keys := tuple(token for token in item.span(name) if token > 0)):
                     continue
                 request = HeadsRequest(kind=kind, query=(item.position,), key=keys)
                 yield f"reads {name}", score_heads(trace, request).scores

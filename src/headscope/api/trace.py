@@ -14,7 +14,7 @@ from torch import Tensor
 
 from headscope.api.links import link_to
 from headscope.api.tokens import Where, indices, with_indices
-from headscope.model.analysis import compare, explain, heads, maps, summary
+from headscope.model.analysis import compare, comparison, explain, heads, maps, summary
 from headscope.model.analysis.grid import Hidden
 from headscope.model.analysis.registry import analyses, find
 from headscope.model.analysis.session import Session
@@ -153,10 +153,10 @@ class Trace:
 
     def compare(
         self, other: Trace | Mapping[str, Any], layer: int = 0, head: int = 0, **fields: Any
-    ) -> compare.Comparison:
+    ) -> comparison.Comparison:
         """One head in two runs, aligned. `other` is a Trace, or the fields in which the second run differs."""
         changes = {} if isinstance(other, Trace) else other
-        request = self._request(compare.CompareRequest, other=changes, layer=layer, head=head, **fields)
+        request = self._request(comparison.CompareRequest, other=changes, layer=layer, head=head, **fields)
         if isinstance(other, Trace):
             return compare.compare_with(self._trace, other._trace, request)
         return compare.compare(self._trace, request, Session(self._trace))

@@ -58,20 +58,18 @@ def serve(
         settings = Settings(**flags)
 
     from headscope.app.classroom import kept_key, welcome
-    from headscope.app.http.listening import listen
+    from headscope.app.http.listening import listen, open_listener
     from headscope.app.server import create_app
 
     with explained():
         app = create_app(settings)
         key = kept_key(Path(typer.get_app_dir("headscope"))) if settings.classroom else None
     try:
-        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-        listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+        listener = open_listener(settings.host, settings.port)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
         fail(f"Cannot listen on {settings.host}:{settings.port}: {cause}. Choose another --host or --port.")
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    shown = f"[{settings.host}]" if family == socket.AF_INET6 else settings.host
+    shown = f"[{settings.host}]" if listener.family == socket.AF_INET6 else settings.host
     port = listener.getsockname()[1]
     typer.echo(f"Headscope is at http://{shown}:{port}  (Ctrl+C stops it)")
     if key:

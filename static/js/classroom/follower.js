@@ -1,6 +1,6 @@
 // A student's tab: it goes where the lecturer goes, and sends nothing back but answers to their questions.
 
-import { after, isFollowing, joining, statusOf } from "headscope/classroom/following.js";
+import { describe, isFollowing, joining, nextState } from "headscope/classroom/following.js";
 import { addBar, currentView, goTo, pageOf, ROOT } from "headscope/classroom/place.js";
 import { poll, resendAnswer } from "headscope/classroom/poll.js";
 import { detached, following, sentTo } from "headscope/classroom/roles.js";
@@ -9,30 +9,30 @@ import { html, nothing, render } from "lit-html";
 
 const SILENCE = 25_000; // the server speaks every ten seconds
 const bar = addBar("Class");
-const atDoor = location.pathname.startsWith(`${ROOT}/join/`);
-let state = joining(detached.get() || !(atDoor || sentTo.get() === pageOf(currentView())));
+const onJoinPage = location.pathname.startsWith(`${ROOT}/join/`);
+let state = joining(detached.get() || !(onJoinPage || sentTo.get() === pageOf(currentView())));
 let touched = false;
 let connection = new AbortController();
 
 /** @param {import("headscope/classroom/following.js").FollowEvent} event */
 function dispatch(event) {
-  state = after(state, event);
+  state = nextState(state, event);
   draw();
-  if (!following.get() || !(isFollowing(state) || (atDoor && state.line === "waiting"))) return;
+  if (!following.get() || !(isFollowing(state) || (onJoinPage && state.status === "waiting"))) return;
   touched = false;
   sentTo.set(pageOf(state.view));
   goTo(state.view, { afresh: event.type === "rejoined" });
 }
 
 function draw() {
-  const { line, away } = state;
+  const { status, away } = state;
   detached.set(away);
-  poll.set({ follows: Boolean(following.get()) && !away && line !== "ended" });
+  poll.set({ follows: Boolean(following.get()) && !away && status !== "ended" });
   if (!following.get()) return bar.remove();
-  const toggle = () => dispatch({ type: away ? "rejoined" : "wandered" });
+  const toggle = () => dispatch({ type: away ? "rejoined" : "detached" });
   render(
-    html`<p role="status"><i class="lamp ${isFollowing(state) ? "on" : ""}"></i>${statusOf(state)}</p>
-      ${line === "live" ? html`<button class=${away ? "primary" : ""} @click=${toggle}>${away ? "Rejoin" : "Detach"}</button>` : nothing}
+    html`<p role="status"><i class="lamp ${isFollowing(state) ? "on" : ""}"></i>${describe(state)}</p>
+      ${status === "live" ? html`<button class=${away ? "primary" : ""} @click=${toggle}>${away ? "Rejoin" : "Detach"}</button>` : nothing}
       <button class="link" @click=${leave}>Leave</button>`,
     bar,
   );
@@ -41,7 +41,7 @@ function draw() {
 function leave() {
   following.set("");
   connection.abort();
-  if (atDoor) goTo("/learn");
+  if (onJoinPage) goTo("/learn");
   draw();
 }
 
@@ -56,8 +56,8 @@ async function listen() {
       clearTimeout(watchdog);
       watchdog = setTimeout(hangUp, SILENCE);
       if (!("view" in message)) continue;
-      if (state.line !== "live") resendAnswer(); // a restarted server has forgotten it
-      dispatch({ type: "heard", ...message });
+      if (state.status !== "live") resendAnswer(); // a restarted server has forgotten it
+      dispatch({ type: "received", ...message });
     }
   } catch (error) {
     // Whatever broke the connection, the cure is to call again.
@@ -71,7 +71,7 @@ async function listen() {
 async function stayConnected() {
   for (let failures = 0; following.get(); failures++) {
     const cause = await listen();
-    if (state.line !== "lost") failures = 0;
+    if (state.status !== "lost") failures = 0;
     dispatch({ type: "lost", cause });
     // Spread out, so that a whole class does not call back in the same instant.
     const pause = Math.min(2000, 250 * 2 ** failures) * (1 + Math.random());
@@ -81,18 +81,18 @@ async function stayConnected() {
 
 // Changing anything detaches, so that the lecturer's next move never wipes out a student's work. An answer to
 // the lecturer's question is no such change.
-const wander = () => dispatch({ type: "wandered" });
-const isOwn = (/** @type {Event} */ { target }) =>
+const detach = () => dispatch({ type: "detached" });
+const isOwnWork = (/** @type {Event} */ { target }) =>
   !(/** @type {Element} */ (target).closest?.(".class-bar, .check-yourself, .guess"));
 for (const name of ["pointerdown", "keydown"])
-  addEventListener(name, (event) => (touched = isOwn(event)), true);
-addEventListener("headscope:change", () => touched && wander());
-addEventListener("input", (event) => isOwn(event) && wander());
-addEventListener("submit", wander, true);
-addEventListener("click", ({ target }) => /** @type {Element} */ (target).closest("a[href]") && wander());
+  addEventListener(name, (event) => (touched = isOwnWork(event)), true);
+addEventListener("headscope:change", () => touched && detach());
+addEventListener("input", (event) => isOwnWork(event) && detach());
+addEventListener("submit", detach, true);
+addEventListener("click", ({ target }) => /** @type {Element} */ (target).closest("a[href]") && detach());
 // Back and Forward, within a page or to one that the browser has kept.
-addEventListener("popstate", ({ isTrusted }) => isTrusted && wander());
-addEventListener("pageshow", ({ persisted }) => persisted && wander());
+addEventListener("popstate", ({ isTrusted }) => isTrusted && detach());
+addEventListener("pageshow", ({ persisted }) => persisted && detach());
 
 // A phone that slept or changed network may hold a connection that is dead and does not know it.
 addEventListener("online", () => connection.abort());

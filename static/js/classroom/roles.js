@@ -6,7 +6,7 @@ export const presenting = kept(sessionStorage, "presenting", false);
 export const hosting = kept(sessionStorage, "hosting", /** @type {RoomKey | null} */ (null));
 export const following = kept(sessionStorage, "following", "");
 export const detached = kept(sessionStorage, "detached", false);
-/** The page that the lecturer last sent this tab to. On any other, the student has gone their own way. */
+/** The page that the lecturer last sent this tab to. On any other page, the student has detached. */
 export const sentTo = kept(sessionStorage, "sent", "");
 /** The place in the list of saved views, or -1 while the list is not being played. */
 export const playing = kept(sessionStorage, "playing", -1);
@@ -16,7 +16,7 @@ export const lastShown = kept(sessionStorage, "shown", "/learn");
 /** Whether this tab lost its class to a newer one. */
 export const takenOver = kept(sessionStorage, "taken", false);
 
-/** Short and random, for whatever must be told apart but not named. */
+/** An anonymous id for a tab or a phone. */
 export const randomId = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
 
 export const savedViews = kept(localStorage, "views", /** @type {SavedView[]} */ ([]));

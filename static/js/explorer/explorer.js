@@ -2,7 +2,7 @@
 
 import { listingOf, loadScene } from "headscope/explorer/scene.js";
 import { modelTab } from "headscope/map/tab.js";
-import { problem, wayOut } from "headscope/ui/feedback.js";
+import { isRefusal, problem, wayOut } from "headscope/ui/feedback.js";
 import { tabList } from "headscope/ui/tabs.js";
 import { arithmeticTab } from "headscope/views/arithmetic.js";
 import { compareTab } from "headscope/views/compare.js";
@@ -88,8 +88,7 @@ function remedy(context, code, shown) {
   if (code === "download_failed" && !state.media)
     return html`<span class="toolbar">${wayOut(context, code)}
       <button @click=${() => switchModel(context, catalogue.fallback)}>Use a built-in model</button></span>`;
-  const refused = ["bad_input", "unsupported", "left_out"].includes(code);
-  return refused && shown
+  return isRefusal(code) && shown
     ? html`<button @click=${() => set(shown.state)}>Go back</button>`
     : wayOut(context, code);
 }

@@ -62,7 +62,8 @@ export function choicesIn(figure, most, withPairs) {
     ),
     ...controls("select").flatMap((each) => {
       const values = [...each.element.children].map((option) => option.getAttribute("value") ?? "");
-      const alike = Map.groupBy(values, (value) => /^\d+$/.test(value) || value); // only numbers are
+      // Numbered options are one run of like choices. Each worded option is a run of its own.
+      const alike = Map.groupBy(values, (value) => (/^\d+$/.test(value) ? "numbered" : value));
       return [...alike.values()].map((run) => settings(each, "change", run));
     }),
     ...controls("[type=range]").map((each) => settings(each, "input", stopsOf(each.element))),

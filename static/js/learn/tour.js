@@ -27,24 +27,23 @@ export async function tour(plan) {
   }
 }
 
+/** A timer would take 4 ms at the least, which adds up over thousands of presses. */
+const nextTask = () =>
+  new Promise((resolve) => {
+    const { port1, port2 } = new MessageChannel();
+    port1.onmessage = resolve;
+    port2.postMessage(null);
+  });
+
 /** @param {Element} element */
 async function settled(element) {
-  do
-    await new Promise((onmessage) => {
-      // A timer would take 4 ms at the least, which adds up over thousands of presses.
-      if (element.ariaBusy === "true") setTimeout(onmessage, 2);
-      else {
-        const { port1, port2 } = new MessageChannel();
-        port1.onmessage = onmessage;
-        port2.postMessage(null);
-      }
-    });
-  while (element.ariaBusy === "true");
+  await nextTask();
+  while (element.ariaBusy === "true") await new Promise((resolve) => setTimeout(resolve, 2));
 }
 
 /**
- * Every choice is pressed under each combination of the lesson's own buttons. Then, while there is time, so it is
- * from each state that asked for something new.
+ * Every choice is pressed under each combination of the lesson's own buttons. Then, while there is time, every
+ * choice is also pressed from each other state that led to a new request.
  * @param {Element} original @param {Plan} plan
  */
 async function tourFigure(original, { most = Infinity, seconds = 0, inspect }) {
@@ -55,7 +54,9 @@ async function tourFigure(original, { most = Infinity, seconds = 0, inspect }) {
   const lesson = new Store(/** @type {LessonState} */ ({ step: 0, revealed: false, download: [], [id]: {} }));
   const [asked, runs] = [new Set(), new Set()];
   const figure = await mountFigure(element, lesson, 0, await fetchCatalogue(), (path, body, options) => {
-    for (const all of path === "run" ? [asked, runs] : [asked]) all.add(JSON.stringify([path, body]));
+    const request = JSON.stringify([path, body]);
+    asked.add(request);
+    if (path === "run") runs.add(request);
     return post(path, body, options);
   });
   await settled(element);

@@ -48,9 +48,10 @@ export function fittings(scene, layout, stack, theme) {
 function button(scene, stack, part, { x, y, width, height }, theme) {
   const { title, shape } = describe(scene, stack.kind, part);
   const chosen = scene.state.part === part && stackOf(scene.link.kind) === stack.kind;
-  const fits = widest([`${title}  ${shape}`], 11.5) + 20 <= width;
+  const measured = widest([`${title}  ${shape}`], 11.5);
+  const fits = measured + 20 <= width;
   // A file is drawn without our font, so its text is held to the length that was measured.
-  const length = fits && shape ? widest([`${title}  ${shape}`], 11.5) + 4 : nothing;
+  const length = fits && shape ? measured + 4 : nothing;
   const kind = part === "cross" ? "cross" : stack.kind;
   return pickable(
     svg`<rect x=${x} y=${y} width=${width} height=${height} rx="6" fill=${theme.paper} stroke=${chosen ? theme.accent : theme.hatch} stroke-width=${chosen ? 2 : 1} />

@@ -28,7 +28,7 @@ export function shareRuns(store, bench, usualFor) {
     const { runs = [], step = -1, kind = "", layer = -1, head = -1 } = store.state.shown;
     const usual = usualFor(store.state.task);
     const wanted = runs.map(({ changes, stopped }) => ({ recipe: { ...usual, ...changes }, stopped }));
-    for (const run of bench.state.runs.filter(({ lecturers }) => lecturers)) {
+    for (const run of bench.state.runs.filter(({ fromLecturer }) => fromLecturer)) {
       const same = wanted.findLast(({ recipe }) => nameOf(recipe) === nameOf(run.recipe));
       if (!same || (run.status === "stopped" && !same.stopped)) remove(bench, run);
       else if (same.stopped) run.abort.abort();

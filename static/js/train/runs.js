@@ -18,14 +18,14 @@ export const isLive = ({ status }) => status === "waiting" || status === "traini
  * @param {BenchStore} bench
  * @param {Recipe} recipe
  * @param {string} label
- * @param {boolean} [lecturers] Whether it repeats a run of the lecturer's.
+ * @param {boolean} [fromLecturer] Whether it repeats a run of the lecturer's.
  */
-export async function train(bench, recipe, label, lecturers = false) {
+export async function train(bench, recipe, label, fromLecturer = false) {
   const rivals = bench.state.runs.filter((run) => run.recipe.task === recipe.task).slice(1 - MOST_CURVES);
   const colour = range(MOST_CURVES).find((each) => !rivals.some((run) => run.colour === each)) ?? 0;
   const abort = new AbortController();
   /** @type {Training} */
-  let run = { label, colour, recipe, lecturers, abort, frames: [], status: "waiting", note: "" };
+  let run = { label, colour, recipe, fromLecturer, abort, frames: [], status: "waiting", note: "" };
   bench.set({ runs: [...bench.state.runs, run], step: -1, error: undefined });
 
   let drawn = 0;

@@ -15,7 +15,7 @@ interface Curve {
 interface Training extends Curve {
   colour: number;
   recipe: Recipe;
-  lecturers: boolean;
+  fromLecturer: boolean;
   status: "waiting" | "training" | "done" | "stopped" | "diverged" | "failed";
   note: string;
   abort: AbortController;

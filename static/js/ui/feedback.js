@@ -33,11 +33,12 @@ export function caption(sentences) {
   return text ? html`<p class="caption">${text}</p>` : nothing;
 }
 
+/** Whether the same request would fail again. @param {string} code */
+export const isRefusal = (code) => ["bad_input", "unsupported", "left_out"].includes(code);
+
 /** The button that an error calls for; bad input is mended in the form. @param {Pick<Page<{truncate: boolean}>, "set" | "retry">} page @param {string} code */
 export function wayOut({ set, retry }, code) {
   if (code === "too_long")
     return html`<button @click=${() => set({ truncate: true })}>Cut it to fit</button>`;
-  return ["bad_input", "unsupported", "left_out"].includes(code)
-    ? nothing
-    : html`<button @click=${retry}>Try again</button>`;
+  return isRefusal(code) ? nothing : html`<button @click=${retry}>Try again</button>`;
 }
