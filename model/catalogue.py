@@ -1,11 +1,12 @@
 """The models that Headscope offers by name. Any other text model on the hub works too."""
 
+import re
 from typing import Literal
 
 from headscope.model.schema import Result
 
 Architecture = Literal["encoder", "decoder", "seq2seq"]
-Reads = Literal["text", "image", "audio"]
+Reads = Literal["text", "image", "audio", "image_text"]
 
 
 class Example(Result):
@@ -121,6 +122,8 @@ CATALOGUE = [
            "Classifies a picture from 14 × 14 patches.", [], "image"),
     _entry("facebook/dinov2-small", "DINOv2", "encoder", 22_056_576, 88_249_960,
            "Trained without labels; its last heads outline objects.", [], "image"),
+    _entry("HuggingFaceTB/SmolVLM-256M-Instruct", "SmolVLM", "decoder", 256_484_928, 513_028_808,
+           "Answers questions about a picture.", [], "image_text"),
     _entry("openai/whisper-tiny", "Whisper", "seq2seq", 37_760_640, 151_061_672,
            "Writes down speech; its cross-attention aligns words with seconds.", [], "audio"),
 ]
@@ -131,4 +134,10 @@ _SHORT_NAMES = {entry.name.split("/")[1].lower(): entry.name for entry in CATALO
 
 
 def full_name(name: str) -> str:
-    return _SHORT_NAMES.get(name.strip().lower(), name.strip())
+    short = re.split("[@+]", name := name.strip())[0]
+    return _SHORT_NAMES.get(short.lower(), short) + name[len(short) :]
+
+
+def composed(model: str, revision: str | None, adapter: str | None) -> str:
+    """One name for all three, such as `owner/model@step1000+owner/adapter`."""
+    return model + (f"@{revision}" if revision else "") + (f"+{adapter}" if adapter else "")

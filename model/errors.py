@@ -36,6 +36,12 @@ class DownloadError(HeadscopeError):
     code = "download_failed"
 
 
+def missing_extra(what: str, extra: str) -> UnsupportedError:
+    return UnsupportedError(
+        f'{what} needs the {extra} extra. In Headscope\'s folder, run: pip install ".[{extra}]"'
+    )
+
+
 def check_index(name: str, index: int, count: int) -> None:
     if not 0 <= index < count:
         raise InputError(f"There is no {name} {index} here. Choose a {name} from 0 to {count - 1}.")

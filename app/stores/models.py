@@ -7,6 +7,7 @@ from headscope.model.builtin.shipped import FALLBACK, SHIPPED, shipped
 from headscope.model.catalogue import CATALOGUE, DEFAULT_MODEL, Entry, full_name
 from headscope.model.errors import UnknownModelError
 from headscope.model.loading import download
+from headscope.model.loading.sources import Source, source_of
 
 
 class AllowedModels:
@@ -17,7 +18,10 @@ class AllowedModels:
             self.is_ready(name)  # refuses at start what is neither a folder nor a model name
 
     def is_ready(self, name: str) -> bool:
-        return name in SHIPPED or isinstance(self.own.get(name), Path) or download.cached(name) is not None
+        parts = [name] if name in self.own and isinstance(self.own[name], Path) else name.split("+")
+        return name in SHIPPED or all(
+            isinstance(self.own.get(each), Path) or download.cached(each) for each in parts
+        )
 
     def entries(self) -> list[Entry]:
         own = {name: Entry(name=name, title=name, description="Added to this server.") for name in self.own}
@@ -31,13 +35,17 @@ class AllowedModels:
         usual = DEFAULT_MODEL if self._allows(DEFAULT_MODEL) else FALLBACK
         return next((name for name in self.own if name not in not_text), usual)
 
-    def source(self, name: str) -> str | Path:
+    def source(self, name: str) -> Source:
+        own = self.own.get(name)
+        return own if isinstance(own, Path) else source_of(name, full_name if own else self._one)
+
+    def _one(self, name: str) -> str | Path:
         if not self._allows(name):
             raise UnknownModelError(
                 f"This server does not offer “{name}”. Choose from its list, or ask its operator to add "
                 "the model with --model."
             )
-        return self.own.get(name, name)
+        return self.own.get(name := full_name(name), name)
 
     def _allows(self, name: str) -> bool:
         if name in self.own or self.allow == "any":

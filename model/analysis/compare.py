@@ -73,7 +73,7 @@ def compare(trace: Trace, request: CompareRequest, session: Session) -> Comparis
     }
     if changes.get("model", trace.input.model) != trace.input.model:
         changes["output_ids"] = None  # another vocabulary
-    input = trace.input.replace(**changes)
+    input = (trace.input.reading(changes["text"]) if "text" in changes else trace.input).replace(**changes)
     if request.other.edits is None and any(isinstance(edit, Block) for edit in trace.edits):
         input = input.replace(edits=_carried(trace, session.trace(input.replace(edits=()))))
     second = session.trace(input)
@@ -242,6 +242,5 @@ def _all_heads(run: Run, queries: range) -> Tensor:
     trace, view = run
     grid = Grid.of(trace, view.kind, view.level, rows=(queries.start, queries.stop))
     layers = (Weights(trace, view.kind, i, view.weighting) for i in range(len(trace.layers(view.kind))))
-    return torch.stack(
-        [grid.merge(each.record, each.of(None), each.record.heads)[0].mean(1) for each in layers]
-    )
+    means = [grid.merge(each.record, each.of(None), each.record.heads)[0].mean(1) for each in layers]
+    return torch.nn.utils.rnn.pad_sequence(means, batch_first=True)

@@ -83,7 +83,7 @@ class Shape:
     def passes(self, count: float = 1, tokens: int | None = None) -> Cost:
         """Of passes that are made one after another."""
         tokens = self.length if tokens is None else tokens
-        each = self.model.nbytes / 2 * max(tokens, PASS_TOKENS) / FLOPS
+        each = (2 * self.model.parameters or self.model.nbytes / 2) * max(tokens, PASS_TOKENS) / FLOPS
         each += self.heads(None) * tokens**2 / WEIGHTS_PER_SECOND / 2
         # A model that hands out only its weights keeps all of them.
         kept = (

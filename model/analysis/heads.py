@@ -92,7 +92,7 @@ def score_heads(trace: Trace, request: HeadsRequest) -> HeadScores:
     most = max(1, WORK // (sum(record.heads for record in layers) * layers[0].mask.keys))
     used = rows[torch.linspace(0, len(rows) - 1, min(most, len(rows))).round().long()]
 
-    scores = torch.zeros(len(layers), layers[0].heads)
+    scores = torch.zeros(len(layers), max(record.heads for record in layers))
     blocks = layers[0].blocks(used)
     sources = [Weights(trace, request.kind, i, request.weighting).of(None) for i in range(len(layers))]
     for done, block in enumerate(blocks):
@@ -102,7 +102,7 @@ def score_heads(trace: Trace, request: HeadsRequest) -> HeadScores:
             weights = source(block)
             if request.metric == "entropy":
                 weights = -weights * weights.clamp(min=1e-30).log()
-            scores[layer] += weights.flatten(1) @ counts[:, : weights.shape[-1]].flatten()
+            scores[layer, : len(weights)] += weights.flatten(1) @ counts[:, : weights.shape[-1]].flatten()
     return HeadScores(scores=scores / len(used), rows=len(rows), rows_used=len(used))
 
 

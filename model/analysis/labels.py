@@ -64,7 +64,7 @@ def shortened(text: str, most: int = 100) -> str:
 
 
 def title_of(trace: Trace, kind: Kind, subject: str) -> str:
-    return f"{trace.info.name}: {subject}" + (f", {kind} attention" if trace.target else "")
+    return f"{trace.info.name}: {subject}" + (f", {kind} attention" if trace.target or trace.patches else "")
 
 
 def row_label(token: Token, level: Level = "token") -> str:
@@ -105,7 +105,7 @@ def describe_edit(edit: Edit, trace: Trace | None = None) -> str:
     where = "every layer" if edit.layer is None else f"layer {edit.layer}"
     if edit.head is not None:
         where = f"head {edit.head} of {where}" if edit.layer is None else f"head {edit.layer}.{edit.head}"
-    if trace.target if trace else edit.kind:
+    if (trace.target or trace.patches) if trace else edit.kind:
         where += f" ({edit.kind})"
     match edit:
         case Silence():

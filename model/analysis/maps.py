@@ -48,6 +48,7 @@ _MASKS: dict[masks.Shape, str] = {
     "padding": "A padding mask: no token sees the padding.",
     "window": "A sliding window: each token sees only its neighbours on both sides.",
     "causal_window": "A causal sliding window: each token sees itself and a fixed number before it.",
+    "tiles": "Windows: each patch sees only those in its own window of the picture.",
     "other": "This layer has a mask of its own pattern.",
     "no_attention": "This layer has no attention: it mixes tokens another way.",
 }
@@ -201,7 +202,7 @@ def heads_of(model: ModelInfo, kind: Kind, view: View) -> list[tuple[int, int]]:
             raise InputError("Alignment heads are a speech model's cross-attention. Choose mean or max here.")
         # Whisper's own rule for a checkpoint that names none is the upper half of the layers.
         return list(model.alignment_heads or product(range(size.layers // 2, size.layers), range(size.heads)))
-    whole_layer = [(view.layer, head) for head in range(size.heads)]
+    whole_layer = [(view.layer, head) for head in range(size.heads_in(min(view.layer, size.layers - 1)))]
     return (sorted(set(view.heads)) or whole_layer) if view.combine else [(view.layer, view.head)]
 
 
@@ -241,7 +242,7 @@ def _mask_notes(shape: masks.Shape, pooled: list[int]) -> list[str]:
 
 def sinks_of(trace: Trace, kind: Kind, level: Level = "token") -> list[int]:
     """The separators and start tokens that a tokenizer adds, and a decoder's first token, whatever it is."""
-    if trace.info.built_in or trace.info.reads != "text":
+    if trace.info.built_in or (trace.info.reads != "text" and not (trace.picture and kind == "decoder")):
         return []
     keys = trace.keys(kind).at(level)
     return [

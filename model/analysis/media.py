@@ -35,6 +35,10 @@ def seen(trace: Trace) -> SeenPicture | SeenClip:
     """The picture or the spectrogram as the model received it."""
     if trace.seen is None:
         raise InputError("This run read a text. Give media, and a model for pictures or sound.")
+    if isinstance(trace.seen, SeenPicture):
+        return trace.seen.model_copy(
+            update={"boxes": trace.seen.boxes_of(len(trace.source.tokens))}, deep=True
+        )
     return trace.seen.model_copy(deep=True)
 
 

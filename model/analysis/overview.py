@@ -46,7 +46,7 @@ def _cost(shape: Shape, request: OverviewRequest) -> Cost:
 @analysis("overview", example={"size": 2}, cost=_cost)
 def overview(trace: Trace, request: OverviewRequest) -> Overview:
     """A thumbnail of every head."""
-    layers = trace.layers(request.kind)
+    layers, size = trace.layers(request.kind), trace.info.kinds[trace.kind(request.kind)]
     grid = Grid.of(trace, request.kind, request.level, request.hide, size=request.size)
     rows = len(grid.rows.tokens)
     per_row = sum(record.heads for record in layers) * len(grid.hidden_keys)
@@ -63,7 +63,7 @@ def overview(trace: Trace, request: OverviewRequest) -> Overview:
             heads = len(record.allowed(None, torch.tensor([0])))
             masks[key] = grid.allowed(record, partial(record.allowed, None), heads)
         shades = (weights.clamp(max=1).sqrt() * (BLOCKED - 1)).round()
-        pictures.append(torch.where(masks[key], shades, BLOCKED).byte())
+        pictures.append(size.padded(torch.where(masks[key], shades, BLOCKED).byte(), BLOCKED))
     return Overview(
         pictures=torch.stack(pictures),
         pooled=[grid.rows.pooled, grid.cols.pooled],

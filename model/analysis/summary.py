@@ -38,6 +38,8 @@ class Summary(Result):
     """A decoder with an output: `tokens` again, grouped by the word that they write."""
     decoder_keys: Grouping | None
     """Seq2seq: `output_tokens` again, grouped by the word that they spell."""
+    patches: list[Token] | None
+    """An image-text model: the tokens of its vision tower, which is its `encoder`."""
     edits: list[str]
     """Each edit in words."""
     prediction: Prediction
@@ -48,7 +50,11 @@ class Summary(Result):
     mask_token: str | None
     has_chat: bool
     tapped: bool
-    """False when only the finished weights are available: no arithmetic, value weighting, edits or sweeps."""
+    """False when the model computes its scores in a way of its own, so that there are no queries and keys."""
+    editable: bool
+    """False when only the finished weights are available: no value weighting, edits, sweeps or attribution."""
+    languages: list[str]
+    """What `source_language` and `target_language` may be."""
     built_in: Entry | None
     """For a built-in or trained model: the words and sentences that it knows."""
 
@@ -77,6 +83,9 @@ def summarise(trace: Trace) -> Summary:
         mask_token=model.mask_token,
         has_chat=model.has_chat,
         tapped=model.has_qkv,
+        editable=model.editable,
+        languages=list(model.languages),
+        patches=trace.patches and list(trace.patches.tokens),
         built_in=model.built_in,
     )
 

@@ -41,7 +41,7 @@ class Weights:
 
 def _value_sizes(trace: Trace, kind: Kind, layer: int) -> Tensor:
     """`[head, key]`: the length of each value once it has passed through its head's part of W_O."""
-    record, projection = trace.dot_product(kind, layer), trace.model.projection(Site(kind, layer))
+    record, projection = trace.editable(kind, layer), trace.model.projection(Site(kind, layer))
     if projection is None:
         raise UnsupportedError(
             f"{trace.info.name} has no plain W_O to measure values through. Use raw attention."

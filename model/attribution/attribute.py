@@ -12,7 +12,7 @@ from headscope.model.analysis.registry import analysis
 from headscope.model.analysis.session import Session
 from headscope.model.attribution.checks import Deletion, deletion_of, noun
 from headscope.model.attribution.deleting import Case
-from headscope.model.attribution.gates import by_head, kind_of, levels_for, slopes
+from headscope.model.attribution.gates import by_head, levels_for, slopes
 from headscope.model.attribution.outcome import Reading, name_of
 from headscope.model.attribution.request import EXAMPLE, CaseRequest, case_of
 from headscope.model.attribution.settling import ranking, settled
@@ -51,7 +51,7 @@ class Source(Result):
     """With `end`, its place in the text in code points, or in a clip in seconds."""
     end: int | float | None
     segment: int
-    """1 in `text_pair`, else 0."""
+    """1 in `text_pair`, the turn's index in a conversation, and else 0."""
     box: tuple[float, float, float, float] | None
     """A patch's left, top, right and bottom, as shares of the picture."""
     tokens: list[int]
@@ -115,7 +115,7 @@ def attribute(trace: Trace, request: AttributeRequest, session: Session) -> Attr
     report("Deleting sources", partial=first)
 
     chosen = _chosen(case, request.deletions, estimate, heads[0].mean((0, 1)))
-    if case.trace.info.architecture == "decoder" and case.parts[0].tokens == (0,) and 0 not in chosen:
+    if case.kind == "decoder" and case.parts[0].tokens == (0,) and 0 not in chosen:
         chosen.append(0)  # the sink has no gate
     readings = dict(zip(chosen, case.read([[index] for index in chosen]), strict=True))
     scores = settled(case, estimate, readings)
@@ -215,8 +215,8 @@ def _result(
         outcome=outcome.label,
         rival=rival,
         **case.whole._asdict(),
-        kind=kind_of(case),
-        rows=list(outcome.rows),
+        kind=case.kind,
+        rows=case.rows if trace.picture else list(outcome.rows),
         unit=case.unit,
         sources=sources,
         scores=scores,

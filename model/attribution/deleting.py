@@ -1,7 +1,7 @@
 """Run the model again without some sources: tokens taken out, patches covered in grey, or sound silenced."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
 from math import exp
@@ -16,6 +16,7 @@ from headscope.model.attribution.outcome import Outcome, Reading, name_of
 from headscope.model.attribution.sources import PASSAGES, Part, Unit
 from headscope.model.core.edits import Block, PatchFrom
 from headscope.model.core.model import Batch
+from headscope.model.core.seen import SeenPicture
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError, UnsupportedError
 from headscope.model.progress import step
@@ -25,8 +26,12 @@ from headscope.model.running.predict import best_span
 from headscope.model.running.prompt import output_limit, prepare
 from headscope.model.running.reader import Reader
 from headscope.model.running.replay import Replay
+from headscope.model.running.runner import Runner
+from headscope.model.schema import Kind
 from headscope.model.text.passages import Span, without
+from headscope.model.text.tags import transcript
 
+GREY = (128, 128, 128)
 WRITTEN_TOKENS = 24  # at most, in place of the outcome
 ALONE_TOKENS = 128  # past this, skipping a shared prefix saves more than a batch does
 WORD_TOKENS = 3  # more, to finish the last word
@@ -39,6 +44,7 @@ class Variant(NamedTuple):
     rows: list[int]  # where the outcome's rows now are
     segments: Tensor | None = None
     passage: Tensor | None = None  # the tokens that an answer span may lie in
+    covered: tuple[Part, ...] = ()  # of the picture beside the text
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,9 @@ class Case:
     outcome: Outcome
     unit: Unit
     parts: list[Part]
+    _covering: dict[tuple[Part, ...], Runner] = field(
+        default_factory=dict
+    )  # the latest, with its tower's output
 
     def __post_init__(self) -> None:
         if not self.trace.model.repeats:
@@ -56,12 +65,30 @@ class Case:
                 f"{self.trace.info.name} was captured on one input, so nothing can be deleted from it. "
                 "Use headscope.run(text, model, tokenizer=…)."
             )
-        if self.trace.info.reads == "text" and any(
+        if self.unit not in ("patch", "sound") and any(
             isinstance(edit, Block | PatchFrom) for edit in self.trace.edits
         ):
             raise InputError(
                 "A blocked link or a patch names tokens by their places, which deleting moves. Undo that edit."
             )
+
+    @property
+    def kind(self) -> Kind:
+        """The attention by which the outcome reads the sources."""
+        trace = self.trace
+        if self.unit == "patch" and trace.picture and not trace.picture.end:
+            return "encoder"  # the picture's own tower
+        return "cross" if trace.target else trace.info.last_stack
+
+    @property
+    def rows(self) -> list[int]:
+        """The queries of that attention from which the outcome is read."""
+        return [0] if self.trace.picture and self.kind == "encoder" else sorted(set(self.outcome.rows))
+
+    @property
+    def reads_features(self) -> bool:
+        """Whether the input is a picture or a clip alone."""
+        return self.trace.info.reads in ("image", "audio")
 
     @cached_property
     def replay(self) -> Replay:
@@ -73,8 +100,10 @@ class Case:
         inside = {token for part in self.parts for token in part.tokens}
         read = self.trace.source.tokens[: self.replay.batch.source.shape[1]]
         others = (t for t in read if t.origin == "text" and not t.special and t.index not in inside)
-        return self.trace.info.task in ("next_token", "output_text") and any(
-            t.label.isalnum() for t in others
+        return (
+            self.unit != "patch"
+            and self.trace.info.task in ("next_token", "output_text")
+            and any(t.label.isalnum() for t in others)
         )
 
     @cached_property
@@ -92,7 +121,7 @@ class Case:
     def read(self, deletions: Sequence[Sequence[int]]) -> list[Reading]:
         """The outcome without each set of sources."""
         model, readings = self.trace.model, list[Reading]()
-        size = max(1, BATCH_TOKENS // self.trace.length) if model.batches or self.trace.seen else 1
+        size = max(1, BATCH_TOKENS // self.trace.length) if model.batches or self.reads_features else 1
         size = 1 if model.continues and self.trace.length > ALONE_TOKENS else size
         for first in range(0, len(deletions), size):
             variants = [self.variant(each) for each in deletions[first : first + size]]
@@ -106,19 +135,37 @@ class Case:
 
     def _reader(self, variant: Variant) -> Reader | None:
         """A decoder need not read again what comes before the first deleted token."""
-        return Reader.after(self.trace, self.replay.runner, variant.source[: variant.rows[0]].tolist())
+        earlier = None if variant.covered else self.trace
+        return Reader.after(earlier, self.replay.runner, variant.source[: variant.rows[0]].tolist())
+
+    def _runner(self, variant: Variant) -> Runner:
+        runner, input = self.replay.runner, self.trace.input
+        if not (variant.covered and runner.picture and input.file):
+            return runner
+        if variant.covered not in self._covering:
+            image = input.file.picture()
+            for part in variant.covered:
+                image.paste(GREY, _in_pixels(part, *image.size))
+            picture = replace(runner.model.process(image, tiles=input.tiles), end=runner.picture.end)
+            seen = replace(runner, picture=picture).run(Batch(variant.source[None]), encoder_only=True)
+            self._covering.clear()
+            self._covering[variant.covered] = replace(runner, picture=seen.picture)
+        return self._covering[variant.covered]
 
     def instead(self, deleted: Sequence[int]) -> str | None:
         """What the model answers in the outcome's place."""
-        model, variant, runner = self.trace.model, self.variant(deleted), self.replay.runner
+        model, variant = self.trace.model, self.variant(deleted)
         if model.task == "score":
             return None
+        if model.task == "tags":
+            names = [model.classes[id] for id in self.logits([variant])[0].argmax(-1).tolist()]
+            return transcript(names) if len(names) > 1 else names[0]
         if model.task == "answer_span":
             start, end, _ = best_span(*self.logits([variant])[0].softmax(-1))
             return model.tokenizer.decode(variant.source[start : end + 1].tolist()).strip()
         if model.task in ("class", "masked_word"):
             return name_of(model, int(self.logits([variant]).argmax()))
-        target, memory = self.replay.batch.target, None
+        target, memory, runner = self.replay.batch.target, None, self._runner(variant)
         if target is not None:
             memory = runner.run(Batch(variant.source[None]), encoder_only=True).memory
         ids = (variant.source if target is None else target[0])[: variant.rows[0] + 1].tolist()
@@ -134,15 +181,17 @@ class Case:
     def variant(self, deleted: Sequence[int]) -> Variant:
         trace, rows, parts = self.trace, list(self.outcome.rows), [self.parts[index] for index in deleted]
         source, segments = self.replay.batch.source[0], self.replay.batch.segments
-        if trace.seen:
+        if self.reads_features:
             return Variant(self._covered(source.clone(), parts), rows)
+        if self.unit == "patch":
+            return Variant(source, rows, covered=tuple(parts))
         if parts and trace.info.task == "next_token" and self.unit in PASSAGES and self._is_plain:
             return self._reworded(source, parts)
         kept = torch.ones(len(source), dtype=torch.bool)
         kept[[token for part in parts for token in part.tokens]] = False
         if not (kept if trace.target else kept[: rows[0] + 1]).any():
             kept[0] = True  # something must be left to read the outcome from
-        rows = rows if trace.target else (kept.cumsum(0) - 1)[rows].tolist()
+        rows = rows if trace.target and not trace.info.classifies else (kept.cumsum(0) - 1)[rows].tolist()
         passage = None
         if trace.info.task == "answer_span":
             passage = torch.tensor(
@@ -153,7 +202,7 @@ class Case:
     def logits(self, variants: Sequence[Variant], **options: Any) -> Tensor:
         """`[variant, row, choice]`. The choices of an answer span are its positions."""
         model, target = self.trace.model, self.replay.batch.target
-        if self.trace.seen:
+        if self.reads_features:
             batch = Batch(torch.stack([each.source for each in variants]))
         else:
             batch = Batch.of([each.source.tolist() for each in variants], model.padding_id)
@@ -161,7 +210,7 @@ class Case:
             batch = batch._replace(segments=pad_sequence(segments, batch_first=True))
         batch = batch._replace(target=None if target is None else target.expand(len(variants), -1))
         at = torch.tensor([each.rows for each in variants])
-        logits = self.replay.runner.run(batch, at=at, **options).logits
+        logits = self._runner(variants[0]).run(batch, at=at, **options).logits
         assert logits is not None
         if passages := [each.passage for each in variants if each.passage is not None]:
             return logits.mT.masked_fill(~pad_sequence(passages, batch_first=True)[:, None], -torch.inf)
@@ -178,16 +227,17 @@ class Case:
         return readings
 
     def _covered(self, features: Tensor, parts: Sequence[Part]) -> Tensor:
-        silence, (height, width) = float(features.min()), features.shape[-2:]
+        seen, silence = (
+            self.trace.seen,
+            float(features.min()) if features.ndim > 1 else 0,
+        )  # of a spectrogram, or samples
         for part in parts:
-            if part.box:
-                left, top, right, bottom = (
-                    round(x * size) for x, size in zip(part.box, (width, height) * 2, strict=True)
-                )
+            if isinstance(seen, SeenPicture):
+                left, top, right, bottom = _in_pixels(part, seen.pixels.shape[1], len(seen.pixels))
                 features[:, top:bottom, left:right] = 0  # the mean colour, once it is normalized
             else:
-                size = width // len(self.trace.source.tokens)
-                features[:, part.tokens[0] * size : (part.tokens[-1] + 1) * size] = silence
+                size = round(features.shape[-1] / len(self.trace.source.tokens))
+                features[..., part.tokens[0] * size : (part.tokens[-1] + 1) * size] = silence
         return features
 
     @cached_property
@@ -195,17 +245,31 @@ class Case:
         """Whether the outcome follows the whole of one text, which can then be cut and read afresh."""
         tokens, input = self.trace.source.tokens, self.trace.input
         last = max(token.index for token in tokens if token.origin == "text")
-        return not input.text_pair and not input.truncate and self.outcome.rows[0] >= last
+        return (
+            not (input.text_pair or input.truncate or input.input_ids or input.file)
+            and self.outcome.rows[0] >= last
+        )
 
     def _reworded(self, source: Tensor, parts: Sequence[Part]) -> Variant:
         """Taking out a passage's tokens alone would leave its spaces and line breaks behind."""
-        text = (given := self.trace.input.text).rstrip()
-        for part in sorted(parts, key=lambda part: -(part.start or 0)):
-            head = len(text) - len(text.lstrip())
-            text = text[:head] + without(text, Span(int(part.start or 0), int(part.end or 0)))
-        ids = prepare(
-            self.trace.model, self.trace.input.replace(text=text + given[len(given.rstrip()) :])
-        ).ids
+        texts = [
+            _without(text, [part for part in parts if part.segment == segment])
+            for segment, text in enumerate(self.trace.texts)
+        ]
+        ids = prepare(self.trace.model, self.trace.input.with_texts(texts)).ids
         prompt = sum(token.origin != "generated" for token in self.trace.source.tokens)
         rows = [row + len(ids) - prompt for row in self.outcome.rows]
         return Variant(torch.cat([torch.tensor(ids), source[prompt:]]), rows)
+
+
+def _without(given: str, parts: Sequence[Part]) -> str:
+    text = given.rstrip()
+    for part in sorted(parts, key=lambda part: -(part.start or 0)):
+        head = len(text) - len(text.lstrip())
+        text = text[:head] + without(text, Span(int(part.start or 0), int(part.end or 0)))
+    return text + given[len(given.rstrip()) :]
+
+
+def _in_pixels(part: Part, width: int, height: int) -> tuple[int, int, int, int]:
+    left, top, right, bottom = part.box or (0, 0, 0, 0)
+    return round(left * width), round(top * height), round(right * width), round(bottom * height)

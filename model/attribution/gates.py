@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from headscope.model.attribution.deleting import Case
 from headscope.model.attribution.sources import PASSAGES
 from headscope.model.core.points import Hook, Point
-from headscope.model.core.records import DotProduct
+from headscope.model.core.records import Editable
+from headscope.model.core.seen import SeenPicture
 from headscope.model.progress import counted
 from headscope.model.running.runner import GRAPH_TOKENS
 from headscope.model.schema import Kind
@@ -22,11 +24,6 @@ class Slopes(NamedTuple):
     outputs: dict[int, Tensor]  # by layer: the gradient at the heads' outputs, [head, row, dim]
 
 
-def kind_of(case: Case) -> Kind:
-    """The attention by which the outcome's rows read the input."""
-    return "cross" if case.trace.target else case.trace.info.last_stack
-
-
 def levels_for(tokens: int) -> int:
     return LEVELS if LEVELS * tokens <= GRAPH_TOKENS else 1
 
@@ -36,11 +33,9 @@ def slopes(case: Case, covered: Sequence[int] = ()) -> Slopes:
 
     Some of a picture's patches may be `covered` first.
     """
-    trace, kind, whole = case.trace, kind_of(case), case.variant(covered)
-    count = 1 if covered or case.unit in PASSAGES else levels_for(trace.length)
-    rows = torch.tensor(sorted(set(case.outcome.rows)))
-    keys = len(trace.source.tokens) if trace.seen else len(whole.source)
-    owners = owners_of(case)[:keys]
+    trace, kind, whole = case.trace, case.kind, case.variant(covered)
+    count = 1 if covered or case.unit in PASSAGES or trace.picture else levels_for(trace.length)
+    rows, keys = torch.tensor(case.rows), len(trace.source.tokens if case.reads_features else whole.source)
     levels = ((torch.arange(count) + 0.5) / count)[:, None].repeat(1, len(case.parts)).requires_grad_()
     probes: dict[int, Tensor] = {}
 
@@ -56,10 +51,10 @@ def slopes(case: Case, covered: Sequence[int] = ()) -> Slopes:
     layers = sum(size.layers for size in trace.info.kinds.values())
     passes = 1 if count * keys <= GRAPH_TOKENS else 2  # a long input's blocks run again on the way back
     with torch.enable_grad(), counted("Weighing the sources", passes * layers):
-        gates = torch.cat([levels, torch.ones(count, 1)], 1)[:, owners]
+        gates = torch.cat([levels, torch.ones(count, 1)], 1)
         logits = case.logits(
             [whole] * count,
-            gates={kind: gates, "encoder": gates},
+            gates={gated: gates[:, owners] for gated, owners in _gated(case, keys).items()},
             hooks={
                 Point("head_output", layer, kind): probe(layer)
                 for layer in trace.info.kinds[kind].attending()
@@ -71,9 +66,28 @@ def slopes(case: Case, covered: Sequence[int] = ()) -> Slopes:
     return Slopes(scores.sum(0), {layer: each[0].cpu() for layer, each in zip(probes, outputs, strict=True)})
 
 
+def _gated(case: Case, keys: int) -> dict[Kind, Tensor]:
+    """For each attention that reads the sources, the source of each of its keys."""
+    trace, owners = case.trace, owners_of(case)
+    if not trace.picture:
+        shifted: dict[Kind, Tensor] = (
+            {"decoder": owners.roll(1)} if trace.target and trace.info.classifies else {}
+        )
+        return {case.kind: owners[:keys], "encoder": owners[:keys]} | shifted
+    if case.kind == "encoder":
+        return {"encoder": owners}
+    if not (case.unit == "patch" and trace.patches and isinstance(trace.seen, SeenPicture)):
+        return {"decoder": owners[:keys]}
+    # The tower has mixed the patches before the text reads them, so they are gated there too.
+    boxes, parts = trace.seen.boxes_of(0), torch.tensor([part.box for part in case.parts])
+    centres = (boxes[:, None, :2] + boxes[:, None, 2:]) / 2
+    inside = ((parts[:, :2] < centres) & (centres < parts[:, 2:])).all(-1)
+    return {"decoder": owners[:keys], "encoder": F.pad(inside.int(), (0, 1), value=1).argmax(1)}
+
+
 def owners_of(case: Case) -> Tensor:
     """Each token's source, or one past the last. A decoder's first token is its sink, and so has none."""
-    owners = [len(case.parts)] * len(case.trace.source.tokens)
+    owners = [len(case.parts)] * len(case.trace.keys(case.kind).tokens)
     for index, part in enumerate(case.parts):
         for token in part.tokens:
             owners[token] = index
@@ -85,17 +99,17 @@ def owners_of(case: Case) -> Tensor:
 def by_head(case: Case, outputs: dict[int, Tensor] | None = None) -> Tensor:
     """`[layer, head, source]`: the attention from the outcome's rows or, given the gradient at the heads' outputs,
     how much the outcome gains by it."""
-    trace, kind, owners = case.trace, kind_of(case), owners_of(case)
-    rows, size = torch.tensor(sorted(set(case.outcome.rows))), trace.info.kinds[kind]
+    trace, kind, owners = case.trace, case.kind, owners_of(case)
+    rows, size = torch.tensor(case.rows), trace.info.kinds[kind]
     totals = torch.zeros(size.layers, size.heads, len(case.parts) + 1)
     for layer in size.attending():
         record, done = trace.record(kind, layer), 0
         for block in record.blocks(rows):
             weights = record.weights(None, block)
-            if outputs and isinstance(record, DotProduct):
-                values = record.v.repeat_interleave(size.heads // len(record.v), 0)
+            if outputs and isinstance(record, Editable):
+                values = record.v.repeat_interleave(record.heads // len(record.v), 0)
                 gains = outputs[layer][:, done : done + len(block)] @ values.mT
                 weights = weights * (gains - (weights * gains).sum(-1, keepdim=True))
-            totals[layer].index_add_(1, owners, weights.sum(1))
+            totals[layer, : record.heads].index_add_(1, owners, weights.sum(1))
             done += len(block)
     return totals[..., :-1] / (1 if outputs else len(rows))

@@ -11,9 +11,17 @@ from headscope.model.analysis.session import Session
 from headscope.model.core.model import Model
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError, UnsupportedError, check_index
-from headscope.model.running.measure import SAME_ANSWERS, Answer, answer_ids, last_position, spaced_after
+from headscope.model.running.measure import (
+    SAME_ANSWERS,
+    Answer,
+    answer_ids,
+    default_position,
+    last_position,
+    spaced_after,
+)
 from headscope.model.running.predict import predict_at, prediction_of
 from headscope.model.schema import Index, Request, TokenOf
+from headscope.model.text.tags import BLANK
 from headscope.model.text.tokens import label_of
 
 PER_TOKEN = 0.1  # of log-probability: any change to a prompt moves each token of a long reply a little
@@ -68,8 +76,8 @@ class Outcome:
 
 
 def name_of(model: Model, id: int) -> str:
-    if model.task in ("class", "score"):
-        return model.classes[id] if len(model.classes) > 1 else "Score"
+    if model.task in ("class", "tags", "score"):
+        return model.classes[id] if len(model.classes) > 1 or model.reads == "image_text" else "Score"
     return label_of(model.tokenizer.written(id))
 
 
@@ -152,6 +160,8 @@ def _output(trace: Trace, span: tuple[int, int] | None) -> Outcome:
 
 
 def _predicted(trace: Trace, position: int | None) -> Outcome:
+    if trace.info.task == "tags":
+        return _tagged(trace, position)
     if position is not None and trace.info.task != "class":
         slot = predict_at(trace, position)
         own = dict(_written(trace)).get(position, slot.candidates[0].id)
@@ -161,6 +171,16 @@ def _predicted(trace: Trace, position: int | None) -> Outcome:
             f"The text has no word to fill in. Put {trace.info.mask_token} where the answer goes."
         )
     return _single(trace, slots[0].candidates[0].id, slots[0].position)
+
+
+def _tagged(trace: Trace, position: int | None) -> Outcome:
+    """One token's tag, or by default a speech model's whole transcript."""
+    prediction = prediction_of(trace)
+    heard = [(s.position, s.candidates[0].id) for s in prediction.slots if s.candidates[0].label != BLANK]
+    if position is None and trace.info.reads == "audio" and heard:
+        return Outcome(trace.model, prediction.text or "", *zip(*heard, strict=True))  # type: ignore[arg-type]
+    position = default_position(trace, None) if position is None else last_position(trace, position)
+    return _single(trace, prediction.slots[position].candidates[0].id, position)
 
 
 def _single(trace: Trace, id: int, position: int) -> Outcome:

@@ -16,7 +16,8 @@ EXAMPLE = {
 
 class CaseRequest(OutcomeRequest):
     unit: Unit | None = None
-    """By default words, sentences past 80 words, a picture's patches, or a clip's fifths of a second."""
+    """By default words, sentences past 80 words, a conversation's turns, a picture's patches, or a clip's fifths of
+    a second."""
     within: tuple[Index, Index] | None = None
     """`[start, end]` of the characters in `text` that are sources, such as a document before its question."""
 

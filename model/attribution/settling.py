@@ -24,7 +24,9 @@ def ranking(scores: Tensor) -> list[int]:
 def settled(case: Case, estimate: Tensor, readings: dict[int, Reading]) -> Tensor:
     """The estimates, scaled to the falls that were measured, and blended with those falls."""
     if not readings:
-        return _covered_in_rounds(case, estimate) if case.unit == "patch" else estimate
+        return (
+            _covered_in_rounds(case, estimate) if case.unit == "patch" and case.reads_features else estimate
+        )
     chosen = list(readings)
     falls = torch.tensor([case.whole.value - each.value for each in readings.values()])
     # One passage's fall often dwarfs the rest, and would inflate every other estimate.

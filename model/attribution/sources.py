@@ -8,17 +8,19 @@ from headscope.model.attribution.outcome import Outcome
 from headscope.model.core.seen import SeenClip, SeenPicture
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError
+from headscope.model.running.pictures import is_coarse
 from headscope.model.text.passages import Span, split
 from headscope.model.text.tokens import Token
 
-Unit = Literal["token", "word", "sentence", "paragraph", "patch", "sound"]
+Unit = Literal["token", "word", "sentence", "paragraph", "turn", "patch", "sound"]
 
 UNITS: dict[str, tuple[Unit, ...]] = {
-    "text": ("word", "token", "sentence", "paragraph"),
+    "text": ("word", "token", "sentence", "paragraph", "turn"),
+    "image_text": ("patch", "word", "token", "sentence", "paragraph", "turn"),
     "image": ("patch",),
     "audio": ("sound",),
 }
-PASSAGES = ("sentence", "paragraph")
+PASSAGES = ("sentence", "paragraph", "turn")
 MOST_WORDS = 80  # a longer text is cut into sentences by default
 SOUND_SECONDS = 0.2
 
@@ -40,11 +42,16 @@ def parts_of(
         raise InputError(
             f"The input of {trace.info.name} has no {unit} units. Choose {' or '.join(offered)}."
         )
-    if isinstance(trace.seen, SeenPicture):
-        return "patch", _patches(trace, *trace.seen.grid)
+    if isinstance(trace.seen, SeenPicture) and unit in (None, "patch"):
+        if parts := _patches(trace, trace.seen):
+            return "patch", parts
+        if unit:
+            raise InputError(f"The picture tokens of {trace.info.name} have no places. Choose words.")
     if isinstance(trace.seen, SeenClip):
         return "sound", _stretches(trace.seen)
     tokens = [token for token in trace.source.tokens if _may_go(trace, outcome, token, within)]
+    if unit is None and len(trace.input.turns) > 2:
+        unit = "turn"
     if unit is None and len({token.word for token in tokens}) > MOST_WORDS:
         sentences = _passages(trace, outcome, tokens, "sentence", within)
         if len(sentences) > 2:
@@ -52,7 +59,7 @@ def parts_of(
     unit = unit or "word"
     parts = (
         _passages(trace, outcome, tokens, unit, within)
-        if unit in ("sentence", "paragraph")
+        if unit in ("sentence", "paragraph", "turn")
         else _words(trace, tokens, unit)
     )
     if not parts or sum(len(part.tokens) for part in parts) == len(parts[0].tokens) == _text_tokens(trace):
@@ -71,6 +78,8 @@ def _may_go(trace: Trace, outcome: Outcome, token: Token, within: Span | None) -
     """The outcome's own tokens stay, and a decoder cannot have read what comes after it."""
     if token.origin != "text" or token.special or (within and not within.start <= token.start < within.end):
         return False
+    if trace.info.task == "tags":
+        return token.word != trace.source.tokens[outcome.rows[0]].word
     if trace.info.task in ("masked_word", "answer_span"):
         return not outcome.rows[0] <= token.index <= outcome.rows[-1]
     return trace.info.task != "next_token" or token.index <= outcome.rows[-1]
@@ -90,15 +99,15 @@ def _passages(
     trace: Trace,
     outcome: Outcome,
     tokens: list[Token],
-    unit: Literal["sentence", "paragraph"],
+    unit: Literal["sentence", "paragraph", "turn"],
     within: Span | None,
 ) -> list[Part]:
     parts = []
     for segment, group in groupby(tokens, lambda token: token.segment):
-        own, text = list(group), (trace.input.text_pair if segment else trace.input.text) or ""
+        own, text = list(group), trace.texts[segment]
         starts, (first, last) = [token.start for token in own], within or (0, len(text))
         last = min(last, own[-1].end)
-        for start, end in split(text[first:last], unit):
+        for start, end in [(0, last - first)] if unit == "turn" else split(text[first:last], unit):
             start, end = first + start, first + end
             inside = own[bisect_left(starts, start) : bisect_left(starts, end)]
             parts.append(Part(text[start:end], tuple(token.index for token in inside), start, end, segment))
@@ -108,11 +117,19 @@ def _passages(
     return [part for part in parts if outcome.rows[0] not in part.tokens] or parts
 
 
-def _patches(trace: Trace, rows: int, cols: int) -> list[Part]:
+def _patches(trace: Trace, seen: SeenPicture) -> list[Part]:
+    """The picture's tokens in the text, where it has some, and else the encoder's."""
+    in_text = trace.picture and trace.picture.end and seen.text_boxes is not None
+    tokens = trace.keys("decoder" if in_text else "encoder").tokens
+    boxes = seen.text_boxes if in_text else seen.boxes_of(len(tokens))
+    assert boxes is not None
+    chosen = (boxes.any(1) & ~is_coarse(boxes)).tolist()
     return [
-        Part(token.label, (token.index,), box=(col / cols, row / rows, (col + 1) / cols, (row + 1) / rows))
-        for number, token in enumerate(trace.source.tokens[-rows * cols :])
-        for row, col in [divmod(number, cols)]
+        Part(token.label, (token.index,), box=tuple(box))
+        for token, box, is_chosen in zip(
+            tokens, boxes.double().round(decimals=6).tolist(), chosen, strict=True
+        )
+        if is_chosen
     ]
 
 

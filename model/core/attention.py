@@ -22,7 +22,7 @@ class Steps:
     @property
     def context(self) -> Tensor:
         """The weighted sum of values, `[..., head, query, dim]`."""
-        return _grouped_matmul(self.weights, self.v)
+        return grouped_matmul(self.weights, self.v)
 
 
 def attend(
@@ -36,7 +36,7 @@ def attend(
     softcap: float | None = None,
     sinks: Tensor | None = None,  # [head]: a score that joins the softmax but belongs to no key
 ) -> Steps:
-    dot = _grouped_matmul(q, k.mT)
+    dot = grouped_matmul(q, k.mT)
     scores = dot * scale
     if softcap is not None:
         scores = softcap * torch.tanh(scores / softcap)
@@ -80,7 +80,7 @@ def fused(
     return torch.cat(bands, 2)
 
 
-def _grouped_matmul(per_head: Tensor, per_key_head: Tensor) -> Tensor:
+def grouped_matmul(per_head: Tensor, per_key_head: Tensor) -> Tensor:
     """Heads that share a key head are stacked as extra rows, so keys and values are never copied."""
     stacked = per_head.reshape(*per_head.shape[:-3], per_key_head.shape[-3], -1, per_head.shape[-1])
     return (stacked @ per_key_head).reshape(*per_head.shape[:-1], -1)

@@ -1,10 +1,11 @@
 """The whole input of a run. Equal inputs give equal Traces."""
 
-from typing import Annotated, Self
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PrivateAttr
+from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
-from headscope.model.catalogue import DEFAULT_MODEL, full_name
+from headscope.model.catalogue import DEFAULT_MODEL, composed, full_name
 from headscope.model.core.edits import Edit, PatchFrom
 from headscope.model.core.media import Media
 from headscope.model.schema import Index, Request
@@ -22,12 +23,32 @@ class Sampling(Request):
     seed: int = Field(0, ge=0, lt=2**53)
 
 
+class Message(Request):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
 class Input(Request):
     model: ModelName = DEFAULT_MODEL
-    """A catalogue or Hugging Face hub name."""
+    """A catalogue or Hugging Face hub name. `name@revision` and `name+adapter` stand for the next two fields."""
+    revision: str | None = Field(None, max_length=100)
+    """A branch, tag or commit of that model on the hub."""
+    adapter: str | None = Field(None, max_length=200)
+    """A LoRA adapter to put on it."""
     text: str = ""
+    messages: tuple[Message, ...] = Field((), max_length=500)
+    """A conversation, sent in the model's chat template. A `text` beside it is the user's last turn."""
+    input_ids: tuple[Index, ...] | None = Field(None, min_length=1)
+    """In place of `text`: token ids, which are read exactly as they are."""
     media: str | None = Field(None, max_length=64)
-    """In place of `text`: the id that /media gave a picture or a clip, or a sample: `cat`, `speech`."""
+    """The id that /media gave a picture or a clip, or a sample: `cat`, `speech`. Only an image-text model takes
+    `text` beside it."""
+    tiles: bool = False
+    """Let an image-text model's processor keep the picture large or cut it into tiles, which is much slower."""
+    source_language: str | None = Field(None, max_length=20)
+    """For a model with language tokens, such as Whisper or NLLB: the language that it reads or hears."""
+    target_language: str | None = Field(None, max_length=20)
+    """The language that it writes."""
     text_pair: str | None = None
     """A second segment, such as the passage that answers the question in `text`."""
     target: str | None = None
@@ -47,6 +68,41 @@ class Input(Request):
     edits: tuple[Edit, ...] = ()
 
     _file: Media | None = PrivateAttr(None)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_name(cls, given: Any) -> Any:
+        """A model is loaded, cached and allowed by one name."""
+        parts = (
+            [given.get(name) for name in ("model", "revision", "adapter")] if isinstance(given, dict) else []
+        )
+        if not any(parts[1:]) or not all(isinstance(each, str | None) for each in parts):
+            return given
+        name = composed(parts[0] or cls.model_fields["model"].default, *parts[1:])
+        return given | {"model": name, "revision": None, "adapter": None}
+
+    @property
+    def turns(self) -> tuple[Message, ...]:
+        return (*self.messages, *([Message(role="user", content=self.text)] if self.text else []))
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """Each turn, or each of a pair."""
+        if self.messages:
+            return tuple(turn.content for turn in self.turns)
+        return (self.text, self.text_pair) if self.text_pair else (self.text,)
+
+    def reading(self, text: str) -> Self:
+        """With another text, or another last turn."""
+        messages = self.messages if self.text else self.messages[:-1]
+        return self.replace(text=text, messages=messages, input_ids=None)
+
+    def with_texts(self, texts: Sequence[str]) -> Self:
+        """With others in place of its `texts`."""
+        if not self.messages:
+            return self.replace(text=texts[0], text_pair=texts[1] if len(texts) > 1 else None)
+        turns = (turn.replace(content=text) for turn, text in zip(self.turns, texts, strict=True))
+        return self.replace(messages=tuple(turns), text="")
 
     @property
     def file(self) -> Media | None:
@@ -71,4 +127,10 @@ class Input(Request):
     def amounts(self) -> dict[str, float]:
         new = len(self.output_ids or ()) or self.max_new_tokens or 0
         patched = {edit.text for edit in self.edits if isinstance(edit, PatchFrom)}
-        return super().amounts() | {"new_tokens": new, "edits": len(self.edits), "patch_texts": len(patched)}
+        length = max(super().amounts()["characters"], sum(map(len, self.texts)), len(self.input_ids or ()))
+        return {
+            "characters": length,
+            "new_tokens": new,
+            "edits": len(self.edits),
+            "patch_texts": len(patched),
+        }

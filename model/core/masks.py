@@ -1,7 +1,7 @@
 """Masks and biases kept as rules, so that they grow with the tokens and not with their square."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Literal, Self
 
@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 BLOCKED = -5000  # models block with -inf, with their type's lowest number, or with -10,000
-Shape = Literal["none", "causal", "padding", "window", "causal_window", "other", "no_attention"]
+Shape = Literal["none", "causal", "padding", "window", "causal_window", "tiles", "other", "no_attention"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +24,7 @@ class Mask:
     stop: Tensor
     keys: int
     irregular: Tensor | None = None  # [query, key], kept only when some row has gaps
+    tiled: bool = False  # then the record narrows it further, to windows of a picture
 
     @staticmethod
     @lru_cache(maxsize=64)  # so that layers share one
@@ -38,6 +39,11 @@ class Mask:
         first, stop = ones.argmax(-1), keys - ones.flip(-1).argmax(-1)
         gapless = int(allowed.count_nonzero()) == int((stop - first).sum())
         return cls(first, stop, keys, None if gapless else allowed)
+
+    @classmethod
+    def of_weights(cls, weights: Tensor) -> Self:
+        """A small weight may round to zero in one head; a blocked one is zero in all of them."""
+        return replace(cls.from_dense((weights > 0).any(0)), irregular=None)
 
     @classmethod
     def stacked(cls, steps: Sequence[Mask]) -> Mask:
@@ -80,6 +86,8 @@ class Mask:
 
     @cached_property
     def shape(self) -> Shape:
+        if self.tiled:
+            return "tiles"
         if self.irregular is not None or self.batched:
             return "other"
         if not self.stop.any():

@@ -1,18 +1,23 @@
 """What the engine knows of a model, and what an adapter must do for it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 
 from headscope.model.catalogue import Architecture, Entry, Reads
+from headscope.model.core.inputs import Input
 from headscope.model.core.points import Pass, Site, repeated
 from headscope.model.core.predictions import Task
+from headscope.model.core.seen import Layout, Picture, Regions
 from headscope.model.schema import Kind, Result
 from headscope.model.text.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 
 class StackSize(Result):
@@ -20,6 +25,15 @@ class StackSize(Result):
     heads: int
     without_attention: tuple[int, ...] = ()
     """In a hybrid model, the layers that mix tokens another way."""
+    heads_by_layer: tuple[int, ...] = ()
+    """Given where layers differ. `heads` is then the most, and a grid holds 0 for a head that is not there."""
+
+    def heads_in(self, layer: int) -> int:
+        return self.heads_by_layer[layer] if self.heads_by_layer else self.heads
+
+    def padded(self, by_head: Tensor, value: float = 0) -> Tensor:
+        """One layer's values, `[head, ...]`, as a full row of a grid."""
+        return torch.cat([by_head, by_head.new_full((self.heads - len(by_head), *by_head.shape[1:]), value)])
 
     def attending(self) -> list[int]:
         return [layer for layer in range(self.layers) if layer not in self.without_attention]
@@ -66,10 +80,13 @@ class ModelInfo:
     task: Task
     limit: int  # tokens
     nbytes: int = 0
+    parameters: int = 0
     token_bytes: int = 0  # what a Trace keeps for each token
     kinds: dict[Kind, StackSize] = field(default_factory=dict)
     reads: Reads = "text"
-    has_qkv: bool = True  # false when only its finished weights can be trusted
+    has_qkv: bool = True  # false when it computes its scores in a way of its own
+    has_values: bool = False  # whether such a model's weights are at least caught as they meet their values
+    languages: tuple[str, ...] = ()  # those that it can be told to read or write
     mask_token: str | None = None
     has_chat: bool = False
     alignment_heads: tuple[tuple[int, int], ...] = ()  # the cross-attention heads that follow the sound
@@ -80,6 +97,15 @@ class ModelInfo:
     built_in: Entry | None = None  # what one of Headscope's own models knows
     origin: str | None = None  # the name, folder or file from which it can be loaded again
     stamp: str = ""  # tells that folder's or file's weights from others saved there later
+
+    @property
+    def editable(self) -> bool:
+        return self.has_qkv or self.has_values
+
+    @property
+    def classifies(self) -> bool:
+        """Whether its head gives classes, scores or an answer's ends, and not tokens."""
+        return self.task in ("class", "tags", "score", "answer_span")
 
     @property
     def architecture(self) -> Architecture:
@@ -98,18 +124,22 @@ class Model(ModelInfo, ABC):
     sites: dict[Hashable, list[Site]] = field(default_factory=dict)  # several where layers share a module
     sensitive: bool = False  # true when faster kernels' rounding would show in its weights
     batches: bool = True  # whether a padded batch gives what each text gives alone
+    biased: bool = False  # whether it adds a bias to its scores
     repeats: bool = True  # whether it takes copies and prefixes of its input, or only that input
     caches: bool = True  # whether a KV cache gives what reading the whole text does
     continues: bool = False  # whether a KV cache can be made from a Trace's keys and values
     rotation_switch: int | None = None  # past this many tokens it rotates every token another way
     predicts_late: bool = False  # whether logits are computed on first use
     processor: Any = None  # turns a picture or a clip into what the model reads
-    patch: int = 0  # pixels on a side
+    layout: Layout = field(default_factory=Layout)
+    with_pictures: Model | None = None  # the same network, as it reads a picture beside its text
     classes: tuple[str, ...] = ()
     multi_label: bool = False
     padding_id: int = 0
     start_id: int = 0  # what a seq2seq decoder reads first
     forced: tuple[tuple[int, ...], ...] = ()  # for each of its first steps, the tokens that it chooses among
+    language_ids: Mapping[str, int] = field(default_factory=dict)
+    translate_id: int | None = None  # what tells a speech model to write English
     output_limit: int | None = None  # where it differs from `limit`
     end_ids: frozenset[int] = frozenset()
     notes: tuple[str, ...] = ()  # said with every run
@@ -117,6 +147,15 @@ class Model(ModelInfo, ABC):
     @property
     def info(self) -> ModelInfo:
         return ModelInfo(**{each.name: getattr(self, each.name) for each in fields(ModelInfo)})
+
+    @property
+    def forms(self) -> list[Any]:
+        """Itself, and the same network as it reads pictures."""
+        return [self, *(self.with_pictures.forms if self.with_pictures else ())]
+
+    def given(self, input: Input) -> Model:
+        """The form of the model that reads this input."""
+        return self.with_pictures.given(input) if self.with_pictures and input.media else self
 
     def locate(self, module: Hashable, call: int) -> Site:
         sites = self.sites[module]
@@ -129,9 +168,24 @@ class Model(ModelInfo, ABC):
     def encode(self, batch: Batch, run: Pass) -> Tensor:
         """The encoder's output, `[batch, token, width]`."""
 
+    def process(self, image: Image, *, tiles: bool) -> Picture:
+        """For an image-text model: what its processor makes of a picture."""
+        raise NotImplementedError
+
+    def regions(self, image: Image, *, tiles: bool) -> Regions:
+        """For an image-text model: the part of that picture which each token stands for."""
+        raise NotImplementedError
+
+    def see(self, batch: Batch, run: Pass | None, picture: Picture) -> Picture:
+        """For an image-text model: the picture with its vision tower's output."""
+        raise NotImplementedError
+
     @abstractmethod
-    def forward(self, batch: Batch, run: Pass, at: Tensor, memory: Tensor | None, cache: Any) -> Output:
-        """The last stack and the head. `at` is `[batch or 1, position]`, where vocabulary logits are wanted."""
+    def forward(self, batch: Batch, run: Pass, at: Tensor, memory: Any, cache: Any) -> Output:
+        """The last stack and the head. `at` is `[batch or 1, position]`, where vocabulary logits are wanted.
+
+        `memory` is what `encode` or `see` gave.
+        """
 
     @abstractmethod
     def unembed(self, hidden: Tensor) -> Tensor:

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, NoReturn
 
 import torch
 from torch import Tensor
@@ -14,7 +14,7 @@ from torch.utils.checkpoint import checkpoint
 from headscope.model.core import masks
 from headscope.model.core.edits import Block, Edit, ForceMask, Patch, PositionsOff, Rescale
 from headscope.model.core.masks import Bias, Mask
-from headscope.model.core.records import ALL, Additive, DotProduct, Record
+from headscope.model.core.records import ALL, Additive, DotProduct, Editable, OwnWeights, Record
 from headscope.model.progress import report
 from headscope.model.schema import Kind
 
@@ -67,7 +67,9 @@ class Pass:
         None  # filled when given, with each token's at a point of the stream
     )
     recompute: bool = False  # for gradients: keep only each block's input, and run the block again
+    context: Callable[[], AbstractContextManager[Any]] = nullcontext  # entered wherever the pass is active
 
+    layer: int | None = None  # of the block that is running
     positions: dict[str, Tensor] = field(default_factory=dict)  # what the position modules put out
     reached: set[Point] = field(default_factory=set)
     _calls: Counter[Hashable] = field(default_factory=Counter)
@@ -94,8 +96,15 @@ class Pass:
             output = with_first(self.skipped[layer], lambda known: repeated(known, len(hidden) // len(known)))
         else:
             hidden = hidden if layer else self.at(Point("embedding", None, self.stack), hidden)
+
+            def step(x: Tensor) -> Any:
+                self.layer = layer
+                return run(x)
+
             output = (
-                checkpoint(self.active()(run), hidden, use_reentrant=False) if self.recompute else run(hidden)
+                checkpoint(self.active()(step), hidden, use_reentrant=False)
+                if self.recompute
+                else step(hidden)
             )
         output = self.output_at(Point("residual", layer, self.stack), output)
         if self.block_outputs is not None:
@@ -133,6 +142,17 @@ class Pass:
         record = self._edited(record if w is None else Additive(**vars(record), w=w.detach()), site)
         if (scores := Point("scores", layer, kind)) in self.hooks:
             record = self._rescored(record, scores)
+        return self._output(site, record)
+
+    def mix(self, site: Site, weights: Tensor, v: Tensor) -> Tensor:
+        """As `attend`, for a model that has computed its weights, `[batch, head, query, key]`, by itself."""
+        report("Running the model", site.layer, self.layers)
+        v, mask = self.at(Point("v", site.layer, site.kind), v), Mask.plain(*weights.shape[2:], causal=False)
+        record = OwnWeights(weights, v, mask, patches=self.patches.get(site, ()), offset=self.offset)
+        return self._output(site, self._restricted(record, site))
+
+    def _output(self, site: Site, record: Editable) -> Tensor:
+        kind, layer = site
         if self.observer:
             self.observer(site, record)
         if kind in self.gates:
@@ -147,9 +167,11 @@ class Pass:
 
     @contextmanager
     def active(self) -> Iterator[None]:
+        context = nullcontext() if current.get() is self else self.context()
         token = current.set(self)
         try:
-            yield
+            with context:
+                yield
         finally:
             current.reset(token)
             if current.get() is not self:
@@ -159,13 +181,17 @@ class Pass:
         if record.bias and self.positions_off and site.kind != "cross":
             record = replace(record, bias=None, bias_removed=True)
         for edit in self.edits:
-            if isinstance(edit, Block | ForceMask) and edit.applies(*site):
-                record = replace(record, restrictions=(*record.restrictions, edit))
-            elif isinstance(edit, Rescale) and edit.applies(*site):
+            if isinstance(edit, Rescale) and edit.applies(*site):
                 record = replace(
                     record, scale=record.scale.masked_fill(edit.chosen(record.heads), edit.value)
                 )
-        return record
+        return self._restricted(record, site)
+
+    def _restricted[R: Editable](self, record: R, site: Site) -> R:
+        own = tuple(
+            edit for edit in self.edits if isinstance(edit, Block | ForceMask) and edit.applies(*site)
+        )
+        return replace(record, restrictions=own) if own else record
 
     def _rescored(self, record: DotProduct, point: Point) -> DotProduct:
         """What a hook changes in the scores is kept as a bias, so that the record still gives the weights used."""
@@ -186,6 +212,23 @@ class Pass:
 
 _QKV: tuple[PointName, ...] = ("q", "k", "v")
 current: ContextVar[Pass | None] = ContextVar("pass", default=None)
+
+
+class Reached(BaseException):
+    """Ends a pass early, with a value. It is no Exception, so that no handler in a model catches it."""
+
+
+def stop(value: Any) -> NoReturn:
+    raise Reached(value)
+
+
+def until_stopped(work: Callable[[], object]) -> Any:
+    """What `stop` was given inside the work, or None if the work ran to its end."""
+    try:
+        work()
+    except Reached as reached:
+        return reached.args[0]
+    return None
 
 
 def with_first(output: Any, change: Callable[[Tensor], Tensor]) -> Any:

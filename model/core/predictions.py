@@ -4,7 +4,7 @@ from typing import Literal
 
 from headscope.model.schema import Result, Vector
 
-Task = Literal["next_token", "masked_word", "class", "score", "answer_span", "output_text", "none"]
+Task = Literal["next_token", "masked_word", "class", "tags", "score", "answer_span", "output_text", "none"]
 
 
 class Candidate(Result):
@@ -46,7 +46,7 @@ class Score(Result):
 class Prediction(Result):
     task: Task
     text: str | None = None
-    """The conclusion in words: the likeliest token or class, the score, the answer, or the output."""
+    """The conclusion in words: the likeliest token or class, the tagged words, the score, the answer, or the output."""
     slots: list[Slot] = []
     scores: list[Score] = []
     span: AnswerSpan | None = None

@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from headscope.model.core.attention import Steps, attend, attend_additive, fused
+from headscope.model.core.attention import Steps, attend, attend_additive, fused, grouped_matmul
 from headscope.model.core.edits import Block, ForceMask, Patch, one_or_all
 from headscope.model.core.masks import Bias, Mask
 
@@ -64,9 +64,7 @@ class PrecomputedWeights(Record):
 
     @classmethod
     def of(cls, weights: Tensor) -> Self:
-        # A small weight may round to zero in one head; a blocked one is zero in all of them.
-        seen = Mask.from_dense((weights > 0).any(0))
-        return cls(weights.cpu(), replace(seen, irregular=None))
+        return cls(weights.cpu(), Mask.of_weights(weights))
 
     @property
     def heads(self) -> int:
@@ -79,8 +77,100 @@ class PrecomputedWeights(Record):
         return self.values[one_or_all(head), rows, cols]
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Editable(Record):
+    """A layer whose values are known, so that Headscope computes its heads' output and can change it."""
+
+    restrictions: tuple[Block | ForceMask, ...] = ()
+    patches: tuple[Patch, ...] = ()
+    offset: int = 0  # the position of the first query, when earlier ones sit in a KV cache
+
+    if TYPE_CHECKING:  # each subclass declares it, in its own order
+        v: Tensor
+
+    @abstractmethod
+    def output(self, rows: Tensor | None = None, *, exact: bool = False) -> Tensor:
+        """What the heads hand to the next layer, `[..., head, query, dim]`.
+
+        `exact` takes no shortcut that would round differently from eager attention.
+        """
+
+    @property
+    def reading(self) -> Tensor:
+        """`[head]`: false where an edit replaces a head's output, so that it takes nothing from any token."""
+        return ~torch.stack(
+            [torch.zeros(self.heads, dtype=torch.bool), *(each.heads for each in self.patches)]
+        ).any(0)
+
+    def key_head(self, head: int) -> int:
+        return head * self.v.shape[-3] // self.heads
+
+    def allowed(self, head: int | None, rows: Tensor, cols: slice = ALL) -> Tensor:
+        allowed = super().allowed(head, rows, cols)
+        heads = torch.arange(self.heads)[one_or_all(head), None, None]
+        for edit in self.restrictions:
+            allows = edit.allows(rows[:, None] + self.offset, torch.arange(self.mask.keys)[cols])
+            allowed = allowed & (allows if edit.head is None else allows | (heads != edit.head))
+        return allowed
+
+    def mask_key(self, head: int | None) -> Hashable:
+        return self.mask, tuple(
+            edit for edit in self.restrictions if head is None or edit.head in (None, head)
+        )
+
+    def gated_output(self, gates: Tensor, *, exact: bool = False) -> Tensor:
+        """The output when the log of each key's gate, `[batch, key]`, is added to its scores.
+
+        Σ w·g·v / (1 - Σ w·(1 - g)) is the same thing, and needs no change to the scores. So the gates go into
+        the values, with one more column for the second sum, and the fused kernel still applies.
+        """
+        gates = gates[:, None, :, None].to(self.v)
+        values = torch.cat([self.v * gates, (1 - gates).expand(*self.v.shape[:-1], 1)], -1)
+        sums = replace(self, v=values, patches=()).output(exact=exact)
+        return self._patched(sums[..., :-1] / (1 - sums[..., -1:]))
+
+    def _patched(self, output: Tensor, rows: Tensor | None = None) -> Tensor:
+        for patch in self.patches:
+            output = patch(output, (torch.arange(output.shape[-2]) if rows is None else rows) + self.offset)
+        return output
+
+
 @dataclass(frozen=True, eq=False)
-class DotProduct(Record):
+class OwnWeights(Editable):
+    """From a model that computes its scores in a way of its own: its weights, and the values that they mix."""
+
+    unedited: Tensor  # [head, query, key]; during a pass a batch axis comes first
+    v: Tensor
+    mask: Mask
+
+    @property
+    def heads(self) -> int:
+        return self.unedited.shape[-3]
+
+    def item(self, index: int, rows: Tensor | None = None, cols: Tensor | None = None) -> Self:
+        return replace(self, unedited=self.unedited[index], v=self.v[index])
+
+    def kept(self) -> Self:
+        weights = self.unedited.detach().cpu()
+        mask = Mask.of_weights(weights.flatten(0, 1))
+        return replace(self, unedited=weights, v=self.v.detach().contiguous().cpu(), mask=mask)
+
+    def weights(self, head: int | None, rows: Tensor, cols: slice = ALL) -> Tensor:
+        weights = self.unedited[..., one_or_all(head), rows, cols]
+        if not self.restrictions:
+            return weights
+        # A softmax over fewer keys is the same weights, scaled up. What a sink took stays part of the total.
+        left = weights.double() * self.allowed(head, rows, cols).to(weights.device)
+        sink = 1 - weights.sum(-1, keepdim=True)
+        return (left / (left.sum(-1, keepdim=True) + sink * (sink > 1e-5)).clamp(min=1e-300)).float()
+
+    def output(self, rows: Tensor | None = None, *, exact: bool = False) -> Tensor:
+        weights = self.weights(None, torch.arange(self.unedited.shape[-2]) if rows is None else rows)
+        return self._patched(grouped_matmul(weights, self.v), rows)
+
+
+@dataclass(frozen=True, eq=False)
+class DotProduct(Editable):
     """The inputs of scaled dot-product attention, as the model used them (after any rotation)."""
 
     q: Tensor  # [head, query, dim]; during a pass a batch axis comes first
@@ -91,10 +181,7 @@ class DotProduct(Record):
     bias: Bias | None = None
     softcap: float | None = None
     sinks: Tensor | None = None
-    restrictions: tuple[Block | ForceMask, ...] = ()
-    patches: tuple[Patch, ...] = ()
     bias_removed: bool = False
-    offset: int = 0  # the position of the first query, when earlier ones sit in a KV cache
 
     @property
     def heads(self) -> int:
@@ -117,29 +204,6 @@ class DotProduct(Record):
         q, k, v = (x.detach().contiguous().cpu() for x in (self.q, self.k, self.v))
         return replace(self, q=q, k=k, v=v)
 
-    @property
-    def reading(self) -> Tensor:
-        """`[head]`: false where an edit replaces a head's output, so that it takes nothing from any token."""
-        return ~torch.stack(
-            [torch.zeros(self.heads, dtype=torch.bool), *(each.heads for each in self.patches)]
-        ).any(0)
-
-    def key_head(self, head: int) -> int:
-        return head * self.k.shape[-3] // self.heads
-
-    def allowed(self, head: int | None, rows: Tensor, cols: slice = ALL) -> Tensor:
-        allowed = super().allowed(head, rows, cols)
-        heads = torch.arange(self.heads)[one_or_all(head), None, None]
-        for edit in self.restrictions:
-            allows = edit.allows(rows[:, None] + self.offset, torch.arange(self.mask.keys)[cols])
-            allowed = allowed & (allows if edit.head is None else allows | (heads != edit.head))
-        return allowed
-
-    def mask_key(self, head: int | None) -> Hashable:
-        return self.mask, tuple(
-            edit for edit in self.restrictions if head is None or edit.head in (None, head)
-        )
-
     def steps(self, head: int | None, rows: Tensor, cols: slice = ALL) -> Steps:
         """The softmax runs over `cols`, which must therefore cover all that these rows may see."""
         heads, device = one_or_all(head), self.q.device
@@ -160,10 +224,6 @@ class DotProduct(Record):
         return self.steps(head, rows, cols).weights
 
     def output(self, rows: Tensor | None = None, *, exact: bool = False) -> Tensor:
-        """What the heads hand to the next layer, `[..., head, query, dim]`.
-
-        `exact` takes no shortcut that would round differently from eager attention.
-        """
         if not exact and rows is None and self._fusable:
             q, k, v = (x if x.ndim == 4 else x[None] for x in (self.q, self.k, self.v))
             mask = self.mask.dense()[:, None].to(q.device) if self.mask.batched else None
@@ -175,22 +235,6 @@ class DotProduct(Record):
             steps = (self.steps(None, block, ALL if exact else self.mask.reach(block)) for block in blocks)
             output = torch.cat([each.context for each in steps], -2)
         return self._patched(output, rows)
-
-    def gated_output(self, gates: Tensor, *, exact: bool = False) -> Tensor:
-        """The output when the log of each key's gate, `[batch, key]`, is added to its scores.
-
-        Σ w·g·v / (1 - Σ w·(1 - g)) is the same thing, and needs no change to the scores. So the gates go into
-        the values, with one more column for the second sum, and the fused kernel still applies.
-        """
-        gates = gates[:, None, :, None].to(self.v)
-        values = torch.cat([self.v * gates, (1 - gates).expand(*self.v.shape[:-1], 1)], -1)
-        sums = replace(self, v=values, patches=()).output(exact=exact)
-        return self._patched(sums[..., :-1] / (1 - sums[..., -1:]))
-
-    def _patched(self, output: Tensor, rows: Tensor | None = None) -> Tensor:
-        for patch in self.patches:
-            output = patch(output, (torch.arange(output.shape[-2]) if rows is None else rows) + self.offset)
-        return output
 
     @property
     def _fusable(self) -> bool:
@@ -245,9 +289,9 @@ class NoAttention(Record):
     head_count: int
 
     @classmethod
-    def like(cls, other: Record) -> Self:
+    def like(cls, other: Record, heads: int) -> Self:
         nothing = torch.zeros_like(other.mask.first)
-        return cls(Mask(nothing, nothing, other.mask.keys), other.heads)
+        return cls(Mask(nothing, nothing, other.mask.keys), heads)
 
     @property
     def heads(self) -> int:
@@ -257,4 +301,34 @@ class NoAttention(Record):
         return torch.zeros(self.heads if head is None else 1, len(rows), self.mask.keys)[..., cols]
 
 
-AnyRecord = Additive | DotProduct | PrecomputedWeights | Spliced | NoAttention
+@dataclass(frozen=True, eq=False)
+class Windowed(Record):
+    """A layer that attends inside windows of a picture, laid out over the first layer's patches.
+
+    Where a token has merged several patches, each of them has its row, and they share its weight evenly.
+    """
+
+    windows: Tensor  # [window, head, query, key]
+    slots: Tensor  # [patch]: its token's place among all the windows' tokens
+    mask: Mask
+
+    @property
+    def heads(self) -> int:
+        return self.windows.shape[1]
+
+    def allowed(self, head: int | None, rows: Tensor, cols: slice = ALL) -> Tensor:
+        window = self.slots // self.windows.shape[2]
+        return (window[rows, None] == window[cols])[None]
+
+    def mask_key(self, head: int | None) -> Hashable:
+        return self
+
+    def weights(self, head: int | None, rows: Tensor, cols: slice = ALL) -> Tensor:
+        window, place = self.slots // self.windows.shape[2], self.slots % self.windows.shape[2]
+        own = self.windows[window[rows], one_or_all(head), place[rows]].transpose(0, 1)
+        return (
+            own[..., place[cols]] * self.allowed(head, rows, cols) / self.slots.bincount()[self.slots[cols]]
+        )
+
+
+AnyRecord = Additive | DotProduct | OwnWeights | PrecomputedWeights | Spliced | Windowed | NoAttention

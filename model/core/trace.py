@@ -12,8 +12,8 @@ from headscope.model.core.edits import Edit
 from headscope.model.core.inputs import Input
 from headscope.model.core.model import Model, ModelInfo
 from headscope.model.core.predictions import Generation, Prediction
-from headscope.model.core.records import AnyRecord, DotProduct, NoAttention, Record
-from headscope.model.core.seen import SeenClip, SeenPicture
+from headscope.model.core.records import AnyRecord, DotProduct, Editable, NoAttention, Record
+from headscope.model.core.seen import Picture, SeenClip, SeenPicture
 from headscope.model.errors import InputError, UnsupportedError, check_index
 from headscope.model.schema import Kind
 from headscope.model.text.tokens import Passage
@@ -44,6 +44,8 @@ class Trace:
     last_output: int | None = None  # a seq2seq output's final token, which is written but never read
     notes: tuple[str, ...] = ()
     seen: SeenPicture | SeenClip | None = None
+    picture: Picture | None = None  # of an image-text model, whose `source` is the text
+    patches: Passage | None = None  # the tokens of its vision tower
     get_model: Callable[[], Model] | None = None
 
     @property
@@ -53,7 +55,16 @@ class Trace:
                 f"This Trace does not have its model, so {self.info.name} cannot be run again or read from. "
                 "Use the Trace that headscope.run or headscope.capture gave."
             )
-        return self.get_model()
+        return self.get_model().given(self.input)
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """The texts that the tokens' `start` and `end` index, by segment."""
+        return (
+            (self.model.tokenizer.given(self.input.input_ids).text,)
+            if self.input.input_ids
+            else self.input.texts
+        )
 
     def with_model(self, model: Model | None) -> Trace:
         """A cache keeps Traces without their models, so that those can be unloaded."""
@@ -79,10 +90,16 @@ class Trace:
         return layers[layer]
 
     def dot_product(self, kind: Kind | None, layer: int, head: int | None = None) -> DotProduct:
+        return self._as(DotProduct, kind, layer, head)
+
+    def editable(self, kind: Kind | None, layer: int) -> Editable:
+        return self._as(Editable, kind, layer)  # type: ignore[type-abstract]
+
+    def _as[R: Record](self, form: type[R], kind: Kind | None, layer: int, head: int | None = None) -> R:
         record = self.record(kind, layer, head)
         if isinstance(record, NoAttention):
             raise no_attention(self.info, self.kind(kind), layer)
-        if not isinstance(record, DotProduct):
+        if not isinstance(record, form):
             raise UnsupportedError(
                 f"This run of {self.info.name} holds only its finished weights, and this view needs its queries, "
                 "keys and values. Choose a model from the catalogue."
@@ -90,9 +107,11 @@ class Trace:
         return record
 
     def queries(self, kind: Kind | None = None) -> Passage:
-        return self.source if self.kind(kind) == "encoder" else self.rows or self.target or self.source
+        return self.keys(kind) if self.kind(kind) == "encoder" else self.rows or self.target or self.source
 
     def keys(self, kind: Kind | None = None) -> Passage:
+        if self.kind(kind) == "encoder":
+            return self.patches or self.source
         return self.target if self.target and self.kind(kind) == "decoder" else self.source
 
     @property
@@ -102,7 +121,7 @@ class Trace:
 
     @property
     def nbytes(self) -> int:
-        parts = (self.records, self.positions, self.lengths, self.hidden, self.seen)
+        parts = (self.records, self.positions, self.lengths, self.hidden, self.seen, self.picture)
         storages = (tensor.untyped_storage() for tensor in _tensors(parts))
         held = sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
         return held + self.length * TOKEN_BYTES + (self.input.file.nbytes if self.input.file else 0)
@@ -116,6 +135,14 @@ def choose_kind(model: ModelInfo, kind: Kind | None) -> Kind:
     if kind is not None and kind not in model.kinds:
         raise InputError(f"{model.name} has no {kind} attention. Choose {' or '.join(model.kinds)}.")
     return kind or next(iter(model.kinds))
+
+
+def require_even_heads(model: ModelInfo) -> None:
+    if any(size.heads_by_layer for size in model.kinds.values()):
+        raise UnsupportedError(
+            f"The layers of {model.name} differ in their number of heads, and this analysis needs them alike. "
+            "Use a sweep on one text, or choose another model."
+        )
 
 
 def no_attention(model: ModelInfo, kind: Kind, layer: int) -> InputError:

@@ -18,6 +18,7 @@ from headscope.model.core.inputs import Input, ModelName
 from headscope.model.core.model import Batch, Model
 from headscope.model.core.points import Site
 from headscope.model.core.records import Record
+from headscope.model.core.trace import require_even_heads
 from headscope.model.corpus.notices import Notice, Notices
 from headscope.model.corpus.readers import Row, read_lines
 from headscope.model.corpus.shards import ThisProcess, Workers, shards
@@ -127,6 +128,7 @@ def scan_shard(model: Model, rows: list[Row]) -> Tally:
         raise UnsupportedError(
             f"{model.name} has no self-attention over text to scan. Choose a text transformer."
         )
+    require_even_heads(model)
     texts: list[tuple[int, list[int]]] = []
     skipped, cut = [], []
     for index, (line, text, problem, _) in enumerate(rows):

@@ -12,6 +12,7 @@ from torch import Tensor
 from headscope.model.analysis.labels import Labels, describe_edit
 from headscope.model.analysis.session import Session
 from headscope.model.core.model import Model
+from headscope.model.core.trace import require_even_heads
 from headscope.model.corpus.notices import Notice, Notices
 from headscope.model.corpus.shards import ThisProcess, Workers, shards
 from headscope.model.errors import InputError, UnsupportedError
@@ -40,6 +41,7 @@ class Job:
     def __post_init__(self) -> None:
         if self.model.reads != "text":
             raise UnsupportedError(f"{self.model.name} does not read text. Choose a model that does.")
+        require_even_heads(self.model)
         for row in self.rows():  # so a file that cannot be read is found before the long work
             self.skip([row] if isinstance(row, Notice) else [])
         if not self.count:

@@ -24,7 +24,7 @@ from headscope.model.examples.request import GPT2, TWO_EXAMPLES, MeansRequest, M
 from headscope.model.examples.results import Grid, GridResult
 from headscope.model.experiments.components import NAMES, Components, Method, Totals
 from headscope.model.experiments.sweep import SweepOptions, components_in
-from headscope.model.running.editing import require_qkv
+from headscope.model.running.editing import require_editable
 
 LAST_TOKENS = 32  # that a sweep over positions tests, unless it is given spans
 LEAST_GAP = 0.05  # between the measure on a text and on its contrast; a share of less would be mostly noise
@@ -56,7 +56,7 @@ def sweep(request: ExamplesSweepRequest, session: Session) -> MeanEffects:
 
 
 def sweep_of(job: Job, request: ExamplesSweepRequest) -> MeanEffects:
-    require_qkv(job.model)
+    require_editable(job.model)
     components = Components(job.model.info, request.over, choose_kind(job.model, request.kind))
     if request.spans and (request.over != "positions" or components.stack != next(iter(job.model.kinds))):
         raise InputError("Spans name positions in the text. Sweep over its positions, or leave them out.")

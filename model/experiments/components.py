@@ -71,9 +71,11 @@ class Components:
         }[self.over]
         effects = torch.zeros(texts, size.layers, chosen.shape[1])
         changing = chosen.any(0).flatten(1).any(1).nonzero()[:, 0]
+        copies = 1 if subject.runner.picture and self.kind == "encoder" else subject.most_copies
         for layer, point in self.points.items():
-            for columns in changing.split(subject.most_copies) if len(changing) else ():
-                hook = partial(_replaced, texts, chosen[:, columns], values.get(point))
+            heads = size.heads_in(layer) if self.over == "heads" else None
+            for columns in changing[:heads].split(copies) if len(changing) else ():
+                hook = partial(_replaced, texts, chosen[:, columns, :heads], values.get(point))
                 with step("Sweeping", layer * chosen.shape[1] + int(columns[0]), effects[0].numel()):
                     changed = subject.resume(Site(self.kind, layer), {point: hook}, len(columns))
                 effects[:, layer, columns] = measure(changed.logits).view(texts, -1) - origin[:, None]

@@ -12,7 +12,7 @@ from headscope.model.core.trace import Trace, choose_kind
 from headscope.model.errors import InputError
 from headscope.model.experiments.components import NAMES, Components, Method, Over, Totals
 from headscope.model.running.batching import BATCH_TOKENS
-from headscope.model.running.editing import check_aligned, require_qkv
+from headscope.model.running.editing import check_aligned, require_editable
 from headscope.model.running.measure import Answer, Measure, measure_of
 from headscope.model.running.predict import candidate, probabilities_of
 from headscope.model.running.prompt import prepare
@@ -71,7 +71,9 @@ def components_in(shape: Shape, request: SweepOptions, positions: int) -> int:
 
 
 def _cost(shape: Shape, request: SweepRequest) -> Cost:
-    work = components_in(shape, request, shape.queries(request.kind)) * shape.length
+    work = components_in(shape, request, shape.queries(request.kind)) * max(
+        shape.length, shape.queries(request.kind)
+    )
     # On average a head's pass resumes half way up.
     return shape.passes(work / 2 / BATCH_TOKENS, max(shape.length, BATCH_TOKENS)) + Cost(
         amounts={"sweep_tokens": work}
@@ -87,7 +89,7 @@ def sweep(trace: Trace, request: SweepRequest) -> Effects:
 @torch.no_grad()
 def sweep_against(trace: Trace, request: SweepRequest, contrast: Trace | None) -> Effects:
     """`contrast` is a Trace to patch into, in place of `corrupted_text`."""
-    require_qkv(model := trace.model)
+    require_editable(model := trace.model)
     kind, method = (
         trace.kind(request.kind),
         request.method or ("patch" if contrast or request.corrupted_text else "zero"),
@@ -165,7 +167,7 @@ def _corrupted(trace: Trace, measure: Measure, text: str | None, contrast: Trace
     if contrast:
         own, other = trace.source.ids, contrast.source.ids
     elif text:
-        own, other = (prepare(model, input).ids for input in (trace.input, trace.input.replace(text=text)))
+        own, other = (prepare(model, input).ids for input in (trace.input, trace.input.reading(text)))
     else:
         raise InputError("Patching needs a contrast text. Give corrupted_text, or choose zero or mean.")
     check_aligned(model, own, other)

@@ -9,10 +9,12 @@ from torch import Tensor, nn
 
 from headscope.model.core.model import Batch, StackSize
 from headscope.model.core.points import Site
-from headscope.model.core.records import DotProduct, Record
+from headscope.model.core.records import DotProduct, Editable, Record
 from headscope.model.core.structure import feed_forward_of, is_linear
 from headscope.model.loading import hooks, rotations
 from headscope.model.loading.check import Reference, rounding_of
+from headscope.model.loading.description import takes
+from headscope.model.loading.heads import fills_masks
 from headscope.model.loading.pretrained import Pretrained
 from headscope.model.running.runner import Runner
 from headscope.model.schema import Kind
@@ -21,13 +23,19 @@ from headscope.model.schema import Kind
 def blocks_of(model: Pretrained, expected: Reference, kind: Kind) -> nn.ModuleList:
     """The list that holds one block for each layer. It is empty where layers share a block, as ALBERT's do."""
     network, wanted = model.network, len(expected.weights[kind])
-    if expected.batch.target is not None:
+    if (
+        model.reads == "text"
+        and takes(network, "pixel_values", "input_features")
+        and expected.batch.target is None
+    ):
+        network = network.get_decoder()  # and not a tower
+    elif expected.batch.target is not None:
         network = network.get_encoder() if kind == "encoder" else network.get_decoder()
     lists = (each for each in network.modules() if isinstance(each, nn.ModuleList))
-    return next((each for each in lists if sum(map(_attends, each)) == wanted), nn.ModuleList())
+    return next((each for each in lists if sum(map(attends, each)) == wanted), nn.ModuleList())
 
 
-def _attends(block: nn.Module) -> bool:
+def attends(block: nn.Module) -> bool:
     return any("Attention" in type(module).__name__ for module in block.modules())
 
 
@@ -35,22 +43,14 @@ def instrument(model: Pretrained, expected: Reference) -> None:
     """Number the layers as the checkpoint does, and attach the hooks that report to a Pass."""
     network = model.network
     blocks = {kind: blocks_of(model, expected, kind) for kind in expected.weights}
-    model.kinds = {
-        kind: StackSize(
-            layers=len(blocks[kind]) or len(layers),
-            heads=len(layers[0]),
-            without_attention=tuple(layer for layer, block in enumerate(blocks[kind]) if not _attends(block)),
-        )
-        for kind, layers in expected.weights.items()
-    }
+    model.kinds = {kind: _size(blocks[kind], layers) for kind, layers in expected.weights.items()}
+    if model.task == "next_token" and model.architecture == "encoder":
+        _cannot_write(model)
     if model.reads != "text":  # every picture and clip makes as many tokens as the probe did
         model.limit = len(next(iter(expected.weights.values()))[0][0])
     model.watch_head()
-    reads_words = model.reads != "image"
-    hooks.watch_positions(
-        network, network.get_input_embeddings().weight.shape[1] if reads_words else network.config.hidden_size
-    )
-    if not model.has_qkv:
+    hooks.watch_positions(network, _widths(network))
+    if not model.editable:
         return
     # A decoder's block attends to itself and then to the encoder.
     sites = (Site(kind, layer) for kind, size in model.kinds.items() for layer in size.attending())
@@ -58,10 +58,44 @@ def instrument(model: Pretrained, expected: Reference) -> None:
         sites, key=lambda site: (site.kind != "encoder", site.layer, site.kind == "cross")
     )
     for kind in blocks.keys() - {"cross"}:
-        for layer, block in enumerate(blocks[kind]):
-            if (feed_forward := feed_forward_of(block)) is not None:
-                hooks.watch_feed_forward(feed_forward, layer)
-            blocks[kind][layer] = hooks.ObservedBlock(block, layer)
+        watch_blocks(blocks[kind])
+    model.last_blocks = list(blocks[model.last_stack])
+
+
+def watch_blocks(blocks: nn.ModuleList) -> None:
+    for layer, block in enumerate(blocks):
+        if (feed_forward := feed_forward_of(block)) is not None:
+            hooks.watch_feed_forward(feed_forward, layer)
+        hooks.watch_block(block, layer)
+
+
+def _size(blocks: nn.ModuleList, weights: list[Tensor]) -> StackSize:
+    counts, attending = [len(layer) for layer in weights], list(map(attends, blocks)) or [True] * len(weights)
+    each = iter(counts)
+    return StackSize(
+        layers=len(attending),
+        heads=max(counts),
+        without_attention=tuple(layer for layer, has in enumerate(attending) if not has),
+        heads_by_layer=tuple(next(each) if has else max(counts) for has in attending)
+        * (len(set(counts)) > 1),
+    )
+
+
+def _cannot_write(model: Pretrained) -> None:
+    """A model that reads in both directions has seen the next token, so its head does not predict that."""
+    if model.tokenizer.mask_token and fills_masks(model.network):
+        model.task, model.mask_token = "masked_word", model.tokenizer.mask_token
+    else:
+        model.task = "none"
+        model.notes += ("This model reads in both directions, so its head for the next token is not read.",)
+
+
+def _widths(network: Any) -> set[int]:
+    """Those that a table of positions may have: of the stream, or of the tokens' own embeddings."""
+    configs = [each.config for each in network.modules() if hasattr(each, "config")]
+    return {
+        getattr(each, name, 0) for each in configs for name in ("hidden_size", "embedding_size", "d_model")
+    }
 
 
 @contextmanager
@@ -70,7 +104,7 @@ def finding_projections(model: Pretrained, records: dict[Site, Record]) -> Itera
 
     def note(linear: nn.Module, args: tuple[Any, ...]) -> None:
         site, record = next(reversed(records.items()), (None, None))
-        if site and isinstance(record, DotProduct) and site not in model.projections:
+        if site and isinstance(record, Editable) and site not in model.projections:
             joined, given = record.output().transpose(0, 1).flatten(), args[0].flatten().cpu()
             if joined.shape == given.shape and torch.allclose(joined, given, rtol=1e-2, atol=1e-2):
                 model.projections[site] = linear
@@ -93,6 +127,7 @@ def find_abilities(model: Pretrained, expected: Reference) -> None:
     vectors = (each for each in whole.records.values() if isinstance(each, DotProduct))
     model.token_bytes = sum(x[0, :, 0].nbytes for each in vectors for x in (each.q, each.k, each.v))
     model.batches = model.has_qkv and not model.sensitive
+    model.biased = any(isinstance(each, DotProduct) and each.bias for each in whole.records.values())
     if not only_text:
         return
     ids, last = batch.source[0].tolist(), next(reversed(whole.records))

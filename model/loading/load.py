@@ -1,52 +1,75 @@
 """Load a checkpoint, and route its attention through Headscope if that passes the check."""
 
+import gc
 import logging
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import transformers
 from torch import nn
 
-from headscope.model.catalogue import full_name
 from headscope.model.core.fingerprint import check_unchanged, fingerprint
 from headscope.model.core.model import Model
 from headscope.model.core.points import Site
 from headscope.model.core.records import Record
-from headscope.model.errors import HeadscopeError, UnsupportedError
-from headscope.model.loading import check, checkpoint, discovery, download, hooks, onednn
+from headscope.model.errors import DownloadError, HeadscopeError, UnknownModelError, UnsupportedError
+from headscope.model.loading import check, checkpoint, discovery, download, hooks, image_text, onednn, windows
+from headscope.model.loading.adapters import CONFIG, Adapter
 from headscope.model.loading.mapped import releaser
 from headscope.model.loading.pretrained import Pretrained, frozen
+from headscope.model.loading.sources import Source, name_of
 from headscope.model.progress import report
 from headscope.model.running.runner import Runner
 
 log = logging.getLogger(__name__)
 
+# The ways to a model's attention, the best first: transformers' interface with faster kernels and without,
+# the product of its own weights and values, and the weights that it hands out.
+Way = Literal["accelerated", "interface", "products", "weights"]
 _PARTS = ("_modules", "_parameters", "_buffers", "training")
 _adopted: weakref.WeakKeyDictionary[nn.Module, tuple[object, Model]] = weakref.WeakKeyDictionary()
 
 
-def load(source: str | Path, *, device: str = "cpu", max_bytes: int | None = None) -> Model:
-    """A string is a hub name, and only a Path is ever read as a folder."""
-    name = source.resolve().name if isinstance(source, Path) else full_name(source)
-    with _loading(name):
-        folder = source if isinstance(source, Path) else download.cached(name)
-        if folder is None:
-            report("Downloading")
-            files = download.Download(name)
-            checkpoint.check_loadable(name, files.config(), max_bytes)
-            folder = files.everything()
+def load(source: Source, *, device: str = "cpu", max_bytes: int | None = None) -> Model:
+    """A string is a hub name, and only a Path is ever read as a folder. A pair is a model and an adapter."""
+    with _loading(name := name_of(source)):
+        base, added = source if isinstance(source, tuple) else (source, None)
+
+        def fetched(source: str | Path) -> Path:
+            return _folder(
+                source, lambda config: checkpoint.Checkpoint(name, config, max_bytes=max_bytes).check()
+            )
+
+        folder, adapter = fetched(base), added and Adapter.at(name_of(added), fetched(added))
+        if not adapter and (folder / CONFIG).exists() and not (folder / "config.json").exists():
+            adapter = Adapter.at(name, folder)
+            folder = fetched(adapter.source_of_base(name, is_local=isinstance(base, Path)))
         report("Loading the model")
-        checkpoint.check_loadable(name, folder, max_bytes)
-        model = _tapped(lambda: checkpoint.from_folder(name, folder, device), accelerate=device == "cpu")
+        saved = checkpoint.Checkpoint(name, folder, adapter or None, max_bytes)
+        model = _tapped(lambda: saved.stock(device), accelerate=device == "cpu")
     release = releaser()
-    for parameter in model.network.parameters():  # the map closes when no tensor points into it
-        if not parameter.is_mkldnn:
-            mapped, parameter.data = parameter.data, parameter.data.clone()
+    for parameter in model.whole_network.parameters():  # the map closes when no tensor points into it
+        if not (held := getattr(parameter, "stored", parameter)).is_mkldnn:
+            mapped, held.data = held.data, held.data.clone()
             release(mapped)
     return model
+
+
+def _folder(source: str | Path, check_config: Callable[[Path], object]) -> Path:
+    if isinstance(source, Path):
+        return source
+    if folder := download.cached(source):
+        with suppress(DownloadError, UnknownModelError):  # what is here may well be enough
+            return download.Download(source).everything() if download.may_lack_files(folder) else folder
+        return folder
+    report("Downloading")
+    files = download.Download(source)
+    if not files.is_adapter:
+        check_config(files.config())
+    return files.everything()
 
 
 def adopt(network: Any, tokenizer: Any = None) -> Model:
@@ -59,9 +82,12 @@ def adopt(network: Any, tokenizer: Any = None) -> Model:
     if network not in _adopted or _adopted[network][0] != state:
         with _loading(type(network).__name__):
             model = _tapped(lambda: checkpoint.from_memory(network, tokenizer), accelerate=False)
-        model.projections = {site: frozen(linear) for site, linear in model.projections.items()}
+        model.projections |= {site: frozen(linear) for site, linear in model.projections.items()}
         name, original = model.name, weakref.ref(network)
-        model.on_rerun = lambda: None if (now := original()) is None else check_unchanged(name, now, weights)
+        for form in model.forms:
+            form.on_rerun = lambda: (
+                None if (now := original()) is None else check_unchanged(name, now, weights)
+            )
         _adopted[network] = state, model
     return _adopted[network][1]
 
@@ -98,31 +124,47 @@ def _loading(name: str) -> Iterator[None]:
 
 
 def _tapped(stock: Callable[[], Pretrained], *, accelerate: bool) -> Pretrained:
-    # Each attempt starts from the stock model, so a failed one leaves nothing behind.
-    for accelerated in (accelerate, False):
-        model = stock()
-        accelerated = accelerated and onednn.is_faster()
+    ways: list[Way] = ["interface", "products"]
+    if accelerate and onednn.is_faster():
+        ways.insert(0, "accelerated")
+    while ways:
+        # Each attempt starts from the stock model, so a failed one leaves nothing behind.
+        if model := _attempt(stock(), ways):
+            return model
+        gc.collect()  # a network is full of cycles, and two must not be held at once
+    last = _attempt(stock(), ["weights"])
+    assert last
+    return last
+
+
+def _attempt(whole: Pretrained, ways: list[Way]) -> Pretrained | None:
+    """Tries the first way that the model offers, and takes it off the list."""
+    model = image_text.text_form(whole)
+    try:
         with onednn.finding_gelus(model.network) as gelus:
             expected = check.reference(model)
-        try:
-            model.network.set_attn_implementation(hooks.IMPLEMENTATION)
-            if model.network.config._attn_implementation != hooks.IMPLEMENTATION:
-                break
-            if accelerated:
-                onednn.accelerate(_robust_part(model, expected), gelus)
-            discovery.instrument(model, expected)
-            if check.agrees(model, _first_pass(model, expected), expected):
-                discovery.find_abilities(model, expected)
-                return model
-        except Exception:
-            log.info("Tapping %s failed", model.name, exc_info=True)
-        if not accelerated:
-            break
-
-    model = stock()
-    model.has_qkv = False
-    discovery.instrument(model, expected)
-    discovery.find_abilities(model, expected)
+    except check.NotAMatrixError:
+        if windowed := windows.windowed(model):
+            return windowed
+        raise
+    way = ways.pop(0)
+    if way in ("accelerated", "interface") and not hooks.use_interface(whole.network, model.network):
+        way = "products"
+        ways.clear()
+    model.has_qkv, model.has_values = way in ("accelerated", "interface"), way == "products"
+    try:
+        if way == "accelerated":
+            onednn.accelerate(_robust_part(model, expected), gelus)
+        discovery.instrument(model, expected)
+        if model.editable and not check.agrees(model, _first_pass(model, expected), expected):
+            return None
+        discovery.find_abilities(model, expected)
+    except Exception:
+        if way == "weights":
+            raise
+        log.info("Tapping %s failed", model.name, exc_info=True)
+        return None
+    image_text.add_pictures(model, whole)
     return model
 
 

@@ -56,13 +56,16 @@ class _Differentiable(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
         gradient = gradients[0].contiguous()
-        product = _fastest_product(MANY_ROWS if gradient.shape[:-1].numel() > MANY_ROWS // 4 else FEW_ROWS)
-        return product(gradient, context.layer.weight.to_dense()), None
+        return fastest_product(gradient.shape[:-1].numel())(gradient, context.layer.weight.to_dense()), None
+
+
+def fastest_product(rows: int) -> Callable[[Tensor, Tensor], Tensor]:
+    """For `x @ weight` with a weight that is not packed, where oneDNN loses on some processors."""
+    return _fastest_product(MANY_ROWS if rows > MANY_ROWS // 4 else FEW_ROWS) if is_faster() else torch.matmul
 
 
 @cache
 def _fastest_product(rows: int) -> Callable[[Tensor, Tensor], Tensor]:
-    """The backward pass has no packed weight, and without one oneDNN loses on some processors."""
     weight, x = torch.ones(2048, 768), torch.ones(rows, 2048)
     products: list[Callable[[Tensor, Tensor], Tensor]] = [torch.matmul, lambda x, w: _linear(x, w.T, None)]
     return min(products, key=lambda product: _best_time(lambda: product(x, weight)))
@@ -106,6 +109,8 @@ def finding_gelus(network: nn.Module) -> Iterator[dict[nn.Module, nn.Module]]:
 
 def accelerate(network: nn.Module, gelus: dict[nn.Module, nn.Module]) -> None:
     release, fused = releaser(), set(gelus.values())
+    if any(hasattr(each, "stored") for each in network.parameters()):
+        return  # 16-bit weights are multiplied their own way
     embeddings = {
         module.weight.data_ptr() for module in network.modules() if isinstance(module, nn.Embedding)
     }
@@ -127,7 +132,7 @@ LINEAR = (*_STOCK, PackedLinear)
 
 def matrix(linear: nn.Module) -> Tensor:
     """The `[out, in]` weight of any of the LINEAR layers."""
-    weight = linear.weight
+    weight = linear.weight.clone() if hasattr(linear.weight, "stored") else linear.weight  # type: ignore[operator]
     assert isinstance(weight, Tensor)
     return weight.T if isinstance(linear, Conv1D) else weight.to_dense()
 

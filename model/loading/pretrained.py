@@ -4,18 +4,18 @@ from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from transformers import DynamicCache, EncoderDecoderCache
-from transformers.modeling_outputs import BaseModelOutput
 
 from headscope.model.core.model import Batch, Model, Output, rows_at
 from headscope.model.core.points import Pass, Site
 from headscope.model.core.records import PrecomputedWeights
 from headscope.model.loading import onednn
-from headscope.model.loading.hooks import ObservedBlock
+from headscope.model.loading.products import Products
 from headscope.model.schema import Kind
 
 VOCABULARY_TASKS = ("next_token", "masked_word", "output_text")
@@ -29,8 +29,14 @@ class Pretrained(Model):
     network: Any
     projections: dict[Site, nn.Module] = field(default_factory=dict)
     unplaced: list[Site] = field(default_factory=list)  # at load: the layers whose modules are not yet known
+    last_blocks: list[nn.Module] = field(default_factory=list)
     on_rerun: Callable[[], None] = lambda: None
+    _encoded: tuple[Any, int] = (None, 0)  # the class of the encoder's output, and its width
     _head_is_plain: bool | None = None  # whether the model leaves its head's logits as they are
+
+    @property
+    def whole_network(self) -> Any:
+        return self.forms[-1].network
 
     def watch_head(self) -> None:
         if self.task in VOCABULARY_TASKS and (head := self.network.get_output_embeddings()) is not None:
@@ -46,10 +52,12 @@ class Pretrained(Model):
 
     def encode(self, batch: Batch, run: Pass) -> Tensor:
         stack = self.network.get_encoder() if self.architecture == "seq2seq" else self.network.base_model
-        memory: Tensor = self._call(stack, run, **self._source(batch)).last_hidden_state
+        output = self.call(stack, run, **self.source_of(batch))
+        memory: Tensor = output.last_hidden_state
+        self._encoded = type(output), memory.shape[-1]
         return memory
 
-    def forward(self, batch: Batch, run: Pass, at: Tensor, memory: Tensor | None, cache: Any) -> Output:
+    def forward(self, batch: Batch, run: Pass, at: Tensor, memory: Any, cache: Any) -> Output:
         seen: list[Tensor] = []
 
         def select(hidden: Tensor) -> Tensor:
@@ -57,7 +65,7 @@ class Pretrained(Model):
             return rows_at(hidden, at)
 
         logits = self._logits(batch, run, select, memory, cache)
-        if self.task in VOCABULARY_TASKS and logits is not None and not seen:
+        if self.task in (*VOCABULARY_TASKS, "tags") and logits is not None and not seen:
             logits = rows_at(logits, at)
         return Output(logits, seen[0] if seen else None)
 
@@ -72,9 +80,7 @@ class Pretrained(Model):
     def _unembed_in_full(self, hidden: Tensor) -> Tensor:
         # A pass over one token, with the head's input swapped, includes whatever the model does to its logits.
         ids = torch.tensor([[self.start_id]])
-        memory = (
-            torch.zeros(1, 1, self.network.config.hidden_size) if self.architecture == "seq2seq" else None
-        )
+        memory = torch.zeros(1, 1, self._encoded[1]) if self.architecture == "seq2seq" else None
         logits = self._logits(
             Batch(ids, target=ids),
             Pass(self.last_stack, self.locate),
@@ -115,59 +121,77 @@ class Pretrained(Model):
         if (linear := self.projections.get(site)) is None:
             return None
         bias = linear.bias
-        return onednn.matrix(linear).T.cpu(), bias.cpu() if isinstance(bias, Tensor) else None
+        return self.matrix(linear).T.cpu(), bias.cpu() if isinstance(bias, Tensor) else None
 
     def blocks(self) -> list[nn.Module]:
-        stack = self.network.get_decoder() if self.architecture == "seq2seq" else self.network
-        return [each.block for each in stack.modules() if isinstance(each, ObservedBlock)]
+        return self.last_blocks
 
     def matrix(self, linear: Any) -> Tensor:
         plain = linear if isinstance(linear, onednn.LINEAR) else frozen(linear)
         return onednn.matrix(plain).detach().to(self.network.device)
 
-    def _source(self, batch: Batch) -> dict[str, Any]:
+    def source_of(self, batch: Batch) -> dict[str, Any]:
         # Padding comes last, so a causal mask hides it already.
         real = None if self.architecture == "decoder" else batch.real
-        return {
+        inputs = {
             self.network.main_input_name: batch.source,
             "token_type_ids": batch.segments,
             "attention_mask": real,
         }
+        if hasattr(self.network.config, "mask_ratio"):  # a masked autoencoder shuffles its patches by this
+            patches = batch.source.shape[2:].numel() // self.layout.patch**2
+            inputs["noise"] = torch.arange(patches).expand(len(batch.source), -1).to(self.network.device)
+        return {name: each for name, each in inputs.items() if each is not None}
+
+    def inputs_of(self, batch: Batch, run: Pass, memory: Any, cache: Any) -> dict[str, Any]:
+        inputs = self.source_of(batch)
+        if memory is not None:
+            # A classifier's decoder reads the text itself, which the network shifts in its own way.
+            read = (
+                inputs
+                if self.classifies
+                else {"decoder_input_ids": batch.target, "attention_mask": batch.real}
+            )
+            inputs = read | {
+                "encoder_outputs": self._encoded[0](last_hidden_state=memory.to(self.network.device))
+            }
+        if run.offset and hasattr(self.network.base_model, "rope_deltas"):
+            # It would count on from the last picture that it was given, by whichever request.
+            inputs["position_ids"] = (torch.arange(batch.source.shape[1]) + run.offset).expand(
+                len(batch.source), -1
+            )
+        return inputs | ({"cache": cache, "use_cache": cache is not None} if "decoder" in self.kinds else {})
 
     def _logits(
         self,
         batch: Batch,
         run: Pass,
         head_input: Callable[[Tensor], Tensor],
-        memory: Tensor | None,
+        memory: Any,
         cache: Any,
     ) -> Tensor | None:
-        inputs = self._source(batch)
-        if memory is not None:
-            encoded = BaseModelOutput(memory.to(self.network.device))
-            inputs = {
-                "decoder_input_ids": batch.target,
-                "encoder_outputs": encoded,
-                "attention_mask": batch.real,
-            }
-        if "decoder" in self.kinds:
-            inputs |= {"cache": cache, "use_cache": cache is not None}
         token = _head_input.set(head_input)
         try:
-            output = self._call(self.network, run, **inputs)
+            output = self.call(self.network, run, **self.inputs_of(batch, run, memory, cache))
         finally:
             _head_input.reset(token)
         if self.task == "answer_span":
             return torch.stack([output.start_logits, output.end_logits], -1).cpu()
-        return None if self.task == "none" else output.logits.cpu()
+        return (
+            None
+            if self.task == "none"
+            else output["logits" if "logits" in output else "logits_per_text"].cpu()
+        )
 
-    def _call(self, module: nn.Module, run: Pass, **inputs: Any) -> Any:
+    def call(self, module: nn.Module, run: Pass, **inputs: Any) -> Any:
+        if self.has_values:
+            run.context = partial(Products, run, self.kinds)
         device = self.network.device
         inputs = {
             name: x.to(device) if isinstance(x, Tensor) else x for name, x in inputs.items() if x is not None
         }
         with run.active():
-            if self.has_qkv or run.observer is None:
+            if self.editable or run.observer is None:
                 return module(**inputs)
             output = module(**inputs, output_attentions=True)
         stacks: dict[Kind, Any] = (

@@ -1,6 +1,7 @@
 """The logit lens: what the model would say if its later blocks were skipped."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -146,7 +147,8 @@ def _read_off(choices: Choices, rows: list[int]) -> Iterator[tuple[int, Tensor]]
 
     def head(batch: Batch, at: list[int], stream: Tensor) -> Tensor:
         hooks = {points[-1]: lambda _: stream}
-        return choices.logits(replay.runner.run(batch, at=at, hooks=hooks, resume=skip).logits)
+        runner = replace(replay.runner, picture=None) if alone else replay.runner
+        return choices.logits(runner.run(batch, at=at, hooks=hooks, resume=skip).logits)
 
     if not alone:
         logits = torch.cat([head(replay.batch, rows, each[None]) for each in streams])

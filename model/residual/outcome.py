@@ -46,7 +46,7 @@ class Choices:
     @property
     def by_position(self) -> bool:
         """Whether each position makes a prediction of its own."""
-        return self.trace.info.task in ("next_token", "masked_word", "output_text")
+        return self.trace.info.task in ("next_token", "masked_word", "output_text", "tags")
 
     def logits(self, given: Tensor | None) -> Tensor:
         """`[..., choice]`, from what the model gives."""

@@ -10,8 +10,10 @@ from torch import Tensor
 
 from headscope.model.core.model import ModelInfo
 from headscope.model.core.points import Hook, Point
+from headscope.model.core.trace import require_even_heads
 from headscope.model.errors import UnsupportedError
 from headscope.model.residual.linearised import Linearised
+from headscope.model.running.editing import require_qkv
 from headscope.model.schema import Kind, Matrix, Result, Vector
 
 OPTIONS: dict[str, Any] = {
@@ -75,6 +77,8 @@ class Writers:
     def hooks(self, stack: Kind) -> dict[Point, Hook]:
         if stack not in self.model.kinds:
             raise no_stream(self.model)
+        require_qkv(self.model)
+        require_even_heads(self.model)
         points = [Point("embedding", None, stack)]
         for layer in range(self.model.kinds[stack].layers):
             points += [Point("head_output", layer, kind) for kind in kinds_in(self.model, stack)]

@@ -5,7 +5,7 @@ from functools import cache
 
 import torch
 
-from headscope.model.core.edits import Block, Edit, Patch, PatchFrom, PositionsOff, Silence
+from headscope.model.core.edits import Block, Edit, Patch, PatchFrom, PositionsOff, Rescale, Silence
 from headscope.model.core.model import Model, ModelInfo
 from headscope.model.core.points import Site
 from headscope.model.core.records import DotProduct
@@ -16,7 +16,16 @@ from headscope.model.running.runner import Runner
 
 
 def require_qkv(model: ModelInfo) -> None:
+    require_editable(model)
     if not model.has_qkv:
+        raise UnsupportedError(
+            f"{model.name} computes its scores in a way of its own, and this needs its queries and keys. "
+            "Choose a model from the catalogue."
+        )
+
+
+def require_editable(model: ModelInfo) -> None:
+    if not model.editable:
         raise UnsupportedError(
             f"{model.name} hands out only its finished weights, so its attention cannot be changed. "
             "Choose a model from the catalogue."
@@ -31,11 +40,11 @@ def edited_runner(model: Model, edits: Sequence[Edit], unedited: Callable[[str |
         if isinstance(edit, Silence | PatchFrom) and edit.kind:
             size = model.kinds[edit.kind]
             for layer in size.attending() if edit.layer is None else [edit.layer]:
-                site, heads = Site(edit.kind, layer), edit.chosen(size.heads)
+                site, heads = Site(edit.kind, layer), edit.chosen(size.heads_in(layer))
                 if isinstance(edit, PatchFrom):
-                    patch = Patch(heads, unedited(edit.text).dot_product(*site).output(), by_position=True)
+                    patch = Patch(heads, unedited(edit.text).editable(*site).output(), by_position=True)
                 elif edit.method == "mean":
-                    patch = Patch(heads, unedited(None).dot_product(*site).output().mean(1, keepdim=True))
+                    patch = Patch(heads, unedited(None).editable(*site).output().mean(1, keepdim=True))
                 else:
                     patch = Patch(heads, torch.zeros(1, 1, 1))
                 patches[site] = (*patches.get(site, ()), patch)
@@ -56,7 +65,7 @@ def check_aligned(model: Model, own: list[int], other: list[int]) -> None:
 
 
 def _resolved(model: Model, edit: Edit) -> Edit:
-    require_qkv(model)
+    (require_qkv if isinstance(edit, Rescale) else require_editable)(model)
     kind = choose_kind(model, edit.kind)
     if isinstance(edit, PositionsOff):
         return edit
@@ -65,7 +74,8 @@ def _resolved(model: Model, edit: Edit) -> Edit:
             "A patch from another text applies to the heads that read the text. Choose the encoder."
         )
     check_index("layer", edit.layer or 0, model.kinds[kind].layers)
-    check_index("head", edit.head or 0, model.kinds[kind].heads)
+    size = model.kinds[kind]
+    check_index("head", edit.head or 0, size.heads if edit.layer is None else size.heads_in(edit.layer))
     if edit.layer is not None and edit.layer in model.kinds[kind].without_attention:
         raise no_attention(model, kind, edit.layer)
     return edit.replace(kind=kind)

@@ -8,12 +8,13 @@ from torch import Tensor
 from headscope.model.core.inputs import Sampling
 from headscope.model.core.predictions import Generation, Step
 from headscope.model.progress import report, step
+from headscope.model.running.languages import Opening
 from headscope.model.running.predict import candidate, likeliest
 from headscope.model.running.reader import Reader
 
 
 def generate(
-    reader: Reader, ids: list[int], limit: int, sampling: Sampling | None, began: float
+    reader: Reader, ids: list[int], limit: int, sampling: Sampling | None, began: float, forced: Opening = ()
 ) -> Generation:
     model, ids = reader.runner.model, list(ids)
     random = torch.Generator().manual_seed(sampling.seed if sampling else 0)
@@ -25,8 +26,8 @@ def generate(
                 logits = reader.read(ids, [len(ids) - 1])
         else:
             logits = reader.read(ids, [len(ids) - 1])
-        if len(ids) <= len(model.forced):
-            allowed = model.forced[len(ids) - 1]
+        if len(ids) <= len(forced):
+            allowed = forced[len(ids) - 1]
             ids.append(allowed[int(logits[0, list(allowed)].argmax())])
         else:
             ids.append(choose(logits[0], sampling, random))

@@ -10,7 +10,8 @@ from torch import Tensor
 from headscope.model.core.model import Model
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError, UnsupportedError, check_index
-from headscope.model.running.predict import positions_read
+from headscope.model.running.predict import positions_read, prediction_of
+from headscope.model.text.tags import UNTAGGED
 from headscope.model.text.tokens import Passage, label_of
 
 Answer = Annotated[str, Field(min_length=1, max_length=200)] | StrictInt
@@ -71,6 +72,10 @@ def answer_ids(trace: Reading, answers: Sequence[str | int], position: int | Non
     model = trace.model
     if model.task == "class":
         return [_class(model, each) for each in answers], 0
+    if model.task == "tags":
+        position = default_position(trace, answers[0]) if position is None else position
+        check_index("position", position, len(trace.source.tokens))
+        return [_class(model, each) for each in answers], position
     if position is None:
         position = default_position(trace, answers[0])
     return [_token(model, each, spaced=spaced_after(trace, position)) for each in answers], position
@@ -134,9 +139,27 @@ def _token(model: Model, word: str | int, *, spaced: bool) -> int:
     return first
 
 
+def _tagged_position(trace: Reading, answer: str | int | None) -> int:
+    """The first token that is given that tag, or any tag."""
+    if not isinstance(trace, Trace):
+        raise InputError(
+            "A tagger gives each token its own answer, and many examples cannot name one. Use one text."
+        )
+    wanted = None if answer is None else _class(trace.model, answer)
+    tops = [slot for slot in prediction_of(trace).slots if not trace.source.tokens[slot.position].special]
+    found = (
+        s
+        for s in tops
+        if s.candidates[0].id == wanted or (wanted is None and s.candidates[0].label not in UNTAGGED)
+    )
+    return next(found, tops[0]).position
+
+
 def default_position(trace: Reading, answer: str | int | None) -> int:
     if (model := trace.model).task == "next_token":
         return len((trace.target or trace.source).tokens) - 1
+    if model.task == "tags":
+        return _tagged_position(trace, answer)
     if trace.target:
         written = [*trace.target.ids[1:], trace.last_output or 0]
         if answer is None:

@@ -7,9 +7,10 @@ from headscope.model.core.model import Model
 from headscope.model.core.predictions import AnswerSpan, Candidate, Prediction, Score, Slot
 from headscope.model.core.trace import Trace
 from headscope.model.errors import UnsupportedError, check_index
+from headscope.model.text.tags import tagged, transcript
 from headscope.model.text.tokens import Passage, label_of
 
-TOP = 8
+TOP, TOP_TAGS = 8, 5
 MAX_MASKS = 32
 MAX_ANSWER_TOKENS = 30
 
@@ -20,7 +21,7 @@ def probabilities_of(model: Model, logits: Tensor) -> Tensor:
 
 
 def candidate(model: Model, probabilities: Tensor, id: int) -> Candidate:
-    if model.task == "class":
+    if model.classifies:
         label = text = model.classes[id]
     else:
         text = model.tokenizer.written(id)
@@ -29,7 +30,7 @@ def candidate(model: Model, probabilities: Tensor, id: int) -> Candidate:
 
 
 def likeliest(model: Model, probabilities: Tensor) -> list[Candidate]:
-    ids = probabilities.topk(min(TOP, len(probabilities))).indices
+    ids = probabilities.topk(min(TOP_TAGS if model.task == "tags" else TOP, len(probabilities))).indices
     return [candidate(model, probabilities, id) for id in ids.tolist()]
 
 
@@ -37,6 +38,8 @@ def positions_read(model: Model, ids: list[int]) -> list[int]:
     """Where the model's conclusion is read from its vocabulary head."""
     if model.task == "masked_word":
         return [at for at, id in enumerate(ids) if id == model.tokenizer.mask_id][:MAX_MASKS]
+    if model.task == "tags":
+        return list(range(len(ids)))
     return [len(ids) - 1] if model.task == "next_token" else []
 
 
@@ -52,7 +55,7 @@ def conclude(
         answer = (text_pair or "")[passage.tokens[span.start].start : passage.tokens[span.end].end]
         return Prediction(task=model.task, text=answer, span=span)
     if model.task == "score":
-        names = model.classes if len(model.classes) > 1 else ("Score",)
+        names = model.classes if len(model.classes) > 1 or model.reads == "image_text" else ("Score",)
         scores = [Score(label=name, value=value) for name, value in zip(names, logits.tolist(), strict=True)]
         return Prediction(task="score", text=", ".join(f"{each.value:.4g}" for each in scores), scores=scores)
     if model.task == "class":
@@ -62,6 +65,10 @@ def conclude(
     else:
         rows = zip(positions_read(model, passage.ids), logits.softmax(-1), strict=True)
         slots = [Slot(position=at, candidates=likeliest(model, row)) for at, row in rows]
+    if model.task == "tags":
+        labels = [slot.candidates[0].label for slot in slots]
+        said = transcript(labels) if model.reads == "audio" else tagged(passage, labels)
+        return Prediction(task="tags", text=said, slots=slots)
     return Prediction(
         task=model.task, text=" ".join(s.candidates[0].label for s in slots) or None, slots=slots
     )

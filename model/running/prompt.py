@@ -1,13 +1,18 @@
 """Turn an input into tokens that fit the model, or say why it cannot be done."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 
 from headscope.model.core.inputs import Input
 from headscope.model.core.model import Batch, Model
 from headscope.model.errors import InputError, TooLongError, UnsupportedError
+from headscope.model.running.languages import check_languages
+from headscope.model.running.pictures import Shown
 from headscope.model.running.processors import Processed, process_clip, process_picture
+from headscope.model.text.chat import Turn
 from headscope.model.text.tokens import Encoding, visible
 
 MOST_NAMED = 8  # unknown words
@@ -21,6 +26,7 @@ class Prompt:
     notes: tuple[str, ...] = ()
     cut: bool = False
     processed: Processed | None = None
+    shown: Shown | None = None  # the picture beside the text
 
     @property
     def ids(self) -> list[int]:
@@ -40,25 +46,26 @@ def output_limit(model: Model) -> int:
 
 
 def prepare(model: Model, input: Input) -> Prompt:
-    _check_fields(model, input)
-    if input.file:
+    _check_fields(model := model.given(input), input)
+    if model.reads in ("image", "audio") and input.file:
         processed = (
             process_picture(model, input.file)
             if model.reads == "image"
             else process_clip(model, input.file, input.truncate)
         )
         return Prompt([processed.encoded], None, processed.notes, processed=processed)
-    given = [input.text, input.text_pair] if input.text_pair else [input.text]
-    texts = [model.tokenizer.opening(text, model.limit) for text in given]
-    over = "" if texts == given else "over "
-    prompt = _encode(model, texts, input.chat)
-    if not any(piece.end > piece.start or not piece.special for piece in prompt.encodings[0].pieces):
+    shown = Shown.of(model, input) if input.file else None
+    texts = [model.tokenizer.opening(text, model.limit) for text in input.texts]
+    over, encode = "" if tuple(texts) == input.texts else "over ", partial(_encode, model, input, shown)
+    prompt = encode(texts)
+    readable = (piece.end > piece.start or not piece.special for piece in prompt.encodings[0].pieces)
+    if not any(readable):
         raise InputError(f"The text holds nothing that {model.name} can read. Type a word or a sentence.")
 
     new = len(input.output_ids or ()) or input.max_new_tokens or 0
     reserved = new if model.architecture == "decoder" else 0
     count, room = len(prompt.ids), model.limit - reserved
-    notes = [*model.notes, *_mask_hint(model, " ".join(texts))]
+    notes = [*model.notes, *_mask_hint(model, " ".join(texts)), *(shown.notes if shown else ())]
     if count > room:
         beside = f" beside {reserved:,} new ones" if reserved else ""
         if not input.truncate:
@@ -66,10 +73,10 @@ def prepare(model: Model, input: Input) -> Prompt:
                 f"The text has {over}{count:,} tokens and {model.name} takes at most {max(room, 0):,}{beside}. "
                 "Shorten it, or have it cut to fit (truncate)."
             )
-        prompt = _cut(model, texts, input.chat, room)
+        prompt = encode(texts, room) if input.input_ids and room > 0 else _cut(model, texts, encode, room)
         notes.append(f"The text was cut to fit: {len(prompt.ids):,} of its {over}{count:,} tokens are kept.")
     notes += _beyond_training(model, prompt, input.target)
-    return Prompt(prompt.encodings, prompt.segment_ids, tuple(notes), cut=count > room)
+    return Prompt(prompt.encodings, prompt.segment_ids, tuple(notes), cut=count > room, shown=shown)
 
 
 def prepare_target(model: Model, text: str) -> Encoding:
@@ -90,45 +97,73 @@ def _check_fields(model: Model, input: Input) -> None:
         )
     if model.reads == "text" and input.file:
         raise InputError(
-            f"{model.name} reads text. For a picture choose ViT or DINOv2, and for a clip Whisper."
+            " ".join(
+                [
+                    f"{model.name} reads text.",
+                    *model.notes,
+                    "For a picture choose SmolVLM, ViT or DINOv2, and for a clip Whisper.",
+                ]
+            )
         )
-    if model.reads != "text" and (not input.file or input.text or input.text_pair or input.chat):
+    written = input.text or input.messages or input.input_ids
+    if model.reads in ("image", "audio") and (not input.file or written or input.text_pair or input.chat):
         wanted = "a picture" if model.reads == "image" else "a sound clip"
         raise InputError(
             f"{model.name} reads {wanted} and no text. Give it as media, or use the Pictures and sound page."
         )
-    if not (input.text or input.file):
+    if model.reads == "image_text" and not (input.text or input.messages):
+        raise InputError(f"{model.name} reads a text beside the picture. Type a question or a caption.")
+    if not (written or input.file):
         raise InputError("The text is empty. Type a word or a sentence.")
+    if input.input_ids and (input.text or input.text_pair or input.messages or input.chat or input.file):
+        raise InputError("input_ids are the whole input. Leave out the text, the messages, chat and media.")
+    if input.target and model.classifies:
+        raise InputError(f"{model.name} writes nothing, so it takes no target. Leave the target out.")
+    check_languages(model, input)
     if input.target and model.architecture != "seq2seq":
         raise InputError(f"{model.name} is not a seq2seq model, so it takes no target. Leave the target out.")
     if (input.max_new_tokens or input.output_ids) and model.task not in ("next_token", "output_text"):
         raise InputError(f"{model.name} cannot generate text. Choose a decoder or a seq2seq model.")
-    if input.chat and input.text_pair:
+    if (input.chat or input.messages or input.file) and input.text_pair:
         raise InputError("A chat turn is one text. Leave out the second text, or turn chat off.")
     if input.target and input.output_ids:
         raise InputError("Both target and output_ids give the output. Send one of them.")
-    if input.output_ids and max(input.output_ids) >= model.tokenizer.size:
-        raise InputError(
-            f"output_ids must be token ids of {model.name}, from 0 to {model.tokenizer.size - 1}."
-        )
+    for name, ids in (("input_ids", input.input_ids), ("output_ids", input.output_ids)):
+        if ids and max(ids) >= model.tokenizer.size:
+            raise InputError(
+                f"{name} must be token ids of {model.name}, from 0 to {model.tokenizer.size - 1}."
+            )
 
 
-def _encode(model: Model, texts: list[str], chat: bool) -> Prompt:
-    if chat:
-        return Prompt([model.tokenizer.encode_chat(texts[0])], None)
-    return Prompt(*model.tokenizer.encode(*texts))
+def _encode(
+    model: Model, input: Input, shown: Shown | None, texts: list[str], most_ids: int | None = None
+) -> Prompt:
+    tokenizer, in_text = model.tokenizer, shown and shown.picture.placeholder
+    if input.input_ids:
+        return Prompt([tokenizer.given(input.input_ids[:most_ids])], None)
+    if not (input.chat or input.messages or in_text):
+        with tokenizer.reading(input.source_language):
+            return Prompt(*tokenizer.encode(*texts))
+    if not model.has_chat:
+        raise UnsupportedError("This model has no chat template. Turn chat off, or choose a chat model.")
+    turns = [Turn(turn.role, text) for turn, text in zip(input.turns, texts, strict=True)]
+    if not (shown and in_text):
+        return Prompt(tokenizer.encode_chat(turns), None)
+    return Prompt(shown.named(tokenizer.encode_chat(turns, (in_text, shown.picture.expansion))), None)
 
 
-def _cut(model: Model, texts: list[str], chat: bool, room: int) -> Prompt:
+def _cut(model: Model, texts: list[str], encode: Callable[[list[str]], Prompt], room: int) -> Prompt:
     """Cut the longer text itself, not the tokens, so that separators and the chat template stay whole."""
-    while (excess := len((prompt := _encode(model, texts, chat)).ids) - room) > 0:
-        encoded = max(prompt.encodings, key=lambda encoded: len(encoded.pieces))
+    while (excess := len((prompt := encode(texts)).ids) - room) > 0:
+        encoded = max(
+            prompt.encodings, key=lambda each: sum(piece.start in each.sent for piece in each.pieces)
+        )
         starts = [
             p.start - encoded.sent.start
             for p in encoded.pieces
             if p.start in encoded.sent and p.end > p.start
         ]
-        keep = max(len(starts) - excess, min(len(starts) - 1, room // 2) if len(texts) == 2 else 0)
+        keep = max(len(starts) - excess, min(len(starts) - 1, room // len(texts)) if len(texts) > 1 else 0)
         if keep <= 0:
             raise InputError(f"That leaves {model.name} no room for the text. Ask for fewer new tokens.")
         texts[encoded.segment] = texts[encoded.segment][: encoded.shift + starts[keep]].rstrip(" ")

@@ -29,7 +29,7 @@ def can_continue(trace: Trace, tokens: int) -> bool:
     model = trace.model
     return (
         model.continues
-        and tokens >= FEWEST_SHARED
+        and tokens >= max(FEWEST_SHARED, trace.picture.end if trace.picture else 0)
         and trace.length <= (model.rotation_switch or trace.length)
     )
 
@@ -75,7 +75,9 @@ class Reader:
             Site("decoder", layer): [(each.q[None, :, :shared], each.mask.prefix(shared))]
             for layer, each in enumerate(layers)
         }
-        lengths = {stack: each[None, :shared] for stack, each in earlier.lengths.items()}
+        lengths = {
+            stack: each[None, :shared] for stack, each in earlier.lengths.items() if stack == "decoder"
+        }
         first = Run(hidden=earlier.hidden[None, :shared], positions={"decoder": tables}, lengths=lengths)
         return cls(runner, None, cache, record, shared, [first], queries)
 

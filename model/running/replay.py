@@ -3,25 +3,21 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
 from headscope.model.core.model import Batch, ModelInfo
-from headscope.model.core.points import STREAM, Hook, Point, Site
-from headscope.model.core.records import DotProduct
+from headscope.model.core.points import STREAM, Hook, Point, Site, stop, until_stopped
+from headscope.model.core.records import Editable
 from headscope.model.core.trace import Trace, choose_kind
 from headscope.model.errors import InputError, UnsupportedError, check_index
 from headscope.model.running.batching import rows_that_fit
-from headscope.model.running.editing import require_qkv
+from headscope.model.running.editing import require_editable
 from headscope.model.running.prompt import prepare
 from headscope.model.running.reader import cache_of, can_continue
 from headscope.model.running.runner import Run, Runner
-
-
-class _Reached(BaseException):
-    """Ends a pass early. It is no Exception, so that no handler in a model catches it."""
 
 
 @dataclass
@@ -36,18 +32,20 @@ class Replay:
     @classmethod
     def of(cls, trace: Trace, at: Sequence[int] = ()) -> Self:
         model, input = trace.model, trace.input
-        require_qkv(model)
+        require_editable(model)
         model.check_unchanged()
         patches = {
             Site(kind, layer): record.patches
             for kind, layers in trace.records.items()
             for layer, record in enumerate(layers)
-            if isinstance(record, DotProduct)
+            if isinstance(record, Editable)
         }
-        needs_prompt = input.file or (input.text_pair and model.architecture == "encoder")
+        needs_prompt = (input.file and not trace.picture) or (
+            input.text_pair and model.architecture == "encoder"
+        )
         batch = prepare(model, input).batch(model) if needs_prompt else Batch.of([trace.source.ids])
         target = torch.tensor([trace.target.ids]) if trace.target else None
-        return cls(Runner(model, trace.edits, patches), batch._replace(target=target), at)
+        return cls(Runner(model, trace.edits, patches, trace.picture), batch._replace(target=target), at)
 
     @classmethod
     def of_rows(cls, trace: Trace, rows: Sequence[int]) -> Self:
@@ -60,7 +58,8 @@ class Replay:
     def up_to(self, position: int) -> Self:
         """A causal stack need not read past the position that is measured."""
         model, (source, _, _, target) = self.runner.model, self.batch
-        if model.repeats:
+        position = max(position, self.runner.picture.end - 1 if self.runner.picture else 0)
+        if model.repeats and not model.classifies:
             source = source[:, : position + 1] if model.task == "next_token" else source
             target = None if target is None else target[:, : position + 1]
         return replace(self, batch=self.batch._replace(source=source, target=target))
@@ -83,14 +82,8 @@ class Replay:
 
     def until(self, last: Point, hooks: Mapping[Point, Hook], **options: Any) -> Tensor:
         """The value at a point. The pass ends there."""
-
-        def stop(value: Tensor) -> NoReturn:
-            raise _Reached(value)
-
-        try:
-            self.run({**hooks, last: stop}, **options)
-        except _Reached as reached:
-            value: Tensor = reached.args[0]
+        value: Tensor | None = until_stopped(lambda: self.run({**hooks, last: stop}, **options))
+        if value is not None:
             return value
         raise UnsupportedError(f"{self.runner.model.name} has no {last.name} that Headscope can reach.")
 
@@ -112,7 +105,14 @@ class Replay:
             model.new_cache(),
             tokens <= (model.rotation_switch or 0) < self.batch.source.shape[1],
         )
-        if tokens and not switches and cache is not None and model.repeat_cache(cache, 1) is not None:
+        after_picture = not self.runner.picture or tokens >= self.runner.picture.end
+        if (
+            tokens
+            and after_picture
+            and not switches
+            and cache is not None
+            and model.repeat_cache(cache, 1) is not None
+        ):
             self.runner.run(Batch(self.batch.source[:, :tokens]), cache=cache)
             self._cache, self.cached = partial(model.repeat_cache, cache), tokens
 

@@ -17,6 +17,7 @@ from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError
 from headscope.model.running.editing import check_aligned, check_applied, edited_runner
 from headscope.model.running.generate import generate
+from headscope.model.running.languages import opening
 from headscope.model.running.predict import conclude, positions_read
 from headscope.model.running.prompt import Prompt, output_limit, prepare, prepare_target
 from headscope.model.running.reader import Reader
@@ -25,7 +26,13 @@ from headscope.model.schema import Kind
 from headscope.model.text.rows import with_output
 from headscope.model.text.tokens import read
 
-OUTPUT_TOKENS = {"text": 64, "image": 64, "audio": 256}  # by default; 256 is half a minute of quick speech
+OUTPUT_TOKENS = {
+    "text": 64,
+    "image": 64,
+    "image_text": 64,
+    "audio": 256,
+}  # by default; 256 is half a minute of quick speech
+_OWN_SCORES = "This model computes its scores in a way of its own: its weights are exact, but their arithmetic cannot be shown."
 _WEIGHTS_ONLY = (
     "This model hands out only its finished weights: they are exact, but the arithmetic, "
     "value weighting, edits and sweeps are unavailable."
@@ -38,13 +45,21 @@ def run(model: Model, input: Input, earlier: Trace | None = None) -> Trace:
 
     A decoder does not read again the tokens with which an `earlier` Trace of the same model begins too.
     """
-    prompt, runner = prepare(model, input), runner_for(model, input)
+    prompt, runner = prepare(model := model.given(input), input), runner_for(model, input)
+    if earlier and (input.edits or earlier.edits or _picture_in(earlier.input) != _picture_in(input)):
+        earlier = None
     with torch.inference_mode():
+        if model.architecture == "seq2seq" and model.classifies:
+            return _run_seq2seq_classifier(runner, input, prompt)
         if model.architecture == "seq2seq":
             return _run_seq2seq(runner, input, prompt)
-        return _run_stack(
-            runner, input, prompt, None if input.edits or (earlier and earlier.edits) else earlier
-        )
+        if prompt.shown:
+            return _run_with_picture(runner, input, prompt, earlier)
+        return _run_stack(runner, input, prompt, earlier)
+
+
+def _picture_in(input: Input) -> tuple[str | None, bool]:
+    return input.media, input.tiles
 
 
 def runner_for(model: Model, input: Input) -> Runner:
@@ -54,7 +69,7 @@ def runner_for(model: Model, input: Input) -> Runner:
 def unedited(model: Model, input: Input, text: str | None = None) -> Trace:
     """The run that means and patches are taken from. A decoder's is the text alone, however much it generates."""
     text_alone = {"max_new_tokens": None, "output_ids": None} if model.architecture == "decoder" else {}
-    plain = input.replace(edits=(), text=text or input.text, **text_alone)
+    plain = (input.reading(text) if text else input).replace(edits=(), **text_alone)
     if text:
         check_aligned(model, prepare(model, input).ids, prepare(model, plain).ids)
     return run(model, plain)
@@ -62,7 +77,8 @@ def unedited(model: Model, input: Input, text: str | None = None) -> Trace:
 
 def trace_of(runner: Runner, input: Input, records: Mapping[Site, Record], **parts: Any) -> Trace:
     model = runner.model
-    parts["notes"] = (*parts.get("notes", ()), *[_WEIGHTS_ONLY] * (not model.has_qkv))
+    if not model.has_qkv:
+        parts["notes"] = (*parts.get("notes", ()), _OWN_SCORES if model.editable else _WEIGHTS_ONLY)
     trace = Trace(
         info=model.info, input=input, edits=tuple(runner.edits), records=by_kind(model, records), **parts
     )
@@ -81,14 +97,36 @@ def class_logits(model: Model, result: Run, item: int) -> torch.Tensor | None:
 def by_kind(model: ModelInfo, records: Mapping[Site, Record]) -> dict[Kind, tuple[Any, ...]]:
     return {
         kind: tuple(
-            records.get(Site(kind, layer)) or NoAttention.like(records[Site(kind, size.attending()[0])])
+            records.get(Site(kind, layer))
+            or NoAttention.like(records[Site(kind, size.attending()[0])], size.heads)
             for layer in range(size.layers)
         )
         for kind, size in model.kinds.items()
     }
 
 
-def _run_stack(runner: Runner, input: Input, prompt: Prompt, earlier: Trace | None) -> Trace:
+def _run_with_picture(runner: Runner, input: Input, prompt: Prompt, earlier: Trace | None) -> Trace:
+    """The vision tower runs first, or not at all if an earlier Trace saw the same picture."""
+    assert prompt.shown
+    picture = prompt.shown.placed(prompt.ids)
+    if earlier and earlier.picture:
+        layers = enumerate(earlier.records.get("encoder", ()))
+        tower = Run(
+            picture=replace(picture, encoded=earlier.picture.encoded),
+            records={Site("encoder", layer): record for layer, record in layers},
+            positions={"encoder": dict(earlier.positions.get("encoder", {}))},
+            lengths={kind: each[None] for kind, each in earlier.lengths.items() if kind == "encoder"},
+        )
+    else:
+        tower = replace(runner, picture=picture).run(Batch.of([prompt.ids]), record=True, encoder_only=True)
+        tower.records = _only_item(tower)
+    trace = _run_stack(replace(runner, picture=tower.picture), input, prompt, earlier, tower)
+    return replace(trace, seen=prompt.shown.seen(trace.source))
+
+
+def _run_stack(
+    runner: Runner, input: Input, prompt: Prompt, earlier: Trace | None, tower: Run | None = None
+) -> Trace:
     model, began, ids = runner.model, time.perf_counter(), prompt.ids
     new, generation, result = list(input.output_ids or ()), None, None
     late, switch, writes = model.predicts_late, model.rotation_switch or 0, 0 if new else input.max_new_tokens
@@ -99,7 +137,9 @@ def _run_stack(runner: Runner, input: Input, prompt: Prompt, earlier: Trace | No
         cache = model.new_cache() if input.kv_cache else None
         may_switch = len(ids) <= switch < len(ids) + writes
         reader = reader or Reader(
-            runner, cache=cache, record=cache is not None and model.has_qkv and not may_switch
+            runner,
+            cache=cache,
+            record=cache is not None and model.has_qkv and not (may_switch or model.biased),
         )
         generation = generate(reader, ids, writes, input.sampling, began)
         new = _chosen(generation)
@@ -119,17 +159,22 @@ def _run_stack(runner: Runner, input: Input, prompt: Prompt, earlier: Trace | No
     if not new:
         source, rows = read(prompt.encodings), None
     else:
-        written = model.tokenizer.generated(new, shift=len(input.text_pair or input.text))
+        written = model.tokenizer.generated(
+            new, shift=len(prompt.encodings[-1].sent) if input.input_ids else len(input.texts[-1])
+        )
         whole = read([*prompt.encodings, written._replace(segment=prompt.encodings[-1].segment)])
         source, rows = with_output(whole, read([written]), len(ids) - 1)
+    tower = tower or Run()
     return trace_of(
         runner,
         input,
-        records,
+        records | tower.records,
         source=source,
         rows=rows,
-        positions=result.positions,
-        lengths=_only_lengths(result),
+        picture=runner.picture,
+        patches=prompt.shown and prompt.shown.patches,
+        positions=result.positions | tower.positions,
+        lengths=_only_lengths(result) | _only_lengths(tower),
         hidden=None if hidden is None else hidden[0].cpu(),
         logits=class_logits(model, result, 0),
         prediction=None if late else conclude(model, source, result.logits, 0, input.text_pair),
@@ -139,25 +184,46 @@ def _run_stack(runner: Runner, input: Input, prompt: Prompt, earlier: Trace | No
     )
 
 
+def _run_seq2seq_classifier(runner: Runner, input: Input, prompt: Prompt) -> Trace:
+    """Its decoder reads the text too, one place later."""
+    model, (*others, last) = runner.model, prompt.encodings
+    first = prompt.ids[-1] if model.languages else model.start_id
+    target = read([model.tokenizer.added(first), *others, last._replace(pieces=last.pieces[:-1])])
+    result = runner.run(prompt.batch(model)._replace(target=torch.tensor([target.ids])), record=True)
+    return trace_of(
+        runner,
+        input,
+        _only_item(result),
+        source=(source := read(prompt.encodings)),
+        target=target,
+        positions=result.positions,
+        lengths=_only_lengths(result),
+        logits=class_logits(model, result, 0),
+        prediction=conclude(model, source, result.logits, 0, input.text_pair),
+        notes=prompt.notes,
+    )
+
+
 def _run_seq2seq(runner: Runner, input: Input, prompt: Prompt) -> Trace:
     model, began, notes, generation = runner.model, time.perf_counter(), prompt.notes, None
-    # With no head that writes, the decoder reads the text itself, as BART's classifiers do.
-    given = input.target or (input.text if model.task == "none" else None)
+    # With no head that writes, the decoder reads the text itself.
+    given, forced = input.target or (input.text if model.task == "none" else None), opening(model, input)
     output = prepare_target(model, given) if given else None
     encoder = runner.run(prompt.batch(model), record=True, encoder_only=True)
     writer = Reader(runner, encoder.memory, model.new_cache() if input.kv_cache else None)
 
-    if given and output and model.forced and model.reads == "audio":
-        # A transcript opens with the language and the task, as when the model writes it.
-        opening = _chosen(generate(writer, [model.start_id], len(model.forced), None, began))
-        ids = [*opening, *model.tokenizer.plain_ids(f" {given.strip()}"), output.pieces[-1].id]
+    if given and output and forced and (model.reads == "audio" or model.languages):
+        # The output opens with the language and the task, as when the model writes it.
+        first = _chosen(generate(writer, [model.start_id], len(forced), None, began, forced))
+        words = model.tokenizer.plain_ids(" " * (model.reads == "audio") + given.strip())
+        ids = [*first, *words, output.pieces[-1].id]
         output = model.tokenizer.generated(ids[: output_limit(model)])
     elif output is None:
         if not (new := list(input.output_ids or ())[: output_limit(model)]):
             if input.max_new_tokens == 0:
                 raise InputError("A seq2seq model needs an output. Give a target, or max_new_tokens above 0.")
             limit = min(input.max_new_tokens or OUTPUT_TOKENS[model.reads], output_limit(model))
-            generation = generate(writer, [model.start_id], limit, input.sampling, began)
+            generation = generate(writer, [model.start_id], limit, input.sampling, began, forced)
             new = _chosen(generation)
             if generation.finish == "length" and not input.max_new_tokens:
                 notes += (

@@ -11,10 +11,12 @@ from headscope.model.core.edits import Edit, Patch
 from headscope.model.core.model import Batch, Model
 from headscope.model.core.points import Hook, Pass, Point, Site, repeated
 from headscope.model.core.records import Record
+from headscope.model.core.seen import Picture
 from headscope.model.errors import InputError, UnsupportedError
 from headscope.model.schema import Kind
 
 GRAPH_TOKENS = 1024  # past this many in a batch, a gradient trades a second pass for the memory of its graph
+GRAPH_PIXELS = 3 * 512 * 512  # the same for a vision tower
 
 
 @dataclass
@@ -24,6 +26,7 @@ class Run:
     logits: Tensor | None = None
     hidden: Tensor | None = None  # the input of the vocabulary head
     memory: Tensor | None = None  # the encoder's output
+    picture: Picture | None = None  # with the vision tower's output
     records: dict[Site, Record] = field(default_factory=dict)
     positions: dict[Kind, dict[str, Tensor]] = field(default_factory=dict)
     lengths: dict[Kind, Tensor] = field(default_factory=dict)  # as in a Trace
@@ -37,6 +40,7 @@ class Runner:
     model: Model
     edits: Sequence[Edit] = ()
     patches: Mapping[Site, tuple[Patch, ...]] = field(default_factory=dict)
+    picture: Picture | None = None  # what an image-text model sees in each of them
 
     def run(
         self,
@@ -79,6 +83,11 @@ class Runner:
         def keep(site: Site, layer: Record) -> None:
             result.records[site] = layer.kept()
 
+        def is_long(stack: Kind) -> bool:
+            if self.picture and stack == "encoder":
+                return self.picture.inputs["pixel_values"].numel() > GRAPH_PIXELS
+            return batch.source.ndim == 2 and batch.source.numel() > GRAPH_TOKENS
+
         def enter(stack: Kind) -> Pass:
             resumes_here = (start.kind == "encoder") == (stack == "encoder")
             run = Pass(
@@ -95,10 +104,7 @@ class Runner:
                 skipped=earlier.block_outputs.get(stack, [])[: start.layer * resumes_here],
                 block_outputs=result.block_outputs.setdefault(stack, []) if resumable else None,
                 lengths=lengths if record else None,
-                recompute=gradients
-                and recompute
-                and batch.source.ndim == 2
-                and batch.source.numel() > GRAPH_TOKENS,
+                recompute=gradients and recompute and is_long(stack),
             )
             result.positions[stack] = run.positions
             passes.append(run)
@@ -107,15 +113,22 @@ class Runner:
         if start.kind != "encoder" and earlier.memory is not None:
             memory = repeated(earlier.memory, len(batch.source) // len(earlier.memory))
         with torch.inference_mode(not gradients), torch.set_grad_enabled(gradients):
-            if memory is None and (encoder_only or batch.target is not None):
+            if picture := self.picture:
+                in_tower = "encoder" in {*(gates or ()), *(point.kind for point in hooks)}
+                if in_tower or not picture.encoded:
+                    picture = model.see(
+                        batch, enter("encoder") if "encoder" in model.kinds else None, picture
+                    )
+            elif memory is None and (encoder_only or batch.target is not None):
                 memory = model.encode(batch, enter("encoder"))
             if not encoder_only:
                 positions = torch.atleast_2d(torch.as_tensor(at, dtype=torch.long))
                 logits, result.hidden = model.forward(
-                    batch, enter(model.last_stack), positions, memory, cache
+                    batch, enter(model.last_stack), positions, picture or memory, cache
                 )
                 result.logits = None if logits is None else passes[-1].at(Point("logits"), logits)
-        result.memory, result.lengths = memory, dict(_by_stack(model, lengths, len(batch.source)))
+        result.memory, result.picture = memory, picture
+        result.lengths = dict(_by_stack(model, lengths, len(batch.source)))
         if strict and (missed := hooks.keys() - set().union(*(run.reached for run in passes))):
             name, layer, _ = missed.pop()
             where = "" if layer is None else f" in layer {layer}"
@@ -136,6 +149,8 @@ def _by_stack(model: Model, lengths: dict[Point, Tensor], batch: int) -> Iterato
         ]
         if all(point in lengths for point in inputs):
             entering = [lengths[point].reshape(batch, -1) for point in inputs]
+            if len({each.shape for each in entering}) > 1:
+                continue
             added = [
                 lengths.get(Point("mlp_output", layer, stack), 0 * each).view_as(each)
                 for layer, each in enumerate(entering)

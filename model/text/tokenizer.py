@@ -1,21 +1,23 @@
 """A Hugging Face tokenizer behind the few calls that the engine needs."""
 
 import threading
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
 from headscope.model.errors import UnsupportedError
+from headscope.model.text.chat import ChatTemplate, Turn
 from headscope.model.text.tokens import Encoding, Piece
-
-_PLACEHOLDER = "\x00headscope\x00"
 
 
 class Tokenizer:
-    def __init__(self, backend: Any) -> None:
-        self._backend = backend
-        self._lock = threading.Lock()  # tokenizing a target switches some tokenizers' state
+    def __init__(self, backend: Any, processor: Any = None) -> None:
+        """An image-text model's chat template comes with its `processor`."""
+        self._backend, self.chat = backend, ChatTemplate(backend, processor)
+        self.lock = threading.RLock()  # tokenizing a target switches some tokenizers' state
         added = backend.added_tokens_decoder
         self._special = {*backend.all_special_ids, *(id for id, token in added.items() if token.special)}
         # GPT-2 knows every byte, and names its end token as the unknown one only for form's sake.
@@ -27,7 +29,7 @@ class Tokenizer:
         self.size: int = len(backend)
         self.mask_id: int | None = backend.mask_token_id
         self.mask_token: str | None = None if self.mask_id is None else self.raw(self.mask_id)
-        self.has_chat = bool(backend.chat_template)
+        self.has_chat = self.chat.exists
 
     def raw(self, id: int) -> str:
         return str(self._backend.convert_ids_to_tokens(id) or f"⟨{id}⟩")
@@ -37,7 +39,7 @@ class Tokenizer:
         return self._decode([*self._anchor, *(id for id in ids if id < self.size)])[self._anchor_length :]
 
     def plain_ids(self, text: str, *, target: bool = False) -> list[int]:
-        with self._lock:
+        with self.lock:
             given = {"text_target" if target else "text": text}
             return list(self._backend(**given, add_special_tokens=False, verbose=False)["input_ids"])
 
@@ -54,6 +56,19 @@ class Tokenizer:
     def is_unknown(self, id: int) -> bool:
         return id == self._unknown
 
+    @contextmanager
+    def reading(self, language: str | None) -> Iterator[None]:
+        """For a tokenizer that marks a text with its language."""
+        if language is None:
+            yield
+            return
+        with self.lock:
+            usual, self._backend.src_lang = self._backend.src_lang, language
+            try:
+                yield
+            finally:
+                self._backend.src_lang = usual
+
     def encode(self, text: str, pair: str | None = None) -> tuple[list[Encoding], list[int] | None]:
         """The tokens of a text or a pair, and the segment ids if the model reads them."""
         encoding = self._call(text=text, text_pair=pair)
@@ -62,15 +77,28 @@ class Tokenizer:
         )
 
     def encode_target(self, text: str) -> Encoding:
+        if hasattr(self._backend, "src_lang"):  # the run itself opens with the language
+            return self.given([*self.plain_ids(text, target=False), self._backend.eos_token_id])
         return self._encodings(self._call(text_target=text), [text])[0]
 
-    def encode_chat(self, text: str) -> Encoding:
-        """`text` as the user's turn, inside the whole of the model's chat template."""
-        before = self._chat(_PLACEHOLDER).index(_PLACEHOLDER)
-        prompt = self._chat(text)
-        kept = text if prompt.startswith(text, before) else text.strip()  # some templates trim it
-        (encoded,) = self._encodings(self._call(text=prompt, add_special_tokens=False), [prompt])
-        return encoded._replace(sent=range(before, before + len(kept)), shift=text.index(kept))
+    def encode_chat(self, turns: Sequence[Turn], picture: tuple[str, str] | None = None) -> list[Encoding]:
+        """A conversation inside the whole of the model's chat template, as one Encoding for each turn."""
+        prompt, places = self.chat.render(turns, picture)
+        encoding = self._call(text=prompt, add_special_tokens=self.chat.lacks_start(prompt))
+        pieces, starts = self._encodings(encoding, [prompt])[0].pieces, [sent.start for sent, _ in places]
+        encodings = []
+        for turn, group in groupby(pieces, lambda piece: max(0, bisect_left(starts, piece.end) - 1)):
+            own, (sent, shift) = list(group), places[turn]
+            first = min(own[0].start, sent.start) if encodings else 0
+            moved = [piece._replace(start=piece.start - first, end=piece.end - first) for piece in own]
+            text, sent = prompt[first : own[-1].end], range(sent.start - first, sent.stop - first)
+            encodings.append(Encoding(text, moved, sent, turn, shift=shift))
+        return encodings
+
+    def given(self, ids: Sequence[int]) -> Encoding:
+        """Tokens that the user gave by their ids, placed in their own decoded text."""
+        encoded = self.generated(ids)
+        return encoded._replace(sent=range(len(encoded.text)), generated=False)
 
     def added(self, id: int) -> Encoding:
         """A special token that stands in no text, such as a decoder's start token."""
@@ -91,14 +119,8 @@ class Tokenizer:
     def _decode(self, ids: Sequence[int]) -> str:
         return str(self._backend.decode(ids, clean_up_tokenization_spaces=False))
 
-    def _chat(self, text: str) -> str:
-        if not self.has_chat:
-            raise UnsupportedError("This model has no chat template. Turn chat off, or choose a chat model.")
-        turn = [{"role": "user", "content": text}]
-        return str(self._backend.apply_chat_template(turn, tokenize=False, add_generation_prompt=True))
-
     def _call(self, **arguments: Any) -> Any:
-        with self._lock:
+        with self.lock:
             return self._backend(
                 **arguments,
                 return_offsets_mapping=self._backend.is_fast,

@@ -11,7 +11,7 @@ import regex
 
 from headscope.model.schema import Level, Result
 
-Origin = Literal["text", "template", "generated"]
+Origin = Literal["text", "template", "picture", "generated"]
 
 _WORD_BOUNDARY = regex.compile(r"(?w)\b")  # Unicode's rules: "didn't" is one word, as is each ideograph
 _WHITESPACE = {" ": "␣", "\n": "↵", "\r": "␍", "\t": "⇥"}
@@ -33,7 +33,7 @@ class Token(Result):
     end: int
     special: bool
     segment: int
-    """1 in `text_pair`, else 0."""
+    """1 in `text_pair`, the turn's index in a conversation, and else 0."""
     origin: Origin
     word: int
     """The index of its word."""
@@ -95,6 +95,7 @@ class Piece(NamedTuple):
     written: str  # the token decoded on its own
     special: bool = False
     unknown: bool = False
+    patch: str = ""  # its label, if it stands for a part of a picture
 
 
 class Encoding(NamedTuple):
@@ -142,7 +143,7 @@ def read(encodings: Sequence[Encoding]) -> Passage:
         ):
             index, sent = len(tokens), encoded.sent
             start, end = (min(max(at, sent.start), sent.stop) - sent.start for at in (piece.start, piece.end))
-            outside = piece.end > piece.start and start == end
+            origin: Origin = "template" if piece.end > piece.start and start == end else "text"
             tokens.append(
                 Token(
                     index=index,
@@ -153,12 +154,12 @@ def read(encodings: Sequence[Encoding]) -> Passage:
                     end=end + encoded.shift,
                     special=piece.special,
                     segment=encoded.segment,
-                    origin="generated" if encoded.generated else "template" if outside else "text",
+                    origin="generated" if encoded.generated else "picture" if piece.patch else origin,
                     word=len(words) + number,
                     gap=gap,
                 )
             )
-            characters.append(encoded.text[max(reached, piece.start) : piece.end])
+            characters.append(piece.patch or encoded.text[max(reached, piece.start) : piece.end])
             reached = max(reached, piece.end)
         for _, group in groupby(zip(tokens[first:], pieces, strict=True), key=lambda pair: pair[0].word):
             words.append(_word(list(group), encoded))
@@ -192,7 +193,7 @@ def _labels(pieces: Sequence[Piece], encoded: Encoding) -> list[str]:
             parts.append(piece.raw)
         return " ".join(parts)
 
-    return [label(index, piece) for index, piece in enumerate(pieces)]
+    return [piece.patch or label(index, piece) for index, piece in enumerate(pieces)]
 
 
 def _shown(text: str, encoded: Encoding) -> str:
@@ -203,7 +204,7 @@ def _gaps(pieces: Sequence[Piece], encoded: Encoding) -> list[str]:
     gaps, reached, pending = [], 0, ""
     for index, piece in enumerate(pieces):
         skipped = "".join(filter(str.isspace, encoded.text[reached : piece.start]))
-        added = piece.special and piece.start == piece.end
+        added = (piece.special and piece.start == piece.end) or piece.patch
         opens = index == 0 and not encoded.generated
         gaps.append(pending + skipped or (" " if added or opens else ""))
         # A token's own line breaks show in its label, and then break the line.
@@ -220,7 +221,9 @@ def _word_numbers(pieces: Sequence[Piece], text: str) -> list[int]:
         space_marker = before.start == before.end == piece.start and piece.end > piece.start
         inside = piece.start < before.end or (piece.start == before.end and piece.start not in boundaries)
         blank = piece.start == piece.end and not piece.written.strip()
-        continues = (space_marker or inside) and not (blank or before.special or piece.special)
+        continues = (space_marker or inside) and not (
+            blank or before.special or piece.special or before.patch or piece.patch
+        )
         numbers[index] = numbers[index - 1] + (not continues)
     return numbers
 

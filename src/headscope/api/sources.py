@@ -11,13 +11,14 @@ from headscope.api.trace import Trace, from_files
 from headscope.model.capture import weights as ready_made
 from headscope.model.capture.captured import traces_of
 from headscope.model.capture.module import Recording, from_module
-from headscope.model.catalogue import DEFAULT_MODEL
+from headscope.model.catalogue import DEFAULT_MODEL, composed
 from headscope.model.core.inputs import Input
 from headscope.model.core.media import Media
 from headscope.model.core.model import Model
 from headscope.model.corpus.readers import Row, read_file
 from headscope.model.corpus.scan import Scan, scan_rows
 from headscope.model.corpus.shards import ThisProcess, cluster
+from headscope.model.errors import InputError
 from headscope.model.recent import recent_model
 from headscope.model.running import run as running
 
@@ -36,6 +37,12 @@ def run(
     that takes token ids. A loaded model is left as it is.
     `options` are the REST API's input fields, such as `text_pair`, `max_new_tokens` and `edits`.
     """
+    if any(named := [options.pop(name, None) for name in ("revision", "adapter")]):
+        if isinstance(model, nn.Module):
+            raise InputError(
+                "A revision or an adapter goes with a model's name or folder, not with a loaded model."
+            )
+        model = composed(str(model), *(each and str(each) for each in named))
     loaded, edits = model_of(model, tokenizer), [dict(edit) for edit in options.pop("edits", ())]
     input = with_media(Input(model=loaded.name[:200], text=text, **options), media)
     if all(_by_index(edit.get(name, ())) for edit in edits for name in ("query", "key")):

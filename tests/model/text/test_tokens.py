@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from headscope.model.text.chat import Turn
 from headscope.model.text.tokens import read
 from support import BERT, DISTILBERT, DISTILGPT2, GPT2, MARKUP, MODERNBERT, ROBERTA, SMOL, T5, UNICODE
 
@@ -54,7 +55,7 @@ def test_a_token_that_the_model_cannot_read_says_so(passage):
 
 
 def test_chat_offsets_index_the_users_own_text(load):
-    tokens = read([load(SMOL).tokenizer.encode_chat("You are here")]).tokens
+    tokens = read(load(SMOL).tokenizer.encode_chat([Turn("user", "You are here")])).tokens
     own = [token for token in tokens if token.origin == "text"]
     assert [(token.label, token.start, token.end) for token in own] == [
         ("You", 0, 3),

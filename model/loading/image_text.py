@@ -1,0 +1,308 @@
+"""Models that read a picture beside their text: as tokens among its own, as LLaVA does, or in a second tower, as CLIP.
+
+Such a model is loaded as a text model. Its `with_pictures` is the same network with the vision tower as its
+encoder. The tower runs once, and each later pass is handed its output.
+"""
+
+import inspect
+import logging
+from collections.abc import Callable, Hashable
+from contextvars import ContextVar
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
+from typing import Any
+
+import torch
+from cachetools import LRUCache
+from PIL.Image import Image
+from torch import Tensor, nn
+from torch.utils._pytree import tree_flatten, tree_unflatten
+
+from headscope.model.core.inputs import Input
+from headscope.model.core.model import Batch, Model, StackSize
+from headscope.model.core.points import Pass, Point, Site, stop, until_stopped
+from headscope.model.core.records import Record
+from headscope.model.core.seen import Picture, Regions
+from headscope.model.errors import UnsupportedError
+from headscope.model.loading import check, discovery, hooks, regions
+from headscope.model.loading.description import is_two_towers, takes
+from headscope.model.loading.pretrained import Pretrained
+from headscope.model.running.runner import Runner
+from headscope.model.text.chat import Turn
+
+log = logging.getLogger(__name__)
+
+MOST_NUMBERS = 3 * 2 * 672 * 672  # from a processor that keeps a picture as large as it is
+_SPLITTING = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan")
+_QUESTION = "What is this?"
+# Decides what a call of the tower does. It is given the tower's own work, and need not do it.
+_at_tower: ContextVar[Callable[[Callable[[], Any]], Any]] = ContextVar(
+    "at_tower", default=lambda work: work()
+)
+
+
+@dataclass(eq=False, kw_only=True)
+class ImageText(Pretrained):
+    token_id: int | None  # of the picture's tokens in the text; None with two towers
+    tiled: ImageText | None = None  # without the tower's heads, as it then reads each tile by itself
+    tower_output: list[Any] = field(default_factory=list)  # how that output is built from its tensors
+    _regions: LRUCache[Hashable, Regions] = field(default_factory=lambda: LRUCache(16))
+
+    @property
+    def forms(self) -> list[Any]:
+        return [self, *filter(None, [self.tiled])]
+
+    def given(self, input: Input) -> Model:
+        return self.tiled if self.tiled and input.tiles else self
+
+    def process(self, image: Image, *, tiles: bool) -> Picture:
+        return self._processed(self._reduced(image, tiles), tiles)
+
+    def regions(self, image: Image, *, tiles: bool) -> Regions:
+        if (found := self._regions.get((image.size, tiles))) is None:
+            found = self._regions[image.size, tiles] = self._traced(
+                self._reduced(image, tiles), tiles, image.size
+            )
+        return found
+
+    def see(self, batch: Batch, run: Pass | None, picture: Picture) -> Picture:
+        def encode(work: Callable[[], Any]) -> None:
+            with hooks.during(run):
+                stop(work())
+
+        encoded, structure = tree_flatten(until_stopped(lambda: self._through(encode, batch.source, picture)))
+        self.tower_output[:] = [structure]
+        return replace(picture, encoded=tuple(encoded))
+
+    def inputs_of(self, batch: Batch, run: Pass, memory: Any, cache: Any) -> dict[str, Any]:
+        inputs = super().inputs_of(batch, run, None, cache)
+        if self.token_id is None:
+            inputs = {"input_ids": batch.source}
+        if memory is None:
+            return inputs
+        if run.offset:  # the picture is in the cache
+            shift = (
+                {"position_ids": inputs["position_ids"] + memory.shift} if "position_ids" in inputs else {}
+            )
+            return inputs | shift
+        copies = len(batch.source) if self.token_id is not None else 1
+        encoded = [
+            None if each is None else _tiled(each.to(self.network.device), copies) for each in memory.encoded
+        ]
+        inputs["at_tower"] = lambda _: tree_unflatten(encoded, self.tower_output[0])
+        return inputs | _picture_inputs(memory, batch.source, copies)
+
+    def call(self, module: nn.Module, run: Pass, **inputs: Any) -> Any:
+        token = _at_tower.set(inputs.pop("at_tower", _at_tower.get()))
+        try:
+            return super().call(module, run, **inputs)
+        finally:
+            _at_tower.reset(token)
+
+    def _through(self, at_tower: Callable[[Callable[[], Any]], Any], ids: Tensor, picture: Picture) -> Any:
+        """A call of the whole network, outside any pass of its text."""
+        inputs, token = {"input_ids": ids[:1]} | _picture_inputs(picture, ids[:1], 1), _at_tower.set(at_tower)
+        try:
+            return self.network(**{name: each.to(self.network.device) for name, each in inputs.items()})
+        finally:
+            _at_tower.reset(token)
+
+    def _processed(self, image: Image, tiles: bool) -> Picture:
+        processor = self.processor
+        options = {name: tiles for name in _SPLITTING if hasattr(processor.image_processor, name)}
+        if self.token_id is None:
+            return Picture(dict(processor.image_processor(image, return_tensors="pt")), {}, "", "")
+        with self.tokenizer.lock:
+            given = processor(
+                images=image,
+                text=processor.image_token,
+                return_text_replacement_offsets=True,
+                return_tensors="pt",
+                **options,
+            )
+        (place,), ids = given.pop("text_replacement_offsets")[0], given.pop("input_ids")
+        given.pop("attention_mask", None)
+        marks = {
+            name: ids[given.pop(name) == 1].unique() for name in list(given) if name.endswith("type_ids")
+        }
+        picture = Picture(dict(given), marks, place["text"], place["replacement"])
+        if place_tokens := getattr(self.network.base_model, "get_rope_index", None):
+            inputs = {"input_ids": ids} | _picture_inputs(picture, ids, 1)
+            wanted = inspect.signature(place_tokens).parameters
+            return replace(
+                picture, shift=int(place_tokens(**{n: x for n, x in inputs.items() if n in wanted})[1])
+            )
+        return picture
+
+    def _reduced(self, image: Image, tiles: bool) -> Image:
+        """A processor that keeps a photograph's size would make tens of thousands of tokens of it."""
+        keeps_size = hasattr(self.processor.image_processor, "merge_size") and not tiles
+        scale = (MOST_NUMBERS / 6 / image.width / image.height) ** 0.5
+        return (
+            image.resize((round(image.width * scale), round(image.height * scale)))
+            if keeps_size and scale < 1
+            else image
+        )
+
+    @torch.inference_mode(False)
+    @torch.enable_grad()
+    def _traced(self, image: Image, tiles: bool, original: tuple[int, int]) -> Regions:
+        places = regions.coordinates(
+            lambda grey: self._processed(grey, tiles).inputs["pixel_values"], image.size
+        )
+        picture = self._processed(check.stripes().resize(image.size), tiles)
+        pixels = picture.inputs["pixel_values"].requires_grad_()
+        ids = torch.tensor([self.tokenizer.plain_ids(picture.expansion or _QUESTION)])
+        tower = _WithoutBlocks("encoder", lambda *_: Site("encoder", 0))
+        text = Pass("decoder", self.locate, hooks={Point("embedding", None, "decoder"): stop})
+
+        def encode(work: Callable[[], Any]) -> Any:
+            with tower.active():
+                return work()
+
+        with text.active():
+            embedded = until_stopped(lambda: self._through(encode, ids, picture))[0]
+        is_own = ids[0] == (-1 if self.token_id is None else self.token_id)
+        patches = tower.embedded[0].flatten(0, -2) if "encoder" in self.kinds else embedded[:0]
+        boxes = (
+            regions.boxes_of(each, pixels, places) if len(each) else torch.zeros(0, 4)
+            for each in (patches, embedded[is_own])
+        )
+        return Regions(*boxes, self.token_id, None if image.size == original else image.size)  # type: ignore[call-arg]
+
+
+@dataclass(eq=False)
+class _WithoutBlocks(Pass):
+    """Nothing then mixes the patches, but for what merges them on purpose."""
+
+    embedded: list[Tensor] = field(default_factory=list)
+
+    def block(self, layer: int, run: Callable[[Tensor], Any], hidden: Tensor) -> Any:
+        self.embedded.append(hidden)
+        return hidden
+
+
+def _tiled(values: Tensor, copies: int) -> Tensor:
+    return values.repeat(copies, *[1] * (values.ndim - 1)) if copies > 1 else values
+
+
+def _picture_inputs(picture: Picture, ids: Tensor, copies: int) -> dict[str, Tensor]:
+    marks = {name: torch.isin(ids, marked).long() for name, marked in picture.marks.items()}
+    return {name: _tiled(each, copies) for name, each in picture.inputs.items()} | marks
+
+
+def text_form(whole: Pretrained) -> Pretrained:
+    """The model as it reads a text alone."""
+    if not is_two_towers(whole.network):
+        return whole
+    return replace(whole, network=whole.network.text_model, task="none", classes=())
+
+
+def add_pictures(model: Pretrained, whole: Pretrained) -> None:
+    """Give the model its `with_pictures`, or else the reason why it has none."""
+    network = whole.network
+    if model.reads == "text" and takes(network, "input_features", "input_values"):
+        model.notes += ("This model can also hear sound, which Headscope does not give it.",)
+    if model.reads != "text" or not takes(network, "pixel_values"):
+        return
+    try:
+        with torch.no_grad():
+            model.with_pictures = _with_pictures(model, whole)
+        return
+    except UnsupportedError as error:
+        cause = str(error)
+    except Exception:
+        log.info("Giving %s a picture failed", model.name, exc_info=True)
+        cause = "its vision tower or its processor works in a way of its own"
+    model.notes += (f"Headscope can give this model only text, because {cause}.",)
+
+
+def _with_pictures(model: Pretrained, whole: Pretrained) -> ImageText:
+    network, two_towers = whole.network, is_two_towers(whole.network)
+    tower = network.get_encoder(modality="image")
+    if cause := _obstacle(model, whole, tower):
+        raise UnsupportedError(cause)
+    own = {
+        "network": network,
+        "task": whole.task,
+        "classes": ("Similarity",) * two_towers,
+        "reads": "image_text",
+    }
+    seeing = ImageText(
+        **{each.name: getattr(model, each.name) for each in fields(model)} | own | {"batches": False},
+        token_id=None if two_towers else network.config.image_token_id,
+    )
+    forward = tower.forward
+    tower.forward = lambda *args, **kwargs: _at_tower.get()(partial(forward, *args, **kwargs))
+
+    picture, ids = _probe(seeing)
+    with hooks.during(None):
+        output = seeing._through(lambda work: work(), ids, picture)
+    expected = output.logits_per_text if two_towers else output.logits[:, -1:]
+    lists = (each for each in tower.modules() if isinstance(each, nn.ModuleList))
+    blocks = max(lists, key=lambda each: sum(map(discovery.attends, each)), default=nn.ModuleList())
+    discovery.watch_blocks(blocks)
+    picture, size, sites = _first_look(seeing, Batch(ids), picture, len(blocks))
+    found = Runner(seeing, picture=picture).run(Batch(ids), at=[ids.shape[1] - 1], record=True)
+    if found.logits is None or (found.logits - expected.cpu()).abs().max() > 1e-3 * expected.abs().max():
+        raise UnsupportedError("its answer to a picture could not be reproduced")
+    if any(record.mask.stop[-2] == record.mask.keys for record in found.records.values()):
+        raise UnsupportedError("it reads a prompt with a picture in both directions")
+    if size:
+        seeing = replace(seeing, kinds=model.kinds | {"encoder": size}, tiled=None if two_towers else seeing)
+        seeing._regions = LRUCache(16)
+        seeing.sites |= sites
+    seeing.regions(check.stripes(), tiles=False)
+    return seeing
+
+
+def _obstacle(model: Pretrained, whole: Pretrained, tower: nn.Module) -> str | None:
+    causes = {
+        "it has no saved processor": whole.processor is None,
+        "it computes its attention in a way of its own": not model.has_qkv,
+        "its text is not read by a causal decoder": model.architecture != "decoder",
+        "it has no vision tower": tower is whole.network,
+        "it has no chat template that says where a picture goes": not (
+            model.has_chat or is_two_towers(whole.network)
+        ),
+    }
+    return next((cause for cause, holds in causes.items() if holds), None)
+
+
+def _probe(model: ImageText) -> tuple[Picture, Tensor]:
+    """Its tokens must be those that the processor itself makes."""
+    picture, tokenizer, turns = (
+        model.process(check.stripes(), tiles=False),
+        model.tokenizer,
+        [Turn("user", _QUESTION)],
+    )
+    if model.token_id is None:
+        return picture, torch.tensor([[piece.id for piece in tokenizer.encode(_QUESTION)[0][0].pieces]])
+    (encoded,) = tokenizer.encode_chat(turns, (picture.placeholder, picture.expansion))
+    ids = torch.tensor([[piece.id for piece in encoded.pieces]])
+    if tokenizer.plain_ids(picture.expansion).count(model.token_id) != int((ids == model.token_id).sum()):
+        raise UnsupportedError("its chat template does not say where a picture goes")
+    return picture, ids
+
+
+def _first_look(
+    model: ImageText, batch: Batch, picture: Picture, layers: int
+) -> tuple[Picture, StackSize | None, dict[Hashable, list[Site]]]:
+    """The tower is an encoder if each of its blocks attends once, over all the patches of one tile."""
+    modules: list[Hashable] = []
+    shapes: set[tuple[int, ...]] = set()
+
+    def locate(module: Hashable, _call: int) -> Site:
+        modules.append(module)
+        return Site("encoder", len(modules) - 1)
+
+    def note(_site: Site, record: Record) -> None:
+        shapes.add(
+            (len(record.q), record.heads, record.mask.first.shape[-1] - record.mask.keys, record.mask.keys)
+        )  # type: ignore[attr-defined]
+
+    picture = model.see(batch, Pass("encoder", locate, observer=note), picture)
+    (tiles, heads, uneven, _), *others = shapes or [(0, 0, 0, 0)]
+    is_encoder = tiles == 1 and not (uneven or others) and len(modules) == len(set(modules)) == layers
+    sites = {module: [Site("encoder", layer)] for layer, module in enumerate(modules)}
+    return picture, StackSize(layers=layers, heads=heads) if is_encoder else None, sites
