@@ -200,7 +200,7 @@ def jobs(on):
         SIZES,
         lambda size: {"model": BERT, "text": "\n".join(sentences[:size])},
         partial(on.rest, "scan"),
-        lambda body: on.by_form("/corpus", {"Corpus, one text a line": body["text"]}, "Scan"),
+        lambda body: on.by_form("/corpus", {"Corpus, one text a line or a table": body["text"]}, "Scan"),
         lambda body: timed(headscope.scan, body["text"].splitlines(), BERT),
         lambda body: on.command("scan", on.file(body["text"])),
     )

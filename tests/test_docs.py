@@ -10,6 +10,7 @@ import pytest
 import headscope
 from headscope.app.settings import Settings
 from headscope.model.core.inputs import Input
+from headscope.model.corpus.scan import Scan
 from support import HEADSCOPE, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -24,12 +25,14 @@ def blocks(name, language):
 
 
 @pytest.mark.parametrize(
-    "name", ["README.md", "docs/python.md", "docs/why.md", "docs/model.md", "docs/examples.md"]
+    "name",
+    ["README.md", "docs/python.md", "docs/why.md", "docs/model.md", "docs/examples.md", "docs/tables.md"],
 )
 def test_the_python_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks(name, "python")), names := {})
-    assert isinstance(names.get("trace") or names["circuit"], headscope.Trace | headscope.Experiment)
+    made = names.get("trace") or names.get("circuit") or names["scan"]
+    assert isinstance(made, headscope.Trace | headscope.Experiment | Scan)
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/rest.md", "docs/why.md", "docs/examples.md"])

@@ -1,12 +1,11 @@
 """Measure every head's roles on each text of a corpus, keeping only sums and the strongest examples."""
 
-import io
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, Self, get_args
 
 import torch
-from pydantic import Field
 from torch import Tensor
 
 from headscope.model.analysis.cost import CHARACTERS_PER_TOKEN, Cost, Shape
@@ -20,14 +19,15 @@ from headscope.model.core.points import Site
 from headscope.model.core.records import Record
 from headscope.model.core.trace import require_even_heads
 from headscope.model.corpus.notices import Notice, Notices
-from headscope.model.corpus.readers import Row, read_lines
+from headscope.model.corpus.preview import CorpusRequest
 from headscope.model.corpus.shards import ThisProcess, Workers, shards
 from headscope.model.errors import InputError, UnsupportedError
 from headscope.model.progress import step
 from headscope.model.running.batching import BATCH_TOKENS, similar_lengths
 from headscope.model.running.prompt import prepare
 from headscope.model.running.runner import Runner
-from headscope.model.schema import Kind, Request, Result
+from headscope.model.schema import Kind, Result
+from headscope.model.tables.table import Row
 
 SHARD_ROWS = 512
 EXAMPLES = 5
@@ -54,6 +54,8 @@ class Scan(Result):
     """The examples, by line."""
     skipped: Notices
     cut: Notices
+    notes: list[str] = []
+    """Where another reading of the file would fit too."""
 
 
 @dataclass
@@ -90,35 +92,28 @@ class Tally:
         self.texts = {line: texts[line] for line in self.lines.unique().tolist()}
 
 
-class ScanRequest(Request):
+class ScanRequest(CorpusRequest):
     model: ModelName = DEFAULT_MODEL
-    text: str
-    """The whole corpus file."""
-    name: str = Field("corpus.txt", max_length=300)
-    """The file's name. `.csv`, `.tsv` and `.jsonl` are tables; anything else is one text a line."""
-    column: str | None = Field(None, max_length=300)
-    """By default `text` or `sentence`."""
-
-    def amounts(self) -> dict[str, float]:
-        return {"scan_characters": len(self.text)}
-
-    def rows(self) -> Iterator[Row]:
-        return read_lines(io.StringIO(self.text, newline=None), self.name, self.column)
 
 
 def _cost(shape: Shape, request: ScanRequest) -> Cost:
-    batches = len(request.text) / CHARACTERS_PER_TOKEN / BATCH_TOKENS
-    return shape.passes(batches, BATCH_TOKENS) + Cost(amounts={"scan_rows": sum(1 for _ in request.rows())})
+    lengths = [len(row.text) for row in request.table().rows()]
+    batches = sum(lengths) / CHARACTERS_PER_TOKEN / BATCH_TOKENS
+    amounts = {"scan_rows": float(len(lengths)), "scan_characters": sum(lengths)}
+    return shape.passes(batches, BATCH_TOKENS) + Cost(amounts=amounts)
 
 
 @analysis("scan", example={"text": "The dog saw the cat.\nBirds sing."}, cost=_cost)
 def scan(request: ScanRequest, session: Session) -> Scan:
     """Every head's roles over a corpus, with its strongest examples."""
-    return scan_rows(ThisProcess(session.model(request.model)), request.rows())
+    table = request.table()
+    deque(table.rows(), 0)  # a fault late in the file is found before the long work
+    return scan_rows(ThisProcess(session.model(request.model)), table.rows(), table.notes)
 
 
-def scan_rows(workers: Workers, rows: Iterable[Row]) -> Scan:
-    return finish(workers.map(scan_shard, shards(rows, SHARD_ROWS), "Scanning"))
+def scan_rows(workers: Workers, rows: Iterable[Row], notes: Iterable[str] = ()) -> Scan:
+    result = finish(workers.map(scan_shard, shards(rows, SHARD_ROWS), "Scanning"))
+    return result.model_copy(update={"notes": list(notes)})
 
 
 @torch.inference_mode()
@@ -219,7 +214,7 @@ def finish(tallies: Iterable[Tally]) -> Scan:
         )
         if count
     }
-    texts = {str(line): text for line, text in total.texts.items()}
+    texts = {str(line): text for line, text in total.texts.items() if text}
     return Scan(
         model=total.model,
         kind=total.kind,

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from headscope.model.core.model import Model
-from headscope.model.errors import InputError, UnsupportedError
+from headscope.model.errors import InputError, missing_extra
 from headscope.model.progress import Progress, listener, listening, report
 from headscope.model.recent import recent_model
 
@@ -80,9 +80,7 @@ def cluster(address: str, model: str | Path) -> Iterator[Cluster]:
     try:
         from distributed import Client
     except ImportError:
-        raise UnsupportedError(
-            "A scheduler needs the cluster extra: install Headscope with [cluster]."
-        ) from None
+        raise missing_extra("A scheduler", "cluster") from None
     try:
         client = Client(address, timeout=10, set_as_default=False)
     except OSError, ValueError:

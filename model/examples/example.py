@@ -7,13 +7,17 @@ import regex
 from pydantic import ConfigDict, Field, StrictInt, ValidationError, model_validator
 
 from headscope.model.corpus.notices import Notice
-from headscope.model.corpus.readers import Row
 from headscope.model.errors import invalid_field
 from headscope.model.schema import Index, Request
+from headscope.model.tables.table import Row
 
 Cell = Annotated[str, Field(min_length=0)] | bool | int | float | None
 MARK = regex.compile(r"(?<![\w\])])\[([^\[\]\n]{1,200})\]\((\w{1,40})\)")  # as in: because [she](pronoun) was
-_RENAMED = {"line": "line_", "position": "position_"}  # in a file, these are the user's own columns
+_RENAMED = {
+    "line": "line_",
+    "position": "position_",
+    "text": "text_",
+}  # in a file, these are the user's own columns
 
 
 class Example(Request):
@@ -71,10 +75,7 @@ def unmarked(text: str) -> tuple[str, dict[str, list[range]]]:
 
 def from_rows(rows: Iterable[Row]) -> Iterator[Example | Notice]:
     for line, text, problem, cells in rows:
-        fields = {
-            _RENAMED.get(_field(name), name): cell.strip() if isinstance(cell, str) else cell
-            for name, cell in cells.items()
-        }
+        fields = {_RENAMED.get(_field(name), name): cell for name, cell in cells.items()}
         yield Notice(line=line, reason=problem) if problem else from_fields(fields | {"text": text}, line)
 
 

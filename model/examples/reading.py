@@ -1,21 +1,22 @@
 """From a table, a template or a set's name to the examples that an experiment takes."""
 
-import io
 from collections import Counter
 from typing import Self
 
 from pydantic import Field, model_validator
 
+from headscope.model.analysis.cost import Cost
 from headscope.model.analysis.registry import analysis
+from headscope.model.analysis.session import Session
 from headscope.model.corpus.notices import Notice, Notices
-from headscope.model.corpus.readers import read_lines
 from headscope.model.errors import InputError
 from headscope.model.examples.example import Example, from_rows, unmarked
 from headscope.model.examples.templates import Template, shipped
-from headscope.model.schema import Request, Result
+from headscope.model.schema import Result
+from headscope.model.tables.reader import FileRequest
 
 
-class ReadRequest(Request):
+class ReadRequest(FileRequest):
     set: str | None = Field(None, max_length=100)
     """`indirect-objects`, `agreement`, `induction` or `pronouns`."""
     template: Template | None = None
@@ -28,13 +29,13 @@ class ReadRequest(Request):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if sum(each is not None for each in (self.set, self.template, self.table)) != 1:
-            raise ValueError("send one of set, template and table")
+        if sum(each is not None for each in (self.set, self.template, self.table, self.file)) != 1:
+            raise ValueError("send one of set, template and table, or a table as file")
         return self
 
     def amounts(self) -> dict[str, float]:
         if (template := self.as_template()) is None:
-            return {"scan_characters": len(self.table or "")}
+            return {"scan_characters": len(self.table or "") + len(self.file or "") * 3 // 4}
         return {"examples": template.count, "scan_characters": template.count * template.longest()}
 
     def as_template(self) -> Template | None:
@@ -53,17 +54,22 @@ class ExampleSet(Result):
     spans: list[str]
     """The names that are marked in the texts."""
     skipped: Notices
+    notes: list[str]
+    """Where another reading of the table would fit too."""
     toml: str | None
     """A set's template, to change and send as a `table` whose name ends in `.toml`."""
 
 
 @analysis("examples/read", example={"set": "indirect-objects", "count": 2})
-def read(request: ReadRequest) -> ExampleSet:
+def read(request: ReadRequest, session: Session) -> ExampleSet:
     """The examples that a table, a template or a set stands for."""
+    notes: tuple[str, ...] = ()
     if template := request.as_template():
         rows: list[Example | Notice] = list(template.examples())
     else:
-        rows = list(from_rows(read_lines(io.StringIO(request.table, newline=None), request.name)))
+        table = request.open_table(request.table or "")
+        session.check(Cost(amounts={"examples": sum(not row.problem for row in table.rows())}))
+        rows, notes = list(from_rows(table.rows())), table.notes
     examples = [row for row in rows if isinstance(row, Example)]
     skipped = [row for row in rows if isinstance(row, Notice)]
     if not examples:
@@ -74,6 +80,7 @@ def read(request: ReadRequest) -> ExampleSet:
         columns=Counter(name for name, _ in values),
         spans=list({name: None for each in examples for name in unmarked(each.text)[1]}),
         skipped=Notices.of(skipped),
+        notes=list(notes),
         toml=request.set and shipped(request.set),
     )
 

@@ -1,5 +1,6 @@
 import json
 
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
@@ -53,6 +54,32 @@ def test_a_pasted_table_leads_to_means_and_on_to_the_explorer(visit, api):
 
     explorer.press_button("Patch from the contrast")
     expect(explorer.locator(".edits")).to_contain_text("The keys to the <b>doors")
+
+
+def test_a_table_is_previewed_and_waits_for_its_column(visit, tmp_path):
+    page = visit("/corpus", model="tiny-encoder", phone=True, dark=True)
+    preview, typed = (
+        page.get_by_label("What will be read"),
+        "id,type,<i>said\n1,text,it was <b>big\n2,text,it was small",
+    )
+    page.get_by_label("Corpus, one text a line").fill(typed)
+    expect(preview).to_contain_text("Choose the column")
+    assert (page.idle().serious_violations(), page.overflows()) == ([], False)
+    page.press_button("<i>said")
+    expect(preview.locator("td.chosen")).to_have_text(["it was <b>big", "it was small"])
+    expect(page.get_by_label("Heads by role")).to_contain_text("2 texts in")
+
+    with pd.ExcelWriter(book := tmp_path / "a.xlsx") as writer:
+        for sheet, rows in (("Train", 3), ("Test", 4)):
+            pd.DataFrame({"text": ["it was big"] * rows}).to_excel(writer, sheet_name=sheet)
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name="Open a corpus…").click()
+    chooser.value.set_files(book)
+    expect(preview).to_contain_text("Choose the sheet")
+    page.get_by_label("Sheet").select_option("Train")
+    expect(page.get_by_label("Heads by role")).to_contain_text("3 texts in")
+    page.press_button("Close")
+    expect(page.get_by_label("Corpus, one text a line")).to_have_value(typed)
 
 
 def test_a_circuit_has_one_size_control_and_cancelling_keeps_the_last(visit):

@@ -23,6 +23,7 @@ from headscope.model.examples.preview import Preview, PreviewRequest, preview_of
 from headscope.model.examples.request import ExamplesRequest, MeansRequest
 from headscope.model.examples.sweep import ExamplesSweepRequest, sweep_of
 from headscope.model.figures import export, stored
+from headscope.model.tables.table import TableOptions
 from headscope.model.writing import write_file
 
 if TYPE_CHECKING:
@@ -85,7 +86,8 @@ def preview(examples: Examples, model: ModelSource = DEFAULT_MODEL, **fields: An
 
     `examples` is a set's name, a table's or a template's file, a template, a DataFrame, or a list of dicts.
     `fields` are those of the REST call, and also `count` for a set or template, `tokenizer` for a loaded model,
-    and `scheduler` for a Dask cluster. The other experiments take the same.
+    `scheduler` for a Dask cluster, and for a table `column`, `header`, `quoted`, `sheet` and `read_as`.
+    The other experiments take the same.
     """
     return _run(preview_of, PreviewRequest, examples, model, **fields)
 
@@ -121,8 +123,10 @@ def _run[R: ExamplesRequest, T](
     scheduler: str | None = None,
     **fields: Any,
 ) -> T:
+    options = {name: fields.pop(name) for name in TableOptions.model_fields if name in fields}
     request = request_type.model_validate(fields | {"examples": [{}]}).without_examples()
-    next(iter((rows := rows_of(examples, count))()), None)  # a missing file is found before a model is loaded
+    rows = rows_of(examples, count, **options)
+    next(iter(rows()), None)  # a fault in a template is found before a model is loaded
     if scheduler and isinstance(model, nn.Module):
         raise InputError("A cluster's workers load the model themselves. Give its name or its folder.")
     loaded = model_of(model, tokenizer)

@@ -9,7 +9,7 @@ from headscope.api.links import state_of
 from headscope.api.viewer import answer, page
 from headscope.model.analysis.session import Session
 from headscope.model.core.trace import Trace
-from headscope.model.errors import HeadscopeError, UnsupportedError
+from headscope.model.errors import HeadscopeError, missing_extra
 from headscope.static import STATIC
 
 try:
@@ -17,9 +17,7 @@ try:
     import traitlets
     from IPython.display import display
 except ImportError:
-    raise UnsupportedError(
-        "show() needs the notebook extra: install Headscope with [notebook], or use save_html()."
-    ) from None
+    raise missing_extra("Unlike save_html(), show()", "notebook") from None
 
 KEPT_TRACES = 3  # of edits and comparisons
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from torch import nn
 
+from headscope.api.tables import refuse_options, table_of
 from headscope.api.trace import Trace, from_files
 from headscope.model.capture import weights as ready_made
 from headscope.model.capture.captured import traces_of
@@ -15,12 +16,12 @@ from headscope.model.catalogue import DEFAULT_MODEL, composed
 from headscope.model.core.inputs import Input
 from headscope.model.core.media import Media
 from headscope.model.core.model import Model
-from headscope.model.corpus.readers import Row, read_file
 from headscope.model.corpus.scan import Scan, scan_rows
 from headscope.model.corpus.shards import ThisProcess, cluster
 from headscope.model.errors import InputError
 from headscope.model.recent import recent_model
 from headscope.model.running import run as running
+from headscope.model.tables.table import Row, Table
 
 
 def run(
@@ -106,21 +107,26 @@ def from_weights(
 
 
 def scan(
-    texts: str | Path | Iterable[str],
+    texts: str | Path | Table | Iterable[str],
     model: str | Path = DEFAULT_MODEL,
     *,
-    column: str | None = None,
     scheduler: str | None = None,
+    **options: Any,
 ) -> Scan:
-    """Every head's roles over a corpus: a file of lines, CSV or JSON Lines, or the texts themselves."""
-    if isinstance(texts, str | Path):
-        rows = read_file(Path(texts), column)
+    """Every head's roles over a corpus: a file, or the texts themselves.
+
+    `options` say how a file is read: `column`, `header`, `quoted`, `sheet` and `read_as`.
+    """
+    if isinstance(texts, str | Path | Table):
+        table = table_of(texts, **options)
+        rows, notes = table.rows(), table.notes
     else:
-        rows = (Row(number, text) for number, text in enumerate(texts, 1))
+        refuse_options(options)
+        rows, notes = (Row(number, text) for number, text in enumerate(texts, 1)), ()
     if scheduler is None:
-        return scan_rows(ThisProcess(recent_model(model)), rows)
+        return scan_rows(ThisProcess(recent_model(model)), rows, notes)
     with cluster(scheduler, model) as workers:
-        return scan_rows(workers, rows)
+        return scan_rows(workers, rows, notes)
 
 
 def model_of(model: str | Path | nn.Module, tokenizer: Any) -> Model:

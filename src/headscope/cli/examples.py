@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from headscope.cli.options import BERT, Kind, ModelName, Over, Scheduler
-from headscope.cli.terminal import echo_notices, fail, one_line, working
+from headscope.cli.tables import Column, Header, Quoted, ReadAs, Sheet, announced_table
+from headscope.cli.terminal import echo_notices, fail, one_line, tell, working
 from headscope.model.writing import check_output, write_file
 
 SHOWN = 10
@@ -66,6 +67,11 @@ def experiment(
     ] = None,
     chat: Annotated[bool, typer.Option("--chat", help="Use the model's chat template.")] = False,
     truncate: Annotated[bool, typer.Option("--truncate", help="Cut a text that is too long.")] = False,
+    column: Column = None,
+    header: Header = None,
+    quoted: Quoted = None,
+    sheet: Sheet = None,
+    read_as: ReadAs = None,
     scheduler: Scheduler = None,
     output: Outputs = None,
 ) -> None:
@@ -77,13 +83,18 @@ def experiment(
     }
     with working():
         import headscope
+        from headscope.api.examples import is_table
         from headscope.api.experiments import format_of
         from headscope.model.analysis.formats import encode
+        from headscope.model.tables.table import TableOptions
 
         for path in output or ():
             check_output(path, Path(examples))
             if format_of(path) not in ("json", "csv") and name == "preview":
                 fail("A preview has no figure. Write it as .json or .csv.")
+        if is_table(examples):
+            options = {name: fields.pop(name, None) for name in TableOptions.model_fields}
+            fields["examples"] = announced_table(Path(examples), **options)
         result = getattr(headscope, name)(**fields)
         for path in output or ():
             write_file(path, encode(result, format_of(path))) if name == "preview" else result.save(path)
@@ -108,7 +119,7 @@ def export(
 
         first, *others = (Experiment(each) for file in files for each in opened(file.read_bytes(), file.name))
         first.save(output, *others, size=size, column=column, table=table)
-    typer.echo(f"Wrote {output}.", err=True)
+    tell(f"Wrote {output}.")
 
 
 def _preview(result: Any) -> list[str]:

@@ -4,7 +4,8 @@ from typing import Annotated, Any
 import typer
 
 from headscope.cli.options import BERT, Kind, ModelName, Over, Scheduler, Text, read_text
-from headscope.cli.terminal import echo_notices, one_line, working
+from headscope.cli.tables import Column, Header, Quoted, ReadAs, Sheet, announced_table
+from headscope.cli.terminal import echo_notices, one_line, tell, working
 from headscope.model.writing import check_output, write_file
 
 
@@ -78,12 +79,14 @@ def why(
 
 def scan(
     file: Annotated[
-        Path, typer.Argument(help="One text a line, or a .csv, .tsv or .jsonl table.", show_default=False)
+        Path, typer.Argument(help="Lines, CSV, TSV, JSON, CoNLL-U, Parquet or Excel.", show_default=False)
     ],
     model: ModelName = BERT,
-    column: Annotated[
-        str | None, typer.Option(help="The table's column.", show_default="text or sentence")
-    ] = None,
+    column: Column = None,
+    header: Header = None,
+    quoted: Quoted = None,
+    sheet: Sheet = None,
+    read_as: ReadAs = None,
     scheduler: Scheduler = None,
     output: Annotated[
         Path | None,
@@ -96,16 +99,18 @@ def scan(
     output = output or Path(f"{file.name}.scan.json")
     with working():
         check_output(output, file)
-        file.open().close()  # before a model is loaded for nothing
+        table = announced_table(
+            file, column=column, header=header, quoted=quoted, sheet=sheet, read_as=read_as
+        )
         import headscope
         from headscope.cli.drawing import ranking
         from headscope.model.analysis.formats import to_json
 
-        result = headscope.scan(file, model, column=column, scheduler=scheduler)
+        result = headscope.scan(table, model, scheduler=scheduler)
         write_file(output, to_json(result))
     typer.echo(f"{result.rows:,} rows scanned, {result.skipped.count:,} skipped, {result.cut.count:,} cut.")
     for name, role in result.roles.items():
         typer.echo(f"{name:<16} {'   '.join(ranking(role.scores, '.2f', 4))}")
     echo_notices(result.skipped)
     echo_notices(result.cut)
-    typer.echo(f"Wrote {output}. Open it on the Corpus page.", err=True)
+    tell(f"Wrote {output}. Open it on the Corpus page.")

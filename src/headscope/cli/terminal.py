@@ -1,6 +1,7 @@
 """How every subcommand reports progress and failure: on stderr, and a failure in one line."""
 
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NoReturn
@@ -16,8 +17,13 @@ if TYPE_CHECKING:
 SHOWN_NOTICES = 10
 
 
+def tell(message: str) -> None:
+    """It may quote a file's name or a user's text."""
+    typer.echo(one_line(message), file=sys.stderr)  # the progress bar stands in for stderr while it is drawn
+
+
 def fail(message: str) -> NoReturn:
-    typer.echo(f"headscope: {message}", err=True)
+    tell(f"headscope: {message}")
     raise typer.Exit(1)
 
 
@@ -60,6 +66,8 @@ def working() -> Iterator[None]:
 
 def one_line(text: str) -> str:
     """A user's text, without the control characters that a terminal would obey."""
+    if text.isprintable():
+        return text  # without waiting for the import
     from headscope.model.text.tokens import visible
 
     return " ".join(visible(word) if word else "" for word in text.replace("\n", " ").split(" "))
@@ -67,6 +75,6 @@ def one_line(text: str) -> str:
 
 def echo_notices(notices: Notices) -> None:
     for notice in notices.first[:SHOWN_NOTICES]:
-        typer.echo(one_line(f"Line {notice.line} {notice.reason}."), err=True)
+        tell(f"Line {notice.line} {notice.reason}.")
     if notices.count > SHOWN_NOTICES:
         typer.echo(f"And {notices.count - SHOWN_NOTICES:,} more rows.", err=True)

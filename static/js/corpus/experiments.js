@@ -5,7 +5,8 @@ import { meansView } from "headscope/corpus/means.js";
 import { notices } from "headscope/corpus/notices.js";
 import { OPTIONS } from "headscope/corpus/options.js";
 import { previewView } from "headscope/corpus/preview.js";
-import { isTyping, sourceForm, sourceOf, submitSource } from "headscope/corpus/source.js";
+import { isTyping, ownTable, sourceForm, sourceOf, submitSource } from "headscope/corpus/source.js";
+import { isSettled } from "headscope/corpus/table.js";
 import { onSubmit, startOrCancel } from "headscope/ui/controls.js";
 import { problem } from "headscope/ui/feedback.js";
 import { percent } from "headscope/ui/format.js";
@@ -53,13 +54,16 @@ export function keepRunning({ state: { started, finished }, use, set }) {
 /** @param {CorpusPage} page @param {Answer<Experiment> | undefined} running */
 export function experimentsView(page, running) {
   const { state, use } = page;
+  const table = ownTable(state);
   /** @type {Answer<Api.ExampleSet>} */
   const read = use("examples/read", sourceOf(state));
+  // The table's own preview says what is wrong with it.
+  const error = table && !isSettled(page, table) ? undefined : read.error;
   /** @type {Answer<Api.Preview> | undefined} */
   const preview =
     read.value && use("examples/preview", { model: state.model, examples: read.value.examples });
   const experiment = EXPERIMENTS.find(({ name }) => name === state.tab);
-  return html`${sourceForm(page, read.value, summary(read.value, preview?.value))}${problem(read.error ?? preview?.error)}
+  return html`${sourceForm(page, read.value, summary(read.value, preview?.value))}${problem(error ?? preview?.error)}
     ${experiment ? experimentView(page, experiment.about, read, running) : preview?.value ? previewView(page, preview.value) : nothing}`;
 }
 

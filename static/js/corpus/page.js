@@ -10,6 +10,7 @@ import { scanForm } from "headscope/corpus/scan-form.js";
 import { scanView } from "headscope/corpus/scatter.js";
 import { TYPED } from "headscope/corpus/source.js";
 import { DEFAULTS, LINKED, modelOf } from "headscope/corpus/state.js";
+import { fieldsOf, isSettled } from "headscope/corpus/table.js";
 import { problem } from "headscope/ui/feedback.js";
 import { tabList } from "headscope/ui/tabs.js";
 import { html, nothing } from "lit-html";
@@ -43,9 +44,10 @@ addEventListener("hashchange", () => store.set(fromFragment(location.hash, LINKE
 
 /** @param {CorpusPage} page */
 function rolesView(page) {
-  const { model, text, name, column, opened } = page.state;
+  const { model, opened } = page.state;
   /** @type {Answer<Scan> | undefined} */
-  const answer = opened ? undefined : page.use("scan", { model, text, name, ...(column ? { column } : {}) });
+  const answer =
+    opened || !isSettled(page, page.state) ? undefined : page.use("scan", { model, ...fieldsOf(page.state) });
   const scan = opened ?? answer?.value;
   const fresh = scan && scan !== shown?.scan;
   if (scan) shown = { scan, of: store.state };

@@ -1,11 +1,11 @@
 import { DEFAULTS } from "headscope/corpus/state.js";
+import { openedFile, openTable, TABLE_FILES, tablePreview } from "headscope/corpus/table.js";
 import { draft, onSubmit, startOrCancel, textBox, withoutDrafts } from "headscope/ui/controls.js";
 import { problem } from "headscope/ui/feedback.js";
 import { fileButton, readText } from "headscope/ui/files.js";
 import { modelPicker } from "headscope/ui/model-picker.js";
-import { html, nothing } from "lit-html";
+import { html } from "lit-html";
 
-export const MAX_CORPUS_BYTES = 2_000_000;
 const MAX_SCAN_BYTES = 200_000_000;
 
 /** @param {string} text @param {string} name @returns {Scan} */
@@ -26,16 +26,14 @@ function parseScan(text, name) {
 /** @param {CorpusPage} page @param {(() => void) | undefined} cancel */
 export function scanForm(page, cancel) {
   const { state, passing, note, set } = page;
-  const name = draft(page, "name");
+  const { name, file } = state;
   /** @param {Partial<CorpusState>} [changes] */
   const submit = (changes) => {
-    const [model, text, column] = ["model", "text", "column"].map((field) => draft(page, field));
-    note({ drafts: withoutDrafts(page, "model", "text", "column", "fileError") });
+    const [model, text] = ["model", "text"].map((field) => draft(page, field));
+    note({ drafts: withoutDrafts(page, "model", "text", "fileError") });
     set({
       model: model.trim() || state.model,
       text,
-      name,
-      column,
       opened: null,
       layer: -1,
       head: -1,
@@ -47,8 +45,8 @@ export function scanForm(page, cancel) {
   const complain = ({ message }) => note({ drafts: { ...passing.drafts, fileError: message } });
   /** @param {File} file */
   const openCorpus = (file) =>
-    readText(file, MAX_CORPUS_BYTES, "Scan it with “headscope scan” and open the result here.").then(
-      (text) => submit({ text, name: file.name, column: "" }),
+    openTable(file, "Scan it with “headscope scan” and open the result here.").then(
+      (opened) => submit({ ...opened, name: file.name, choices: {} }),
       complain,
     );
   /** @param {File} file */
@@ -56,23 +54,24 @@ export function scanForm(page, cancel) {
     readText(file, MAX_SCAN_BYTES)
       .then((text) => submit({ opened: parseScan(text, file.name) }))
       .catch(complain);
-  const table = /\.(csv|tsv|jsonl?|ndjson)$/i.test(name);
+  const close = () => submit({ file: "", name: DEFAULTS.name, choices: {} });
+  const label = name === DEFAULTS.name ? "Corpus, one text a line or a table" : `Corpus (${name})`;
   return html`<form class="asking" @submit=${onSubmit(submit)}>
       <div>
-        ${textBox(page, "text", table ? `Corpus (${name})` : "Corpus, one text a line", { paragraphs: true })}
+        ${file ? openedFile(state, close) : textBox(page, "text", label, { paragraphs: true })}
         <div class="chips">
-          ${fileButton("Open a corpus…", ".txt,.csv,.tsv,.jsonl,.ndjson", openCorpus)}${fileButton("Open a saved scan…", ".json", openScan)}
-          ${table ? html`<button type="button" @click=${() => submit({ text: DEFAULTS.text, name: "corpus.txt", column: "" })}>Back to lines</button>` : nothing}
+          ${fileButton("Open a corpus…", TABLE_FILES, openCorpus)}${fileButton("Open a saved scan…", ".json", openScan)}
         </div>
       </div>
       <div>
         <p class="lead">One sentence can mislead. A scan measures every head's roles over many, and keeps each head's strongest examples.</p>
         <div class="fields">
           ${modelPicker(page, "model", "Model", (model) => submit({ model }))}
-          ${table ? textBox(page, "column", "Column", { placeholder: "text" }) : html`<span class="spacer"></span>`}
+          <span class="spacer"></span>
           <div class="actions">${startOrCancel("Scan", cancel)}</div>
         </div>
       </div>
     </form>
-    ${problem(passing.drafts.fileError ? new Error(passing.drafts.fileError) : undefined)}`;
+    ${problem(passing.drafts.fileError ? new Error(passing.drafts.fileError) : undefined)}
+    ${tablePreview(page, { ...state, text: draft(page, "text") }, (choices) => submit({ choices }))}`;
 }

@@ -84,7 +84,7 @@ export function scanView({ state, set, theme }, scan) {
           head,
           role,
         });
-        return html`<li><a href=${link} target="_blank" dir="auto">${shorten(scan.texts[line], 140)}</a><span>${formatOf(role)(score)}</span></li>`;
+        return html`<li><a href=${link} target="_blank" title=${scan.texts[line]} dir="auto">${shorten(scan.texts[line], 140)}</a><span>${formatOf(role)(score)}</span></li>`;
       })}</ol>`;
   return html`<section class="card" aria-label="Heads by role">
       <div class="toolbar">

@@ -1,10 +1,11 @@
 // Where the examples come from: a shipped set, a table, or a template with word lists.
 
 import { openButton } from "headscope/corpus/saving.js";
-import { MAX_CORPUS_BYTES } from "headscope/corpus/scan-form.js";
+import { DEFAULTS } from "headscope/corpus/state.js";
+import { fieldsOf, openedFile, openTable, TABLE_FILES, tablePreview } from "headscope/corpus/table.js";
 import { draft, inputOf, numberBox, onSubmit, textBox, withoutDrafts } from "headscope/ui/controls.js";
 import { caption, problem } from "headscope/ui/feedback.js";
-import { fileButton, readText } from "headscope/ui/files.js";
+import { fileButton } from "headscope/ui/files.js";
 import { modelPicker } from "headscope/ui/model-picker.js";
 import { html, nothing } from "lit-html";
 
@@ -32,9 +33,22 @@ const listsIn = (text) =>
       }),
   );
 
+/** @param {CorpusState} state @returns {TableFile} */
+const tableOf = ({ table, table_file, table_name, table_choices }) => ({
+  text: table,
+  file: table_file,
+  name: table_name,
+  choices: table_choices,
+});
+
+/** The user's own table, if that is the source. @param {CorpusState} state */
+export const ownTable = (state) =>
+  state.source === "table" && !/\.toml$/i.test(state.table_name) ? tableOf(state) : undefined;
+
 /** The request for /examples/read. @param {CorpusState} state @returns {Json} */
-export function sourceOf({ source, count, table, table_name, toml, frame, contrast, answer, rival, lists }) {
-  if (source === "table") return { table, name: table_name };
+export function sourceOf(state) {
+  const { source, count, toml, frame, contrast, answer, rival, lists } = state;
+  if (source === "table") return fieldsOf(tableOf(state), "table");
   if (source === "copy") return { table: toml, name: "copy.toml", count };
   if (source !== "template") return { set: source, count };
   const fields = Object.entries({ text: frame, contrast, answer, rival }).filter(([, text]) => text.trim());
@@ -62,9 +76,16 @@ export function sourceForm(page, read, summary) {
   /** @param {Error} error */
   const complain = ({ message }) => note({ drafts: { ...passing.drafts, fileError: message } });
   /** @param {File} file */
-  const openTable = (file) =>
-    readText(file, MAX_CORPUS_BYTES, "Run it with “headscope experiment” and open the result here.").then(
-      (table) => submit({ source: "table", table, table_name: file.name }),
+  const openExamples = (file) =>
+    openTable(file, "Run it with “headscope experiment” and open the result here.").then(
+      (opened) =>
+        submit({
+          source: "table",
+          ...("text" in opened && { table: opened.text }),
+          table_file: opened.file,
+          table_name: file.name,
+          table_choices: {},
+        }),
       complain,
     );
   const editCopy = () => {
@@ -86,7 +107,7 @@ export function sourceForm(page, read, summary) {
         <span class="spacer"></span>
         <div class="chips">
           ${read?.toml ? html`<button type="button" @click=${editCopy}>Edit a copy</button>` : nothing}
-          ${fileButton("Open examples…", ".csv,.tsv,.jsonl,.ndjson,.txt,.toml", openTable)}${openButton(page, complain)}
+          ${fileButton("Open examples…", `${TABLE_FILES},.toml`, openExamples)}${openButton(page, complain)}
         </div>
       </div>
       ${state.source === "table" ? tableFields(page) : state.source === "template" ? templateFields(page) : nothing}
@@ -98,17 +119,20 @@ export function sourceForm(page, read, summary) {
 
 /** @param {CorpusPage} page */
 function tableFields(page) {
-  const name = page.state.table_name;
-  const asTable = () => submitSource(page, { table_name: "examples.csv" });
-  return html`${textBox(page, "table", `Examples (${name})`, { paragraphs: true })}
-    ${
-      /\.[ct]sv$/i.test(name)
-        ? caption([
-            "Paste from a spreadsheet, or type. The columns are text, contrast, answer, rival and any others.",
-            MARKS,
-          ])
-        : html`<p class="caption">This is read as its name says. <button type="button" class="link" @click=${asTable}>Read it as a table instead</button></p>`
-    }`;
+  const table = { ...tableOf(page.state), text: draft(page, "table") };
+  const close = () =>
+    submitSource(page, { table_file: "", table_name: DEFAULTS.table_name, table_choices: {} });
+  const help = [
+    "Paste from a spreadsheet, or type. The columns are text, contrast, answer, rival and any others.",
+    MARKS,
+  ];
+  const box = table.file
+    ? openedFile(table, close)
+    : textBox(page, "table", `Examples (${table.name})`, { paragraphs: true });
+  if (!ownTable(page.state))
+    return html`${box}<p class="caption">This is read as a template. <button type="button" class="link" @click=${close}>Read it as a table instead</button></p>`;
+  return html`<div class="own-table"><div>${box}${table.file ? nothing : caption(help)}</div>
+    ${tablePreview(page, table, (table_choices) => submitSource(page, { table_choices }))}</div>`;
 }
 
 /** @param {CorpusPage} page */

@@ -38,7 +38,9 @@ The train from Lisbon to Madrid leaves at nine.
 Red apples, green apples and yellow apples filled the basket.
 Nothing in the report explains why the bridge was closed.`,
   name: "corpus.txt",
-  column: "",
+  /** In base64, a file that is not text. It is read in place of `text`. */
+  file: "",
+  choices: /** @type {TableFile["choices"]} */ ({}),
   /** A scan that was opened, in place of one to run. */
   opened: /** @type {Scan | null} */ (null),
   x: "previous_token",
@@ -54,6 +56,8 @@ The [author](subject) of the books,The authors of the books,was,were,one
 The [authors](subject) of the book,The author of the book,were,was,many`,
   toml: "",
   table_name: "examples.csv",
+  table_file: "",
+  table_choices: /** @type {TableFile["choices"]} */ ({}),
   frame: "The capital of [{land}](country) is the city of",
   contrast: "The capital of {land2} is the city of",
   answer: "{land.2}",

@@ -10,3 +10,11 @@ interface Finished {
   result: Experiment;
   request?: string;
 }
+
+/** A corpus or a table of examples: its text or else its bytes in base64, and how the user chose to read it. */
+interface TableFile {
+  text: string;
+  file: string;
+  name: string;
+  choices: { of?: string; options?: Json };
+}

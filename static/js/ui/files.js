@@ -29,9 +29,22 @@ export async function copy(text) {
   box.remove();
 }
 
+/** @param {File} file @param {number} most Bytes. @param {string} otherwise */
+function checkSize(file, most, otherwise) {
+  if (file.size > most) throw new Error(`${file.name} is larger than ${bytes(most)}. ${otherwise}`);
+}
+
+/** In base64. @param {File} file @param {number} most Bytes. @param {string} otherwise */
+export async function readBytes(file, most, otherwise) {
+  checkSize(file, most, otherwise);
+  return btoa(
+    Array.from(new Uint8Array(await file.arrayBuffer()), (byte) => String.fromCharCode(byte)).join(""),
+  );
+}
+
 /** @param {File} file @param {number} most Bytes. */
 export async function readText(file, most, otherwise = "Open a part of it.") {
-  if (file.size > most) throw new Error(`${file.name} is larger than ${bytes(most)}. ${otherwise}`);
+  checkSize(file, most, otherwise);
   const advice = `${file.name} is not plain UTF-8 text. Save it as that, or paste its text.`;
   const data = await file.arrayBuffer();
   try {

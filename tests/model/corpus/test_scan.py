@@ -8,8 +8,8 @@ import pytest
 
 import headscope
 from headscope.model.corpus import scan
-from headscope.model.corpus.readers import Row, read_file
 from headscope.model.corpus.shards import ThisProcess
+from headscope.model.tables.table import Row
 from support import DISTILBERT, TROPHY, tiny_checkpoint
 
 TEXTS = [
@@ -20,51 +20,6 @@ TEXTS = [
     "Fish swim.",
     "one two one two one",
 ]
-CLEAN = ["Birds sing.", 'Hi, "you"; é']
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "column"),
-    [
-        ("a.txt", '\ufeffBirds sing. \r\n\r\nHi, "you"; é', None),
-        ("a.txt", 'Birds\xa0sing.\rHi, "you"; é\r', None),
-        ("a.csv", 'id,text\n1,Birds sing.\n2,"Hi, ""you""; é"\n', None),
-        (
-            "a.CSV",
-            '\ufeffMy corpus;;\r\n\r\nId; Review ;\r\n1;Birds sing.;\r\n;;\r\n2;"Hi, ""you""; é";\r\n',
-            "review",
-        ),
-        ("a.tsv", 'sentence\tlabel\nBirds sing.\t1\nHi, "you"; é\t0\n', None),
-        ("a.csv", 'text\nBirds sing.\nHi, "you"; é\n', None),
-        ("a.jsonl", '{"Text": "Birds sing."}\n\n{"id": 2, "Text": "Hi, \\"you\\"; \\u00e9"}', None),
-    ],
-)
-def test_files_as_people_save_them_give_the_same_rows(tmp_path, name, content, column):
-    (tmp_path / name).write_bytes(content.encode())
-    assert [(row.text, row.problem) for row in read_file(tmp_path / name, column)] == [
-        (text, None) for text in CLEAN
-    ]
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "cause"),
-    [
-        ("a.txt", "é".encode("cp1252"), "not UTF-8"),
-        ("a.txt", "abc".encode("utf-16-le"), "not UTF-8"),
-        ("a.csv", b"id,review\n1,a\n", "“id”, “review”"),
-        ("a.csv", b'text,id\n"open,1\nb,2\n', "from line 2"),
-        ("a.json", b'[\n{"text": "a"}\n]', "one JSON document"),
-    ],
-)
-def test_a_file_that_cannot_be_read_says_why(tmp_path, name, content, cause):
-    (tmp_path / name).write_bytes(content)
-    with pytest.raises(headscope.HeadscopeError, match=cause):
-        list(read_file(tmp_path / name))
-
-
-def test_an_unquoted_comma_is_never_read_as_half_a_text(tmp_path):
-    (tmp_path / "a.csv").write_text("text,label\nYes, it is,1\n")
-    assert "needs quotes" in next(read_file(tmp_path / "a.csv")).problem
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script:DeprecationWarning")

@@ -1,0 +1,1 @@
+"""One reader for the files that hold corpora and examples."""

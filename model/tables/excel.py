@@ -1,0 +1,81 @@
+"""Excel workbooks, through openpyxl. Cells become text, as they would in a CSV file."""
+
+import warnings
+import zipfile
+from dataclasses import replace
+from datetime import datetime, time
+from functools import partial
+from itertools import chain
+
+from headscope.model.errors import HeadscopeError, InputError, missing_extra
+from headscope.model.tables.grid import Line, grid_table, top_of
+from headscope.model.tables.source import Source
+from headscope.model.tables.table import Table, TableOptions, listed, quote
+
+_CELL_BYTES = 8  # what even an empty cell takes in memory
+
+
+def read_excel(source: Source, options: TableOptions) -> Table:
+    tables = {
+        sheet: grid_table(
+            source.name, "a workbook", partial(iter, lines), top_of(iter(lines), options), options
+        )
+        for sheet, lines in _sheets(source, options.sheet).items()
+    }
+    if not (names := list(tables)):
+        raise InputError(f"{source.name} has no sheet with anything on it.")
+    if options.sheet is not None and options.sheet not in tables:
+        raise InputError(f"{source.name} has no sheet {quote(options.sheet)}; it has {listed(names)}.")
+    fitting = [name for name, table in tables.items() if table.header and not table.question]
+    sheet = options.sheet or (fitting or names)[0]
+    table = replace(tables[sheet], sheet=sheet, sheets=names)
+    if options.sheet is None and len(names) > 1 and len(fitting) != 1:
+        return replace(
+            table, question=f"{source.name} has the sheets {listed(names)}. Name the sheet to read."
+        )
+    return table
+
+
+def _sheets(source: Source, named: str | None) -> dict[str, list[Line]]:
+    """Those that hold anything. A hidden one is read only if it is named."""
+    try:
+        import openpyxl
+        from openpyxl.utils.escape import unescape
+    except ImportError:
+        raise missing_extra(f"{source.name} is an Excel workbook, which", "excel") from None
+
+    sheets: dict[str, list[Line]] = {}
+    size = rows = 0
+    with source.open() as file, warnings.catch_warnings(action="ignore"):  # of styles that it does not know
+        try:
+            _check_size(source, sum(part.file_size for part in zipfile.ZipFile(file).infolist()))
+            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False):
+                if sheet.sheet_state != "visible" and sheet.title != named:
+                    continue
+                sheet.reset_dimensions()  # some programs state a wrong size
+                lines, blank = list[Line](), False
+                for number, values in enumerate(sheet.values, 1):
+                    cells = ["" if value is None else unescape(_text(value)) for value in values]
+                    size, rows = size + _CELL_BYTES * (len(cells) + 1) + sum(map(len, cells)), rows + 1
+                    _check_size(source, size, rows)
+                    if any(cells) or not blank:
+                        lines.append(Line(number, cells))
+                    blank = not any(cells)
+                if any(chain.from_iterable(line.cells for line in lines)):
+                    sheets[sheet.title] = lines
+        except HeadscopeError:
+            raise
+        except Exception:  # openpyxl has no error of its own for a damaged file
+            raise source.damaged("Excel workbook (.xlsx)") from None
+    return sheets
+
+
+def _check_size(source: Source, size: int, rows: int = 0) -> None:
+    source.check_unpacked(size, rows)
+    source.check_held(size, f"Unpacked, {source.name}")
+
+
+def _text(value: object) -> str:
+    if isinstance(value, datetime) and value.time() == time():
+        return str(value.date())
+    return str(value).upper() if isinstance(value, bool) else str(value)
