@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 
 import headscope
+from headscope.app.limits import LIMITS
 from headscope.app.settings import Settings
 from headscope.model.core.inputs import Input
 from headscope.model.corpus.scan import Scan
+from headscope.model.tables.table import TableOptions
 from support import HEADSCOPE, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -56,24 +58,61 @@ def run_shell(name, tmp_path, url):
     )
 
 
-def test_every_call_field_setting_and_method_is_documented(client):
-    everything = "".join(page.read_text("utf-8") for page in PAGES)
-    paths = [
-        re.sub(r"^/api/v1(/worked/)?|/\{\w+\}$", "", path)
-        for path in client.get("/openapi.json").json()["paths"]
-    ]
-    assert [path for path in paths if path not in everything] == []
-    assert [name for name in Input.model_fields if f"`{name}`" not in text_of("docs/rest.md")] == []
-    assert [
-        name
-        for name in Settings.model_fields
-        if f"`HEADSCOPE_{name.upper()}`" not in text_of("docs/deploying.md")
-    ] == []
-    assert [
-        name
-        for name in vars(headscope.Trace)
-        if name[0] != "_" and f"`{name}" not in text_of("docs/python.md")
-    ] == []
+def code_in(text):
+    """What stands in backticks, outside the examples."""
+    return set(re.findall(r"`([^`]+)`", re.sub(r"```.*?```", "", text, flags=re.DOTALL)))
+
+
+def listed_in(text):
+    """The same, but only in the first column of a table."""
+    return code_in("\n".join(re.findall(r"^\|([^|\n]*)\|", text, re.MULTILINE)))
+
+
+def undocumented(openapi, pages):
+    """A name counts only where it stands whole, in the place where a reader would look it up."""
+    rest, python = pages["rest.md"], pages["python.md"]
+    calls = {f"{method.upper()} {path}" for path, methods in openapi["paths"].items() for method in methods}
+    named = set().union(*(code_in(pages[name]) for name in ("rest.md", "lessons.md", "builtin-models.md")))
+    named |= {
+        f"POST /worked/{name}" for name in listed_in(pages["lessons.md"].partition("`POST /worked/…`")[2])
+    }
+    inputs = listed_in(rest.partition("## Input")[2].partition("\n## ")[0])
+    methods = {
+        each.partition("(")[0] for each in listed_in(python.partition("| Call |")[2].partition("\n\n")[0])
+    }
+    return sorted(
+        {call.replace("/api/v1", "") for call in calls} - {call.replace("/api/v1", "") for call in named}
+        | Input.model_fields.keys() - inputs
+        | TableOptions.model_fields.keys() - listed_in(pages["tables.md"])
+        | {f"HEADSCOPE_{name.upper()}" for name in Settings.model_fields} - code_in(pages["deploying.md"])
+        | LIMITS.keys() - listed_in(pages["limits.md"])
+        | {name for name in vars(headscope.Trace) if name[0] != "_"} - methods
+    )
+
+
+@pytest.fixture(scope="module")
+def pages():
+    return {page.name: page.read_text("utf-8") for page in PAGES}
+
+
+def test_every_call_field_setting_and_method_is_documented(client, pages):
+    assert undocumented(client.get("/openapi.json").json(), pages) == []
+
+
+@pytest.mark.parametrize(
+    ("page", "row", "name"),
+    [
+        ("rest.md", "`POST /heads`", "POST /heads"),
+        ("rest.md", "`POST /without`", "POST /without"),
+        ("rest.md", "`media`", "media"),
+        ("python.md", "`map(", "map"),
+        ("limits.md", "`tokens`", "tokens"),
+    ],
+)
+def test_a_name_that_is_only_mentioned_elsewhere_is_not_documented(client, pages, page, row, name):
+    without = "\n".join(line for line in pages[page].splitlines() if not line.startswith(f"| {row}"))
+    assert name.split()[-1] in without
+    assert undocumented(client.get("/openapi.json").json(), pages | {page: without}) == [name]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
