@@ -1,19 +1,36 @@
 """Checks and writes the files that users name, as with `--output` or `save`."""
 
+import errno
+import os
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from headscope.model.errors import InputError
 
+_MODEL_FILES = (
+    "*config.json",
+    "*.index.json",
+    "*.safetensors",
+    "*.bin",
+    "*.model",
+    "tokenizer.json",
+    "*_tokens*.json",
+    "vocab.*",
+    "merges.txt",
+)
 
-def check_output(output: Path | None, *inputs: Path | None) -> None:
-    """Before the long work: that the file can be written, and is none of the command's inputs."""
+
+def check_output(output: Path | None, *inputs: str | Path | None) -> None:
+    """Before the long work: that the file can be written, and is none of the command's inputs.
+
+    An input may be a model's name or folder. A file on standard input is always one.
+    """
     if output is None or _is_stream(output):
         return
     if output.is_dir():
         raise _refusal(output, "it is a folder")
-    if output.exists() and any(each and each.exists() and output.samefile(each) for each in inputs):
+    if output.exists() and any(_holds(Path(each), output) for each in (*inputs, "/dev/stdin") if each):
         raise _refusal(output, "it is one of the inputs")
     try:
         _beside(output).cleanup()
@@ -28,12 +45,24 @@ def write_file(path: str | Path, data: bytes) -> None:
             path.write_bytes(data)
             return
         with _beside(path) as folder:
-            (draft := Path(folder, "draft")).write_bytes(data)
+            with (draft := Path(folder, "draft")).open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())  # or a power cut could leave an empty file in the old one's place
             if path.exists():
                 shutil.copymode(path, draft)
             draft.replace(path.resolve())
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def _holds(input: Path, output: Path) -> bool:
+    """Of a model's folder, only the files that a model is loaded from count."""
+    if input.is_dir():
+        return any(
+            _holds(each, output) for pattern in _MODEL_FILES for each in input.glob(pattern) if each.is_file()
+        )
+    return input.exists() and output.samefile(input)
 
 
 def _is_stream(path: Path) -> bool:
@@ -42,6 +71,9 @@ def _is_stream(path: Path) -> bool:
 
 
 def _beside(path: Path) -> TemporaryDirectory[str]:
+    """A folder for the draft. Renaming would replace even a write-protected file, so that is refused here."""
+    if path.exists() and not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
     return TemporaryDirectory(prefix=".headscope-", dir=path.resolve().parent)
 
 

@@ -58,6 +58,23 @@ def test_the_wheel_holds_every_tracked_source_file_once(checkout, wheel):
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
 
 
+def test_a_clone_made_as_on_windows_has_the_same_bytes(checkout, tmp_path):
+    git(tmp_path, "clone", "-q", "--config", "core.autocrlf=true", checkout, ".")
+    names = [name for name in git(checkout, "ls-files").splitlines() if (checkout / name).is_file()]
+    assert "run" in names
+    assert [name for name in names if (tmp_path / name).read_bytes() != (checkout / name).read_bytes()] == []
+
+
+def test_modules_are_served_as_javascript_whatever_the_system_says():
+    script = """import mimetypes
+mimetypes.add_type("text/plain", ".js")
+from starlette.staticfiles import StaticFiles
+from starlette.testclient import TestClient
+from headscope.static import STATIC
+print(TestClient(StaticFiles(directory=STATIC)).get("/js/shell.js").headers["content-type"])"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).startswith("text/javascript")
+
+
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_copy_does_the_main_job(source, checkout, wheel, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)

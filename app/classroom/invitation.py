@@ -10,6 +10,7 @@ import segno
 from fastapi import FastAPI
 
 from headscope.app.classroom.rooms import Key, new_key, room_of, rooms_of
+from headscope.model.writing import write_file
 
 _VIRTUAL = ("docker", "br-", "bridge", "veth", "virbr", "vmnet", "vboxnet", "tun", "utun", "tailscale", "wg")
 
@@ -45,7 +46,7 @@ def kept_key(folder: Path) -> Key:
     if not file.exists() or not (secret := file.read_text("utf-8").strip()):
         folder.mkdir(parents=True, exist_ok=True)
         file.touch(0o600)
-        file.write_text(secret := new_key().secret, "utf-8")
+        write_file(file, (secret := new_key().secret).encode())
     return Key(room=room_of(secret), secret=secret)
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,6 +18,7 @@ from headscope.app.server import create_app
 from headscope.app.settings import Settings
 from headscope.model.errors import InputError
 from headscope.model.progress import report
+from headscope.model.writing import write_file
 
 MARKER = "headscope-site.json"
 _OWN_FOLDERS = ("answers", "exercises", "learn", "static")
@@ -48,11 +48,19 @@ def publish(
         visits: dict[str, dict[str, Any] | None] = dict.fromkeys(site.address_of(each.view) for each in views)
         visits |= dict.fromkeys(site.write(list(views)), plan)
         asyncio.run(_record(site, visits))
-        (folder / MARKER).write_text(json.dumps({"format": "headscope-site", "version": 1}))
-        for name in _OWN_FOLDERS:
-            shutil.rmtree(folder / name, ignore_errors=True)
-        for each in site.folder.iterdir():
+        write_file(folder / MARKER, json.dumps({"format": "headscope-site", "version": 1}).encode())
+        made = list(site.folder.iterdir())
+        for name in _OWN_FOLDERS:  # moved aside, since renaming is quick and deleting can stop half way
+            if (folder / name).exists():
+                (folder / name).replace(site.folder / f"old-{name}")
+        for each in made:
             each.replace(folder / each.name)
+
+
+def check_kept(folder: Path, input: Path) -> None:
+    """That publishing to the folder would not delete this file."""
+    if any(input.resolve().is_relative_to(folder.resolve() / name) for name in _OWN_FOLDERS):
+        raise InputError(f"{input} is in a folder that publishing replaces. Move it elsewhere first.")
 
 
 async def _record(site: Site, visits: dict[str, dict[str, Any] | None]) -> None:

@@ -37,7 +37,7 @@ def call(
             if about.annotation in (str, str | None)
         }
         body = dict(_field(each, texts) for each in fields or [])
-        check_output(output, Path(body["media"]) if isinstance(body.get("media"), str) else None)
+        check_output(output, *(body[name] for name in ("model", "media") if isinstance(body.get(name), str)))
         result = encode(headscope.call(name, **body), body.get("format", "json"))
         if output:
             write_file(output, result)

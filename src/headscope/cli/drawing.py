@@ -13,6 +13,7 @@ from torch import Tensor
 from headscope.api.figure import RAMP
 from headscope.api.tokens import indices
 from headscope.api.trace import Trace
+from headscope.cli.terminal import one_line
 from headscope.model.analysis import formats
 from headscope.model.analysis.labels import Labels
 from headscope.model.errors import UnsupportedError, check_index
@@ -79,7 +80,7 @@ def write(trace: Trace, view: dict[str, Any], query: str | None, output: Path) -
         write_file(output, _picture(trace, view, suffix))
     else:
         write_file(output, formats.encode(trace.map(**view), suffix))
-    return f"Wrote {output}."
+    return one_line(f"Wrote {output}.")
 
 
 def _picture(trace: Trace, view: dict[str, Any], format: str) -> bytes:

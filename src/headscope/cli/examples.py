@@ -89,7 +89,7 @@ def experiment(
         from headscope.model.tables.table import TableOptions
 
         for path in output or ():
-            check_output(path, Path(examples))
+            check_output(path, model, examples)
             if format_of(path) not in ("json", "csv") and name == "preview":
                 fail("A preview has no figure. Write it as .json or .csv.")
         if is_table(examples):

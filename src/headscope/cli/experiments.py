@@ -25,7 +25,7 @@ def sweep(
     """Measure every head's effect on an answer, and list the strongest."""
     options: dict[str, Any] = {"method": method, "kind": kind, "over": over or "heads"}
     with working():
-        check_output(output)
+        check_output(output, model)
         import headscope
         from headscope.cli.drawing import ranking
         from headscope.model.analysis.formats import to_json
@@ -61,7 +61,7 @@ def why(
     """List what an answer rests on, and check it by deleting."""
     options: dict[str, Any] = {"text_pair": text_pair, "max_new_tokens": max_new_tokens, "chat": chat}
     with working():
-        check_output(output, media)
+        check_output(output, model, media)
         import headscope
         from headscope.model.analysis.formats import to_json
 
@@ -98,7 +98,7 @@ def scan(
     """Measure every head's roles over a corpus, and keep each head's strongest examples."""
     output = output or Path(f"{file.name}.scan.json")
     with working():
-        check_output(output, file)
+        check_output(output, model, file)
         table = announced_table(
             file, column=column, header=header, quoted=quoted, sheet=sheet, read_as=read_as
         )

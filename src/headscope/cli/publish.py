@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from headscope.cli.terminal import working
+from headscope.cli.terminal import tell, working
 
 
 def publish(
@@ -25,6 +25,8 @@ def publish(
         from headscope.app.publishing import publish as publishing
         from headscope.app.publishing.views import read_views
 
+        if views:
+            publishing.check_kept(folder, views)
         seeds = [f"{name.strip()}-{number}" for number in range(1, versions + 1)]
         publishing.publish(folder, seeds, read_views(views) if views else [], lesson or (), seconds=seconds)
-    typer.echo(f"Wrote {folder}. Copy it to a web host, and send your students to its index.html.", err=True)
+    tell(f"Wrote {folder}. Copy it to a web host, and send your students to its index.html.")

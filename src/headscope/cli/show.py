@@ -44,7 +44,7 @@ def show(
     }
 
     with working():
-        check_output(output)
+        check_output(output, model)
         import headscope
         from headscope.cli import drawing
 

@@ -48,6 +48,7 @@ def explained() -> Iterator[None]:
 def working() -> Iterator[None]:
     """`explained`, with a progress bar that leaves no trace and stays out of pipes."""
     import rich.console
+    import rich.markup
     import rich.progress
 
     # Importing torch and transformers makes a million lasting objects, which every collection would visit.
@@ -58,7 +59,12 @@ def working() -> Iterator[None]:
     task = bar.add_task("Starting", total=None)
 
     def show(progress: Progress) -> None:
-        bar.update(task, description=progress.stage, completed=progress.done, total=progress.total or None)
+        bar.update(
+            task,
+            description=rich.markup.escape(one_line(progress.stage)),
+            completed=progress.done,
+            total=progress.total or None,
+        )
 
     with explained(), bar, listening(show):
         yield

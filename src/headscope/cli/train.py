@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from headscope.cli.options import decoded
-from headscope.cli.terminal import fail, working
+from headscope.cli.terminal import fail, one_line, working
 from headscope.model.writing import check_output, write_file
 
 
@@ -59,6 +59,6 @@ def train(
         write_file(output, newest["file"])
     last = run.frames[-1]
     typer.echo(
-        f"{output}: {run.parameters:,} parameters, {last.accuracy:.2%} held-out accuracy "
+        f"{one_line(str(output))}: {run.parameters:,} parameters, {last.accuracy:.2%} held-out accuracy "
         f"after {last.step:,} steps in {last.seconds:.1f} s"
     )
