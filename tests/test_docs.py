@@ -105,7 +105,7 @@ def test_every_call_field_setting_and_method_is_documented(client, pages):
         ("rest.md", "`POST /heads`", "POST /heads"),
         ("rest.md", "`POST /without`", "POST /without"),
         ("rest.md", "`media`", "media"),
-        ("python.md", "`map(", "map"),
+        ("python.md", "`heads(", "heads"),
         ("limits.md", "`tokens`", "tokens"),
     ],
 )
