@@ -1,4 +1,4 @@
-"""Chooses a file's format: from its first bytes, then its name, and then its first lines."""
+"""Chooses a file's format, from its first bytes, its first lines and its name."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -63,20 +63,21 @@ def read_table(source: Source, options: TableOptions) -> Table:
         raise InputError(f"{source.name} is not an Excel workbook, so it has no sheets. Leave sheet out.")
     if start.startswith(b"PAR1\x15") or source.suffix == ".parquet":
         return read_parquet(source, options)
-    stated = options.read_as or _LAYOUTS.get(source.suffix)
     readers = {"lines": _read_lines, "table": read_delimited, "json": read_json, "conllu": read_conllu}
-    table = readers[stated or _layout(source, options)](source, options)
+    table = readers[options.read_as or _layout(source, options)](source, options)
     if table.question and not options.read_as and table.layout == "table":
         return replace(table, question=f"{table.question} If each line is one text, set read_as to lines.")
     return table
 
 
 def _layout(source: Source, options: TableOptions) -> Layout:
-    start = top_of(source.lines(), options)
+    start, named = top_of(source.lines(), options), _LAYOUTS.get(source.suffix)
     if looks_like_conllu(start):
         return "conllu"
     if looks_like_json(start):
         return "json"
+    if named:
+        return named
     has_columns = options.column or options.header is not None or options.quoted is not None
     return "table" if has_columns or looks_delimited(start, options) else "lines"
 

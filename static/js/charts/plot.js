@@ -12,8 +12,16 @@ const CONFIG = {
   showTips: false,
 };
 
+/** An SVG file cannot hold control characters, so they are written as in a token's label. @param {string} text */
+const printable = (text) =>
+  text.replaceAll(
+    /(?![\t\n\r])[\p{Cc}\p{Cs}\uFFFE\uFFFF]/gu,
+    (each) => `⟨U+${each.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}⟩`,
+  );
+
 /** Plotly reads its text as markup. @param {string} text */
-export const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+export const plain = (text) =>
+  printable(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 /** The lines of a file's heading, wrapped to fit it. @param {Labels} labels @param {(string | false)[]} [more] */
 export const headingOf = ({ title, notes }, more = []) =>
@@ -87,7 +95,8 @@ export function serialised(drawing) {
 }
 
 /** Without lit-html's markers. @param {Element} picture */
-const textOf = (picture) => new XMLSerializer().serializeToString(picture).replaceAll(/<!--.*?-->/g, "");
+const textOf = (picture) =>
+  printable(new XMLSerializer().serializeToString(picture)).replaceAll(/<!--.*?-->/g, "");
 
 /** A file's heading, in a drawing of plain SVG. @param {string[]} lines */
 export const headingLines = (lines) =>

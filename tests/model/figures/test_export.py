@@ -92,7 +92,9 @@ def test_the_command_line_runs_an_experiment_and_never_writes_over_its_examples(
     assert (
         headscope.load("out.json").mean == result.mean == pd.read_csv("out.csv")[["mean"]].to_numpy().tolist()
     )
-    assert (f"{result.mean[0][0]:+.3f}" in done.stdout, done.stderr) == (True, "Line 8 has no text.\n")
+    assert f"{result.mean[0][0]:+.3f}" in done.stdout
+    reading, *notices = done.stderr.splitlines()
+    assert (reading.startswith("a.csv is read as a table"), notices) == (True, ["Line 8 has no text."])
     assert "cannot be written to a.csv" in run("sweep", "a.csv", "-o", "a.csv").stderr
     assert "End it with .json" in run("sweep", "a.csv", "-o", "out.txt").stderr
     assert "size" in run("sweep", "a.csv", "--size", "3").stderr

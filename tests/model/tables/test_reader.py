@@ -101,7 +101,7 @@ def short(value):
         ("a.txt", 'My corpus\n\nid,text\n1,Birds sing.\n2,"Hi, ""you""; é"\n', {}),
         ("a.jsonl", '{"Text": "Birds sing."}\n\n{"id": 2, "Text": "Hi, \\"you\\"; \\u00e9"}', {}),
         ("a.json", json.dumps([{"text": text} for text in CLEAN], indent=2), {}),
-        ("pasted", json.dumps(CLEAN), {}),
+        ("pasted.csv", json.dumps(CLEAN), {}),
         ("pasted", "\n".join(json.dumps({"sentence": text}) for text in CLEAN), {}),
         ("a.csv.gz", gzip.compress('id,text\n1,Birds sing.\n2,"Hi, ""you""; é"\n'.encode()), {}),
         (
