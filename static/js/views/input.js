@@ -1,5 +1,6 @@
 import { listingOf } from "headscope/explorer/scene.js";
 import { fresh, NEW_TOKENS } from "headscope/explorer/state.js";
+import { endTyping, wasTyped } from "headscope/explorer/typing.js";
 import { checkbox, draft, inputOf, menu, numberBox, onSubmit, textBox } from "headscope/ui/controls.js";
 import { percent } from "headscope/ui/format.js";
 import { modelPicker } from "headscope/ui/model-picker.js";
@@ -19,7 +20,7 @@ export function inputForm(context, run) {
   const unknown = [...(run?.tokens ?? []), ...(run?.output_tokens ?? [])].some(({ raw }) => raw === "<unk>");
   const showWords = passing.opened.words ?? unknown;
   const toggleWords = () => context.note({ opened: { ...passing.opened, words: !showWords } });
-  return html`<form class="input" @submit=${onSubmit(() => submit(context))}>
+  return html`<form class="input" ?data-only-reads=${Boolean(architecture) && !seq2seq} @submit=${onSubmit(() => submit(context))}>
     <div class="fields">
       ${modelPicker(context, "model", "Model", (name) => switchModel(context, name))}
       <div class="texts">
@@ -117,7 +118,8 @@ function submit(context, changes = {}) {
   if (otherText && !next.chat && !("max_new_tokens" in changes)) next.max_new_tokens = 0;
   if (otherModel) Object.assign(next, { chat: false, max_new_tokens: 0, target: "" });
   context.note({ drafts: {}, pairing: false, hover: -1 });
-  context.set(next);
+  context.set(next, { replace: wasTyped(state) && !otherModel && !Object.keys(changes).length });
+  endTyping();
   context.retry();
 }
 
