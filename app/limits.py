@@ -41,6 +41,7 @@ LIMITS = {
     "moved_tokens": Limit(400_000, "runs × tokens in moving a fact", "Ask for fewer places or shuffles."),
     "answer_characters": Limit(1000, "characters in a right answer", "Shorten it."),
     "scan_rows": Limit(10_000, "rows in a scan", "For more, use `headscope scan`."),
+    "scan_lines": Limit(100_000, "lines in a corpus or a table", "For more, use the command line."),
     "scan_characters": Limit(2_000_000, "characters in a corpus", "For more, use `headscope scan`."),
     "examples": Limit(2000, "examples", _OFFLINE),
     "experiment_tokens": Limit(3_000_000, "passes × tokens in an experiment", _OFFLINE),

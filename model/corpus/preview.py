@@ -19,7 +19,7 @@ class CorpusRequest(FileRequest):
     """The whole corpus file."""
 
     def amounts(self) -> dict[str, float]:
-        return {"scan_characters": len(self.text) + len(self.file or "") * 3 // 4}
+        return self.file_amounts(self.text)
 
     def table(self) -> Table:
         return self.open_table(self.text)

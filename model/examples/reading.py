@@ -35,7 +35,7 @@ class ReadRequest(FileRequest):
 
     def amounts(self) -> dict[str, float]:
         if (template := self.as_template()) is None:
-            return {"scan_characters": len(self.table or "") + len(self.file or "") * 3 // 4}
+            return self.file_amounts(self.table or "")
         return {"examples": template.count, "scan_characters": template.count * template.longest()}
 
     def as_template(self) -> Template | None:

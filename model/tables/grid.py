@@ -5,7 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, takewhile
 from typing import NamedTuple
 
+from headscope.model.errors import InputError
 from headscope.model.tables.table import TOP, Record, Table, TableOptions, column_question, quote
+
+MOST_COLUMNS = 16_384  # as in Excel
 
 
 class Line(NamedTuple):
@@ -71,6 +74,11 @@ def grid_table(
     options: TableOptions,
     too_wide: str = "has more cells than the header",
 ) -> Table:
+    if wide := next((line for line in top if len(line.cells) > MOST_COLUMNS), None):
+        raise InputError(
+            f"Line {wide.number} of {name} has more than {MOST_COLUMNS:,} cells. "
+            "If it is one text, set read_as to lines."
+        )
     header = named_header(top, options) or _likely_header(top, options)
     width = max((line.width for line in top), default=0) or 1
     names = _distinct(header.cells) if header else [str(place + 1) for place in range(width)]

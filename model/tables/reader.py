@@ -44,6 +44,13 @@ class FileRequest(TableOptions):
     name: str = Field("corpus.txt", max_length=300)
     """The file's name, whose ending says what it holds."""
 
+    def file_amounts(self, text: str) -> dict[str, float]:
+        """What can be counted without reading the rows, which is what takes time."""
+        return {
+            "scan_characters": len(text) + len(self.file or "") * 3 // 4,
+            "scan_lines": max(map(text.count, "\r\n")),
+        }
+
     def open_table(self, text: str) -> Table:
         if self.file is not None and text:
             raise InputError("Send the file once: as text, or in “file”.")

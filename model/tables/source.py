@@ -56,11 +56,10 @@ class Source:
         except ValueError:
             raise InputError("“file” is not base64. Encode the file's bytes, or send it as text.") from None
         source = cls(name, partial(io.BytesIO, data), sent=True)
-        if not data.startswith(_GZIP):
-            return source
         with source.open() as file:
             data = file.read(MOST_UNPACKED + 1)
-        source.check_unpacked(len(data), max(data.count(b"\n"), data.count(b"\r")))
+        is_text = b"\0" not in data
+        source.check_unpacked(len(data), max(map(data.count, b"\r\n")) if is_text else 0)
         if data.startswith(_GZIP):
             raise InputError(f"{name} was packed twice. Unpack it once.")
         return cls(name, partial(io.BytesIO, data), sent=True)

@@ -133,6 +133,7 @@ def test_files_as_people_save_them_give_the_same_rows(name, content, options):
         ("a.csv", 'text,id\n"open,1\nb,2\n', "from line 2"),
         ("a.csv", "a\x1b[31mb,c\n1,2\n", r"“a⟨U\+001B⟩\[31mb”"),
         ("a.txt", "1\tBirds sing.\n0\tDogs bark.\n", "Name the column.*set read_as to lines"),
+        ("a.csv", "a," * 20_000, "more than 16,384 cells"),
         ("a.json", '{\n"rows": []\n}', "one JSON object"),
         ("a.json", '[\n{"text": "a"},\n]', "not JSON at line 2"),
         ("a.xlsx", workbook(Train=ROWS, Test=ROWS), "the sheets “Train”, “Test”. Name the sheet"),
@@ -264,6 +265,13 @@ def test_on_ones_own_machine_only_what_is_held_at_once_is_bounded(monkeypatch, n
     assert len(texts("a.txt.gz", gzip.compress(b"a\n" * 2000))) == 2000
     with pytest.raises(headscope.HeadscopeError, match="the most that is read at once"):
         texts(name, gzip.compress(content))
+
+
+@pytest.mark.parametrize(
+    ("call", "field"), [("scan", "text"), ("corpus/read", "text"), ("examples/read", "table")]
+)
+def test_too_many_lines_are_refused_before_they_are_read(api, call, field):
+    assert "at most 100,000 lines" in api(call, 422, **{field: "a\n" * 900_000})["detail"]
 
 
 def test_rest_previews_a_file_and_scans_and_examples_take_the_same_choices(api):
