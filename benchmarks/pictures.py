@@ -43,7 +43,9 @@ class Headscope:
 
     def draw(self, text):
         self._requests.clear()
-        self.page.fill("textarea", text)
+        # The event does not bubble, or the page would follow the typing and run before the clock starts.
+        enter = "(field, value) => Object.assign(field, {value}).dispatchEvent(new Event('input'))"
+        self.page.locator("textarea").first.evaluate(enter, text)
         rest(self.page)
         return until_drawn(self.page, 'document.querySelector("textarea").form.requestSubmit()')
 
