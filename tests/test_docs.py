@@ -112,7 +112,8 @@ def test_every_call_field_setting_and_method_is_documented(client, pages):
 def test_a_name_that_is_only_mentioned_elsewhere_is_not_documented(client, pages, page, row, name):
     without = "\n".join(line for line in pages[page].splitlines() if not line.startswith(f"| {row}"))
     assert name.split()[-1] in without
-    assert undocumented(client.get("/openapi.json").json(), pages | {page: without}) == [name]
+    openapi = client.get("/openapi.json").json()
+    assert {*undocumented(openapi, pages | {page: without})} - {*undocumented(openapi, pages)} == {name}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
