@@ -61,7 +61,7 @@ def _cost(shape: Shape, request: CompareRequest) -> Cost:
     units = max(
         shape.queries(kind, level), shape.keys(kind, level), sum(len((text or "").split()) for text in texts)
     )
-    heads = shape.heads(kind) if request.combine or request.rollout else 1
+    heads = shape.heads(kind) if request.combine or request.rollout or other.model else 1
     return shape.passes(1, units) + weighing(2 * heads * units**2, 200 * units**2, compared_tokens=units)
 
 
@@ -138,6 +138,7 @@ def compare_with(trace: Trace, other: Trace, request: CompareRequest) -> Compari
         difference=right.weights - left.weights,
         pooled=pooled,
         flips=flips,
+        changes=_changes(first, second),
         identical_rows=identical,
         notes=notes,
     )
@@ -209,6 +210,22 @@ def _identical_rows(first: Run, second: Run, a: AttentionMap, b: AttentionMap) -
     width = sum(key.index < same for key in a.keys)
     # Edits may differ between the runs, so the claim is checked before it is made.
     return same if torch.allclose(a.weights[:same, :width], b.weights[:same, :width], atol=2e-2) else 0
+
+
+def _changes(first: Run, second: Run) -> Tensor | None:
+    shapes = [
+        (run.trace.info.kinds[run.trace.kind(run.view.kind)], *(each.ids for each in run.passages))
+        for run in (first, second)
+    ]
+    if shapes[0] != shapes[1] or first.trace.info.name == second.trace.info.name:
+        return None
+    rows, moved = torch.arange(len(first.passages[0].tokens)), []
+    for a, b in zip(*(run.trace.layers(run.view.kind) for run in (first, second)), strict=True):
+        gaps = (
+            (a.weights(None, block) - b.weights(None, block)).abs().sum((1, 2)) for block in a.blocks(rows)
+        )
+        moved.append(torch.stack(list(gaps)).sum(0) / 2 / len(rows))
+    return torch.nn.utils.rnn.pad_sequence(moved, batch_first=True)
 
 
 class _UnmatchedError(Exception):

@@ -98,6 +98,9 @@ class Comparison(Tabular):
     flips: Matrix | None
     """`[layer][head]`: the second run's preference minus the first's or, without `key`, the share of the
     row's weight that moves. Null unless both runs have the query and the same layers and heads."""
+    changes: Matrix | None
+    """`[layer][head]`: the share of a row's weight that moves, as the mean over all rows. Given for two models of
+    one shape that read the same tokens, such as a model and its fine-tune."""
     identical_rows: int
     """How many leading rows a causal mask keeps the same."""
     notes: list[str]

@@ -107,4 +107,4 @@ def _written(rows: Iterable[Iterable[object]]) -> bytes:
 
 def _inert(label: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{label}" if label.startswith(("=", "+", "-", "@")) else label
+    return f"'{label}" if label.lstrip().startswith(("=", "+", "-", "@")) else label

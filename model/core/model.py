@@ -126,6 +126,8 @@ class Model(ModelInfo, ABC):
     batches: bool = True  # whether a padded batch gives what each text gives alone
     biased: bool = False  # whether it adds a bias to its scores
     repeats: bool = True  # whether it takes copies and prefixes of its input, or only that input
+    resumes: bool = True  # whether a pass can skip its first blocks, given their outputs
+    shares_picture: bool = True  # whether the rows of a batch can share one picture
     caches: bool = True  # whether a KV cache gives what reading the whole text does
     continues: bool = False  # whether a KV cache can be made from a Trace's keys and values
     rotation_switch: int | None = None  # past this many tokens it rotates every token another way
@@ -133,6 +135,7 @@ class Model(ModelInfo, ABC):
     processor: Any = None  # turns a picture or a clip into what the model reads
     layout: Layout = field(default_factory=Layout)
     with_pictures: Model | None = None  # the same network, as it reads a picture beside its text
+    picture_id: int | None = None  # of the picture's tokens in that text, unless a second tower reads it
     classes: tuple[str, ...] = ()
     multi_label: bool = False
     padding_id: int = 0

@@ -214,19 +214,21 @@ _QKV: tuple[PointName, ...] = ("q", "k", "v")
 current: ContextVar[Pass | None] = ContextVar("pass", default=None)
 
 
-class Reached(BaseException):
-    """Ends a pass early, with a value. It is no Exception, so that no handler in a model catches it."""
+class _Reached(BaseException):
+    """Ends a pass early. It is no Exception, so that no handler in a model catches it."""
 
 
-def stop(value: Any) -> NoReturn:
-    raise Reached(value)
+def until_stopped(work: Callable[[Callable[[Any], NoReturn]], object]) -> Any:
+    """The work is handed a function that ends it with a value. Gives that value, or None if it ran to its end."""
 
+    def stop(value: Any) -> NoReturn:
+        raise _Reached(value, work)
 
-def until_stopped(work: Callable[[], object]) -> Any:
-    """What `stop` was given inside the work, or None if the work ran to its end."""
     try:
-        work()
-    except Reached as reached:
+        work(stop)
+    except _Reached as reached:
+        if reached.args[1] is not work:  # it ends some work around this one
+            raise
         return reached.args[0]
     return None
 

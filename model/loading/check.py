@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import get_args
+from typing import Any, get_args
 
 import torch
 from PIL import Image
@@ -72,7 +72,9 @@ def reference(model: Pretrained) -> Reference:
                 f"The attention of {model.name} is not a matrix over its tokens: some layers attend within blocks, "
                 "or to pooled or added positions. Choose another model."
             )
-    weights = {kind: [layer[0].cpu() for layer in layers] for kind, layers in stacks.items()}
+    weights: dict[Any, list[Tensor]] = {
+        kind: [layer[0].cpu() for layer in layers] for kind, layers in stacks.items()
+    }
     if (
         target is None
         and model.reads == "text"

@@ -103,7 +103,8 @@ class Checkpoint:
     def _without_random_weights(self, network: Any, missing: list[str]) -> Any:
         """transformers fills in missing weights at random, and no random number may pass as the model's."""
         pools = task_of(network) in ("class", "score")
-        missing = [key for key in missing if pools or "pooler" not in key]
+        unused = ("masked_spec_embed", *["pooler"] * (not pools))  # wav2vec2 masks frames only in training
+        missing = [key for key in missing if not any(name in key for name in unused)]
         if not (missing := [key for key in missing if not (self.adapter and self.adapter.supplies(key))]):
             return network
         in_base = network.base_model is network or any(

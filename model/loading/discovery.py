@@ -157,12 +157,21 @@ def find_abilities(model: Pretrained, expected: Reference) -> None:
         cache = model.cache_from([(each.k[:, :, :-1], each.v[:, :, :-1]) for each in layers])
         return len(layers) == model.kinds[stack].layers and last_step_agrees(cache)
 
-    model.batches = model.batches and _holds(padded)
-    model.caches = model.task == "next_token" and _holds(cached)
-    model.continues = model.caches and _holds(continued)
+    def resumed() -> bool:
+        """Later blocks may need more from earlier ones than their output, such as keys that they share."""
+        first = runner.run(batch, resumable=True)
+        both = runner.run(batch.repeated(2), resume=(first, last), record=True)
+        own = torch.arange(len(ids))
+        found, wanted = (each.records[last].weights(None, own) for each in (both, whole))
+        return _close(found, wanted, tolerance, row=1)
+
+    model.batches = model.batches and holds(padded)
+    model.resumes = model.editable and holds(resumed)
+    model.caches = model.task == "next_token" and holds(cached)
+    model.continues = model.caches and holds(continued)
 
 
-def _holds(check: Callable[[], bool]) -> bool:
+def holds(check: Callable[[], bool]) -> bool:
     try:
         return bool(check())
     except Exception:  # the model has no such shortcut

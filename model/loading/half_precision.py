@@ -33,7 +33,7 @@ class HalfWeight(Tensor):
     @staticmethod
     def __new__(cls, stored: Tensor) -> Self:
         with torch.inference_mode(stored.is_inference()):  # a view must be of the same sort as its base
-            weight: Self = Tensor._make_wrapper_subclass(  # type: ignore[assignment]
+            weight: Self = Tensor._make_wrapper_subclass(
                 cls, stored.shape, stored.stride(), dtype=torch.float32, device=stored.device
             )
         weight.stored = stored
@@ -97,7 +97,7 @@ def loading_as(dtype: torch.dtype, larger_than: int) -> Iterator[None]:
         )
         return nn.Parameter(empty.to(dtype)) if fits else None
 
-    with register_module_parameter_registration_hook(narrowed):
+    with register_module_parameter_registration_hook(narrowed):  # type: ignore[arg-type]
         yield
 
 

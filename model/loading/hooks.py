@@ -85,7 +85,7 @@ def watch_positions(network: nn.Module, widths: set[int]) -> None:
 
     def patches(module: Any, args: Any, output: Any) -> Any:
         """A vision transformer's table is a bare parameter, perhaps resized, so it is found by subtraction."""
-        if (run := current.get()) is None:
+        if (run := current.get()) is None or not isinstance(output, Tensor | tuple):
             return None
         content = module.patch_embeddings(args[0])
         content = content if isinstance(content, Tensor) else content[0]
@@ -144,9 +144,14 @@ def watch_block(block: nn.Module, layer: int) -> None:
     def observed(*args: Any, **kwargs: Any) -> Any:
         if (run := current.get()) is None:
             return forward(*args, **kwargs)
-        if args:
-            return run.block(layer, lambda x: forward(x, *args[1:], **kwargs), args[0])
-        return run.block(layer, lambda x: forward(**kwargs | {"hidden_states": x}), kwargs["hidden_states"])
+        hidden = args[0] if args else kwargs.pop("hidden_states")
+
+        def step(x: Tensor) -> Any:
+            return forward(x, *args[1:], **kwargs)
+
+        if hidden.ndim == 2:  # the patches of one picture, without a batch axis
+            return run.block(layer, lambda x: step(x[0])[None], hidden[None])[0]
+        return run.block(layer, step, hidden)
 
     block.forward = observed
 

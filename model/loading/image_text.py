@@ -8,7 +8,7 @@ import inspect
 import logging
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -20,8 +20,8 @@ from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from headscope.model.core.inputs import Input
 from headscope.model.core.model import Batch, Model, StackSize
-from headscope.model.core.points import Pass, Point, Site, stop, until_stopped
-from headscope.model.core.records import Record
+from headscope.model.core.points import Hook, Pass, Point, Site, until_stopped
+from headscope.model.core.records import DotProduct, Record
 from headscope.model.core.seen import Picture, Regions
 from headscope.model.errors import UnsupportedError
 from headscope.model.loading import check, discovery, hooks, regions
@@ -43,7 +43,6 @@ _at_tower: ContextVar[Callable[[Callable[[], Any]], Any]] = ContextVar(
 
 @dataclass(eq=False, kw_only=True)
 class ImageText(Pretrained):
-    token_id: int | None  # of the picture's tokens in the text; None with two towers
     tiled: ImageText | None = None  # without the tower's heads, as it then reads each tile by itself
     tower_output: list[Any] = field(default_factory=list)  # how that output is built from its tensors
     _regions: LRUCache[Hashable, Regions] = field(default_factory=lambda: LRUCache(16))
@@ -66,17 +65,18 @@ class ImageText(Pretrained):
         return found
 
     def see(self, batch: Batch, run: Pass | None, picture: Picture) -> Picture:
-        def encode(work: Callable[[], Any]) -> None:
+        def encode(stop: Callable[[Any], None], work: Callable[[], Any]) -> None:
             with hooks.during(run):
                 stop(work())
 
-        encoded, structure = tree_flatten(until_stopped(lambda: self._through(encode, batch.source, picture)))
+        output = until_stopped(lambda stop: self._through(partial(encode, stop), batch.source, picture))
+        encoded, structure = tree_flatten(output)
         self.tower_output[:] = [structure]
         return replace(picture, encoded=tuple(encoded))
 
     def inputs_of(self, batch: Batch, run: Pass, memory: Any, cache: Any) -> dict[str, Any]:
         inputs = super().inputs_of(batch, run, None, cache)
-        if self.token_id is None:
+        if self.picture_id is None:
             inputs = {"input_ids": batch.source}
         if memory is None:
             return inputs
@@ -85,7 +85,7 @@ class ImageText(Pretrained):
                 {"position_ids": inputs["position_ids"] + memory.shift} if "position_ids" in inputs else {}
             )
             return inputs | shift
-        copies = len(batch.source) if self.token_id is not None else 1
+        copies = len(batch.source) if self.picture_id is not None else 1
         encoded = [
             None if each is None else _tiled(each.to(self.network.device), copies) for each in memory.encoded
         ]
@@ -110,7 +110,7 @@ class ImageText(Pretrained):
     def _processed(self, image: Image, tiles: bool) -> Picture:
         processor = self.processor
         options = {name: tiles for name in _SPLITTING if hasattr(processor.image_processor, name)}
-        if self.token_id is None:
+        if self.picture_id is None:
             return Picture(dict(processor.image_processor(image, return_tensors="pt")), {}, "", "")
         with self.tokenizer.lock:
             given = processor(
@@ -154,21 +154,24 @@ class ImageText(Pretrained):
         pixels = picture.inputs["pixel_values"].requires_grad_()
         ids = torch.tensor([self.tokenizer.plain_ids(picture.expansion or _QUESTION)])
         tower = _WithoutBlocks("encoder", lambda *_: Site("encoder", 0))
-        text = Pass("decoder", self.locate, hooks={Point("embedding", None, "decoder"): stop})
 
         def encode(work: Callable[[], Any]) -> Any:
             with tower.active():
                 return work()
 
-        with text.active():
-            embedded = until_stopped(lambda: self._through(encode, ids, picture))[0]
-        is_own = ids[0] == (-1 if self.token_id is None else self.token_id)
+        def embed(stop: Hook) -> None:
+            with Pass("decoder", self.locate, hooks={Point("embedding", None, "decoder"): stop}).active():
+                self._through(encode, ids, picture)
+
+        embedded = until_stopped(embed)[0]
+        is_own = ids[0] == (-1 if self.picture_id is None else self.picture_id)
         patches = tower.embedded[0].flatten(0, -2) if "encoder" in self.kinds else embedded[:0]
-        boxes = (
-            regions.boxes_of(each, pixels, places) if len(each) else torch.zeros(0, 4)
-            for each in (patches, embedded[is_own])
+        return Regions(
+            patches=regions.boxes_of(patches, pixels, places),
+            tokens=regions.boxes_of(embedded[is_own], pixels, places),
+            token_id=self.picture_id,
+            reduced=None if image.size == original else image.size,
         )
-        return Regions(*boxes, self.token_id, None if image.size == original else image.size)  # type: ignore[call-arg]
 
 
 @dataclass(eq=False)
@@ -222,15 +225,14 @@ def _with_pictures(model: Pretrained, whole: Pretrained) -> ImageText:
     tower = network.get_encoder(modality="image")
     if cause := _obstacle(model, whole, tower):
         raise UnsupportedError(cause)
-    own = {
-        "network": network,
-        "task": whole.task,
-        "classes": ("Similarity",) * two_towers,
-        "reads": "image_text",
-    }
-    seeing = ImageText(
-        **{each.name: getattr(model, each.name) for each in fields(model)} | own | {"batches": False},
-        token_id=None if two_towers else network.config.image_token_id,
+    seeing = model.as_form(
+        ImageText,
+        network=network,
+        reads="image_text",
+        task=whole.task,
+        classes=("Similarity",) * two_towers,
+        batches=False,
+        picture_id=None if two_towers else network.config.image_token_id,
     )
     forward = tower.forward
     tower.forward = lambda *args, **kwargs: _at_tower.get()(partial(forward, *args, **kwargs))
@@ -248,6 +250,8 @@ def _with_pictures(model: Pretrained, whole: Pretrained) -> ImageText:
         raise UnsupportedError("its answer to a picture could not be reproduced")
     if any(record.mask.stop[-2] == record.mask.keys for record in found.records.values()):
         raise UnsupportedError("it reads a prompt with a picture in both directions")
+    twice = partial(Runner(seeing, picture=picture).run, Batch(ids).repeated(2), at=[ids.shape[1] - 1])
+    seeing.shares_picture = discovery.holds(lambda: torch.allclose(twice().logits, found.logits, atol=1e-3))  # type: ignore[arg-type]
     if size:
         seeing = replace(seeing, kinds=model.kinds | {"encoder": size}, tiled=None if two_towers else seeing)
         seeing._regions = LRUCache(16)
@@ -276,11 +280,11 @@ def _probe(model: ImageText) -> tuple[Picture, Tensor]:
         model.tokenizer,
         [Turn("user", _QUESTION)],
     )
-    if model.token_id is None:
+    if model.picture_id is None:
         return picture, torch.tensor([[piece.id for piece in tokenizer.encode(_QUESTION)[0][0].pieces]])
     (encoded,) = tokenizer.encode_chat(turns, (picture.placeholder, picture.expansion))
     ids = torch.tensor([[piece.id for piece in encoded.pieces]])
-    if tokenizer.plain_ids(picture.expansion).count(model.token_id) != int((ids == model.token_id).sum()):
+    if tokenizer.plain_ids(picture.expansion).count(model.picture_id) != int((ids == model.picture_id).sum()):
         raise UnsupportedError("its chat template does not say where a picture goes")
     return picture, ids
 
@@ -297,12 +301,11 @@ def _first_look(
         return Site("encoder", len(modules) - 1)
 
     def note(_site: Site, record: Record) -> None:
-        shapes.add(
-            (len(record.q), record.heads, record.mask.first.shape[-1] - record.mask.keys, record.mask.keys)
-        )  # type: ignore[attr-defined]
+        assert isinstance(record, DotProduct)
+        shapes.add((*record.q.shape[:3], record.mask.keys))
 
     picture = model.see(batch, Pass("encoder", locate, observer=note), picture)
-    (tiles, heads, uneven, _), *others = shapes or [(0, 0, 0, 0)]
-    is_encoder = tiles == 1 and not (uneven or others) and len(modules) == len(set(modules)) == layers
+    (tiles, heads, queries, keys), *others = shapes or [(0, 0, 0, 0)]
+    is_encoder = tiles == 1 and queries == keys and not others and len(modules) == len(set(modules)) == layers
     sites = {module: [Site("encoder", layer)] for layer, module in enumerate(modules)}
     return picture, StackSize(layers=layers, heads=heads) if is_encoder else None, sites

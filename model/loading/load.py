@@ -159,9 +159,12 @@ def _attempt(whole: Pretrained, ways: list[Way]) -> Pretrained | None:
         if model.editable and not check.agrees(model, _first_pass(model, expected), expected):
             return None
         discovery.find_abilities(model, expected)
-    except Exception:
+    except Exception as error:
         if way == "weights":
-            raise
+            raise UnsupportedError(
+                f"{model.name} runs by itself, but takes its inputs in a way of its own, which Headscope cannot "
+                "follow. Choose another model."
+            ) from error
         log.info("Tapping %s failed", model.name, exc_info=True)
         return None
     image_text.add_pictures(model, whole)

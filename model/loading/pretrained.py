@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any
 
@@ -37,6 +37,10 @@ class Pretrained(Model):
     @property
     def whole_network(self) -> Any:
         return self.forms[-1].network
+
+    def as_form[P: Pretrained](self, form: type[P], **changes: Any) -> P:
+        """The same network behind another adapter."""
+        return form(**{each.name: getattr(self, each.name) for each in fields(self)} | changes)
 
     def watch_head(self) -> None:
         if self.task in VOCABULARY_TASKS and (head := self.network.get_output_embeddings()) is not None:

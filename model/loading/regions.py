@@ -27,6 +27,7 @@ def coordinates(process: Callable[[Image.Image], Tensor], size: tuple[int, int])
     return ((torch.stack([across, down], 1) - black[:, None]) / contrast[:, None]).clamp(0, 1)
 
 
+@torch.enable_grad()
 def owners(tokens: Tensor, numbers: Tensor) -> Tensor | None:
     """For each of `numbers`, the one of `tokens`, `[token, width]`, that was computed from it.
 
@@ -49,7 +50,7 @@ def owners(tokens: Tensor, numbers: Tensor) -> Tensor | None:
 def boxes_of(tokens: Tensor, numbers: Tensor, places: Tensor) -> Tensor:
     """`[token][left, top, right, bottom]`, all 0 for a token that stands for no one part."""
     boxes = torch.zeros(len(tokens), 4)
-    if (owner := owners(tokens, numbers)) is None:
+    if not len(tokens) or (owner := owners(tokens, numbers)) is None:
         return boxes
     known = (owner != NO_TOKEN) & ~places[:, 0].isnan()
     index, places = owner[known, None].expand(-1, 2), places[known]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from math import isqrt
 from typing import Any
@@ -35,16 +35,18 @@ def windowed(model: Pretrained) -> WindowedModel | None:
     with torch.enable_grad(), _watching(network) as layers:
         network(**model.source_of(Batch(pixels)), output_attentions=True)
     rows, columns = (side // model.layout.patch for side in pixels.shape[2:])
-    slots = [_slots(given, arranged, rows, columns) for _, given, arranged, _ in layers]
-    if not layers or any(each is None for each in slots):
+    found = (_slots(given, arranged, rows, columns) for _, given, arranged, _ in layers)
+    slots = [each for each in found if each is not None]
+    if not layers or len(slots) < len(layers):
         return None
     mask = replace(Mask.plain(rows * columns, rows * columns, causal=False), tiled=True)
     for layer, ((module, *_), own) in enumerate(zip(layers, slots, strict=True)):
         module.register_forward_hook(partial(_report, layer, own, mask))
     heads = tuple(count for *_, count in layers)
     size = StackSize(layers=len(heads), heads=max(heads), heads_by_layer=heads * (len(set(heads)) > 1))
-    own_fields = {"kinds": {"encoder": size}, "limit": rows * columns, "has_qkv": False, "batches": False}
-    return WindowedModel(**{each.name: getattr(model, each.name) for each in fields(model)} | own_fields)
+    return model.as_form(
+        WindowedModel, kinds={"encoder": size}, limit=rows * columns, has_qkv=False, batches=False
+    )
 
 
 def _report(layer: int, slots: Tensor, mask: Mask, _module: nn.Module, _args: Any, output: Any) -> None:
@@ -76,6 +78,7 @@ def _watching(network: nn.Module) -> Iterator[list[tuple[nn.Module, Tensor, Tens
         yield layers
 
 
+@torch.enable_grad()
 def _slots(given: Tensor, arranged: Tensor, rows: int, columns: int) -> Tensor | None:
     """For each patch, the place among the windows of the token that holds it."""
     side = isqrt(rows * columns // given.shape[1])

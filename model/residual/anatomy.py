@@ -96,6 +96,8 @@ def _examined(trace: Trace) -> dict[str, Any]:
         each for name, each in lists.items() if not any(name.startswith(f"{other}.") for other in lists)
     )
     stacks = [each for each in outermost if len(each) in depths]
+    if trace.picture:
+        raise UnsupportedError(f"The map of {model.name} is drawn for a text alone. Leave out the picture.")
     if not kinds or len(stacks) != len(kinds):
         raise UnsupportedError(
             f"{model.name} is not a stack of blocks. Choose a transformer from the catalogue."

@@ -30,7 +30,9 @@ def generate(
             allowed = forced[len(ids) - 1]
             ids.append(allowed[int(logits[0, list(allowed)].argmax())])
         else:
-            ids.append(choose(logits[0], sampling, random))
+            # One more of the picture's tokens would have no patch to stand for.
+            banned = torch.tensor([] if model.picture_id is None else [model.picture_id], dtype=torch.long)
+            ids.append(choose(logits[0].index_fill(0, banned, -torch.inf), sampling, random))
 
         unfinished.append(ids[-1])
         output = "" if model.tokenizer.is_special(ids[-1]) else model.tokenizer.decode(unfinished)

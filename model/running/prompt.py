@@ -53,7 +53,7 @@ def prepare(model: Model, input: Input) -> Prompt:
             if model.reads == "image"
             else process_clip(model, input.file, input.truncate)
         )
-        return Prompt([processed.encoded], None, processed.notes, processed=processed)
+        return Prompt([processed.encoded], None, model.notes + processed.notes, processed=processed)
     shown = Shown.of(model, input) if input.file else None
     texts = [model.tokenizer.opening(text, model.limit) for text in input.texts]
     over, encode = "" if tuple(texts) == input.texts else "over ", partial(_encode, model, input, shown)
@@ -128,6 +128,8 @@ def _check_fields(model: Model, input: Input) -> None:
         raise InputError("A chat turn is one text. Leave out the second text, or turn chat off.")
     if input.target and input.output_ids:
         raise InputError("Both target and output_ids give the output. Send one of them.")
+    if model.picture_id in (input.output_ids or ()):
+        raise InputError("output_ids holds the token that stands for a picture. Take it out.")
     for name, ids in (("input_ids", input.input_ids), ("output_ids", input.output_ids)):
         if ids and max(ids) >= model.tokenizer.size:
             raise InputError(

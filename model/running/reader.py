@@ -15,6 +15,7 @@ from headscope.model.core.points import Site
 from headscope.model.core.records import DotProduct
 from headscope.model.core.trace import Trace
 from headscope.model.running.runner import Run, Runner
+from headscope.model.schema import Kind
 
 FEWEST_SHARED = 4  # tokens; reading fewer again costs next to nothing
 
@@ -75,7 +76,7 @@ class Reader:
             Site("decoder", layer): [(each.q[None, :, :shared], each.mask.prefix(shared))]
             for layer, each in enumerate(layers)
         }
-        lengths = {
+        lengths: dict[Kind, Tensor] = {
             stack: each[None, :shared] for stack, each in earlier.lengths.items() if stack == "decoder"
         }
         first = Run(hidden=earlier.hidden[None, :shared], positions={"decoder": tables}, lengths=lengths)

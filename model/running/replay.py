@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from headscope.model.core.model import Batch, ModelInfo
-from headscope.model.core.points import STREAM, Hook, Point, Site, stop, until_stopped
+from headscope.model.core.points import STREAM, Hook, Point, Site, until_stopped
 from headscope.model.core.records import Editable
 from headscope.model.core.trace import Trace, choose_kind
 from headscope.model.errors import InputError, UnsupportedError, check_index
@@ -71,7 +71,8 @@ class Replay:
     @property
     def most_copies(self) -> int:
         """That one pass should take."""
-        rows = rows_that_fit(self.batch, self.cached) if self.runner.model.repeats else 1
+        model = self.runner.model
+        rows = rows_that_fit(self.batch, self.cached) if model.repeats and model.shares_picture else 1
         return max(1, rows // len(self.batch.source))
 
     def run(self, hooks: Mapping[Point, Hook] | None = None, copies: int = 1, **options: Any) -> Run:
@@ -82,7 +83,7 @@ class Replay:
 
     def until(self, last: Point, hooks: Mapping[Point, Hook], **options: Any) -> Tensor:
         """The value at a point. The pass ends there."""
-        value: Tensor | None = until_stopped(lambda: self.run({**hooks, last: stop}, **options))
+        value: Tensor | None = until_stopped(lambda stop: self.run({**hooks, last: stop}, **options))
         if value is not None:
             return value
         raise UnsupportedError(f"{self.runner.model.name} has no {last.name} that Headscope can reach.")

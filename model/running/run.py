@@ -32,7 +32,10 @@ OUTPUT_TOKENS = {
     "image_text": 64,
     "audio": 256,
 }  # by default; 256 is half a minute of quick speech
-_OWN_SCORES = "This model computes its scores in a way of its own: its weights are exact, but their arithmetic cannot be shown."
+_OWN_SCORES = (
+    "This model computes its scores in a way of its own: its weights are exact, but their arithmetic "
+    "cannot be shown."
+)
 _WEIGHTS_ONLY = (
     "This model hands out only its finished weights: they are exact, but the arithmetic, "
     "value weighting, edits and sweeps are unavailable."

@@ -89,7 +89,7 @@ class Runner:
             return batch.source.ndim == 2 and batch.source.numel() > GRAPH_TOKENS
 
         def enter(stack: Kind) -> Pass:
-            resumes_here = (start.kind == "encoder") == (stack == "encoder")
+            resumes_here = model.resumes and (start.kind == "encoder") == (stack == "encoder")
             run = Pass(
                 stack,
                 model.locate,

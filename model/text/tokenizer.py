@@ -59,7 +59,7 @@ class Tokenizer:
     @contextmanager
     def reading(self, language: str | None) -> Iterator[None]:
         """For a tokenizer that marks a text with its language."""
-        if language is None:
+        if not language:
             yield
             return
         with self.lock:
@@ -86,7 +86,7 @@ class Tokenizer:
         prompt, places = self.chat.render(turns, picture)
         encoding = self._call(text=prompt, add_special_tokens=self.chat.lacks_start(prompt))
         pieces, starts = self._encodings(encoding, [prompt])[0].pieces, [sent.start for sent, _ in places]
-        encodings = []
+        encodings: list[Encoding] = []
         for turn, group in groupby(pieces, lambda piece: max(0, bisect_left(starts, piece.end) - 1)):
             own, (sent, shift) = list(group), places[turn]
             first = min(own[0].start, sent.start) if encodings else 0

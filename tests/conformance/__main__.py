@@ -3,6 +3,7 @@
 With none named it tries them all and writes the table in the docs.
 """
 
+import gc
 import json
 import logging
 import os
@@ -42,6 +43,7 @@ def main(named):
     torch.set_num_threads(1)
     _try("llama")  # so that each process starts with the common modules imported
     signal.alarm(0)
+    gc.freeze()
     found = {}
     with get_context("fork").Pool(int(os.environ.get("WORKERS", 2)), maxtasksperchild=1) as pool:
         for model_type, outcomes in pool.imap_unordered(_try, named or tiny.architectures()):

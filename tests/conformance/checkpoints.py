@@ -24,6 +24,11 @@ class Stock:
     def text_only(self, model):
         return self.kind != "text" and model.reads == "text" and not (self.processor and model.with_pictures)
 
+    def reader(self, trace):
+        """Of two towers, a text alone is read by one."""
+        alone = hasattr(self.network, "text_model") and trace.info.task == "none" and not trace.input.file
+        return self.network.text_model if alone else self.network
+
     def input(self, model):
         target = "the red door was open" if model.task == "output_text" else None
         text = tiny.TEXT.replace(" big", model.mask_token or " big") if model.reads == "text" else ""
@@ -43,7 +48,11 @@ class Stock:
             config.mask_ratio, inputs["noise"] = 0.0, torch.arange(len(trace.source.ids) - 1)[None]
         if trace.target and not trace.info.classifies:
             inputs["decoder_input_ids"] = torch.tensor([trace.target.ids])
-        return inputs | {"use_cache": False} if "decoder" in trace.records and trace.info.task != "score" else inputs
+        return (
+            inputs | {"use_cache": False}
+            if "decoder" in trace.records and trace.info.task != "score"
+            else inputs
+        )
 
 
 def saved(model_type, folder):
@@ -57,6 +66,8 @@ def saved(model_type, folder):
             tiny.tokenizer().save_pretrained(folder)
         # Some do not load as they were saved, and Headscope can only be asked to match what loads.
         stock.network = family.from_pretrained(folder, attn_implementation="eager").requires_grad_(False)
+        if hasattr(stock.network.base_model, "set_attention_type"):  # as BigBird does itself on a short text
+            stock.network.base_model.set_attention_type("original_full")
         return stock
     return None
 

@@ -12,8 +12,11 @@ def forward(network, inputs):
 
 def weights(output):
     """`{kind: [layer's weights]}`, where a model of one stack has the kind None."""
-    if "text_model_output" in output:
-        return {"decoder": output.text_model_output.attentions, "encoder": output.vision_model_output.attentions}
+    if output.get("text_model_output"):
+        return {
+            "decoder": output.text_model_output.attentions,
+            "encoder": output.vision_model_output.attentions,
+        }
     names = {"encoder": "encoder_attentions", "decoder": "decoder_attentions", "cross": "cross_attentions"}
     names = names if getattr(output, "encoder_attentions", None) else {None: "attentions"}
     found = {kind: getattr(output, name, None) or () for kind, name in names.items()}
@@ -61,8 +64,10 @@ class Watching(TorchFunctionMode):
 
     def __torch_function__(self, func, types, args=(), kwargs=None):
         output = func(*args, **kwargs or {})
-        if isinstance(output, torch.Tensor) and output.is_floating_point() and output.ndim:
-            self.outputs.append((getattr(func, "__name__", ""), output))
+        if isinstance(output, torch.Tensor) and output.is_complex():
+            self.outputs.append(("sin", output.imag))
+        elif isinstance(output, torch.Tensor) and output.is_floating_point() and output.ndim:
+            self.outputs.append((getattr(func, "__name__", ""), output.clone()))
         return output
 
 
@@ -80,7 +85,7 @@ def check_positions(network, inputs, found):
     if found.scheme in ("learned", "sinusoidal"):
         tables = [each.flatten(0, -2) for each in network.parameters() if each.ndim > 1]
         watching.outputs += [("", each) for each in tables]
-        assert is_computed(found.values[2]), "that table is not the model's"
+        assert is_computed(found.values[-1]), "that table is not the model's"
     elif found.scheme == "rotary":
         sines = [each.flatten() for name, each in watching.outputs if name == "sin"]
         sines += [each.imag.flatten() for each in network.buffers() if each.is_complex()]

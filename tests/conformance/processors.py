@@ -41,7 +41,15 @@ def processed(processor, kind):
         return dict(processor(images=picture, text=tiny.TEXT, return_tensors="pt"))
     turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": tiny.TEXT}]}
     prompt = processor.apply_chat_template([turn], tokenize=False)
-    return dict(processor(images=picture, text=prompt, add_special_tokens=False, return_tensors="pt"))
+    return dict(
+        processor(
+            images=picture,
+            text=prompt,
+            add_special_tokens=False,
+            **_untiled(processor.image_processor),
+            return_tensors="pt",
+        )
+    )
 
 
 def with_picture(processor, ids):
@@ -58,12 +66,21 @@ def with_picture(processor, ids):
     return inputs | {"input_ids": ids}
 
 
+def _untiled(image_processor):
+    return {
+        name: False for name in ("do_image_splitting", "crop_to_patches") if hasattr(image_processor, name)
+    }
+
+
 def _image_processor(config):
     names = image_processing_auto.IMAGE_PROCESSOR_MAPPING_NAMES
-    found = names.get(config.model_type) or names["qwen2_vl" if hasattr(config, "vision_start_token_id") else "vit"]
+    found = (
+        names.get(config.model_type)
+        or names["qwen2_vl" if hasattr(config, "vision_start_token_id") else "vit"]
+    )
     family = getattr(transformers, found.get("torchvision") or found["pil"])
     default, vision = family(), getattr(config, "vision_config", None) or config
-    settings = {name: False for name in ("do_image_splitting", "crop_to_patches") if hasattr(default, name)}
+    settings = _untiled(default)
     for name in ("size", "crop_size", "max_image_size"):
         if sizes := dict(getattr(default, name, None) or {}):
             is_area = hasattr(default, "merge_size") and "shortest_edge" in sizes

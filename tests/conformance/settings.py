@@ -4,6 +4,8 @@ _ROPE = {"rope_type": "default", "rope_theta": 10000.0}
 _MAMBA = {"mamba_n_heads": 4, "mamba_d_head": 32, "mamba_d_state": 8}
 _GLM = {"rope_parameters": _ROPE | {"mrope_section": [2, 1, 1], "partial_rotary_factor": 0.5}}
 _SWIN = {"embed_dim": 16, "depths": [2, 2], "num_heads": [2, 4], "window_size": 4}
+_GLM_VISION = {"text_config": _GLM}
+_QWEN = {"text_config": {"rope_parameters": _ROPE | {"mrope_section": [2, 3, 3]}}}
 _HEAD = {"head_dim": 16}
 _TYPES = ["linear_attention", "full_attention"] * 2
 
@@ -30,11 +32,17 @@ SETTINGS = {
     "perceiver": {"d_latents": 32, "num_self_attends_per_block": 2},
     "reformer": {"axial_pos_embds": False},
     **dict.fromkeys(("swin", "swinv2", "donut-swin"), _SWIN),
-    **dict.fromkeys(("glm46v", "glm4v", "glm4v_moe", "glmga"), {"text_config": _GLM}),
-    **dict.fromkeys(("qwen2_vl", "qwen2_5_vl"), {"text_config": {"rope_parameters": _ROPE | {"mrope_section": [2, 3, 3]}}}),
+    **dict.fromkeys(("glm46v", "glm4v", "glm4v_moe", "glmga"), _GLM_VISION),
+    **dict.fromkeys(("qwen2_vl", "qwen2_5_vl"), _QWEN),
     "hunyuan_vl": {"text_config": _HEAD},
     "vipllava": {"vision_feature_layers": [-2, -1]},
     "xmod": {"default_language": "en_XX"},
     "zamba": {"num_hidden_layers": 8, "attention_hidden_size": 128, "mamba_dt_rank": 4},
     "zamba2": {"attention_hidden_size": 128, "attention_head_dim": 32, "mamba_headdim": 16},
+    "laguna": {"num_attention_heads_per_layer": [4, 2]},
+    "gemma4_text": {
+        "num_kv_shared_layers": 1,
+        "layer_types": ["sliding_attention"] * 4 + ["full_attention"] * 2,
+        "per_layer_config": {},
+    },
 }

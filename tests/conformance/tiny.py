@@ -8,8 +8,8 @@ from itertools import product
 import numpy as np
 import torch
 import transformers
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 from conformance.settings import SETTINGS
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 from transformers.models.auto import modeling_auto
 
 TEXT = "The trophy didn't fit in the suitcase because it was too big and the red door was open"
@@ -36,7 +36,6 @@ HEADS = {
     "OBJECT_DETECTION": "vision",
     "": None,
 }
-INPUTS = {"input_ids": "text", "pixel_values": "vision", "input_values": "audio", "input_features": "audio"}
 
 _LAYERS = r"(num|n)_(hidden_|encoder_|decoder_)?layers?|(encoder|decoder)_layers|depth"
 _HEADS = r"(num|n)_(attention_|decoder_|encoder_)?heads?|(en|de)coder(_num)?_attention_heads"
@@ -65,17 +64,15 @@ def architectures():
 
 
 def kind_of(network, kind):
-    """What the class says that it reads, since a mapping may hold a speech model that writes text."""
-    reads = network.input_modalities
-    reads = {reads} if isinstance(reads, str) else set(reads)
+    """By what the class takes, since a mapping may hold a speech model that writes text."""
     given = set(inspect.signature(network.forward).parameters)
     if kind == "image-text" or {"input_ids", "pixel_values"} <= given:
         return "image-text"
-    if "audio" in reads or given & {"input_values", "input_features"}:
+    if given & {"input_values", "input_features"}:
         return "audio"
-    if reads & {"image", "video"} and "input_ids" not in given:
+    if "pixel_values" in given:
         return "vision"
-    return INPUTS.get(network.main_input_name) if kind is None else kind
+    return kind or ("text" if "input_ids" in given else None)
 
 
 def shrunk(settings, layers, keep_heads, ids):
@@ -172,7 +169,10 @@ def build(family, config):
 def tokenizer(words=WORDS, **options):
     """Of the class that any architecture loads as it was saved."""
     backend = Tokenizer(models.BPE({word: id for id, word in enumerate(words)}, _MERGES, unk_token="[UNK]"))
-    backend.pre_tokenizer, backend.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    backend.pre_tokenizer, backend.decoder = (
+        pre_tokenizers.ByteLevel(add_prefix_space=False),
+        decoders.ByteLevel(),
+    )
     backend.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
     named = {f"{name[1:-1].lower()}_token": name for name in WORDS[:5]}
     return transformers.TokenizersBackend(

@@ -4,6 +4,7 @@ import logging
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 import torch
 from conformance import checkpoints, eager
@@ -113,12 +114,12 @@ class Trial:
         before = self._row(self._logits(self._output), position)
         _assert_close(found.value, before[0] - before[1], "the outcome")
         assert found.scores.isfinite().all()
-        assert found.scores.count_nonzero() > 2, "the gates found nothing"
+        assert found.scores.count_nonzero() >= min(3, len(found.scores)), "the gates found nothing"
         if found.unit == "word":
             source = next(each for each in found.sources if each.probability_without is not None)
             kept = [index for index in range(len(trace.source.ids)) if index not in source.tokens]
             moved = position if trace.target or position is None else kept.index(position)
-            output = eager.forward(self.stock.network, self.stock.inputs(trace, kept))
+            output = eager.forward(self.stock.reader(self.trace), self.stock.inputs(trace, kept))
             _assert_close(
                 source.probability_without,
                 self._row(self._logits(output), moved).softmax(-1)[0],
@@ -131,18 +132,18 @@ class Trial:
             found = positions(trace, PositionsRequest(layer=layer))
             if found.scheme == "unknown":
                 raise HeadscopeError(found.description)
-            eager.check_positions(self.stock.network, self.stock.inputs(trace), found)
+            eager.check_positions(self.stock.reader(self.trace), self.stock.inputs(trace), found)
 
     @cached_property
     def _output(self):
-        return eager.forward(self.stock.network, self.stock.inputs(self.trace))
+        return eager.forward(self.stock.reader(self.trace), self.stock.inputs(self.trace))
 
     @cached_property
     def _silenced(self):
         """The stock model's output without head 1 of its first attention layer."""
         kind = self.trace.kind(None)
         with eager.Silencing(self._expected(self.trace, self._output)[kind][0], 1) as silencing:
-            output = eager.forward(self.stock.network, self.stock.inputs(self.trace))
+            output = eager.forward(self.stock.reader(self.trace), self.stock.inputs(self.trace))
         assert silencing.found or not self.trace.info.editable, "the stock model's head was not found"
         return kind, self.trace.info.kinds[kind].attending()[0], output
 
@@ -164,9 +165,11 @@ class Trial:
         return found
 
     def _compare(self, trace, output=None, skip=None):
-        output = output or eager.forward(self.stock.network, self.stock.inputs(trace))
+        output = output or eager.forward(self.stock.reader(self.trace), self.stock.inputs(trace))
         for kind, layers in self._expected(trace, output).items():
             attending = trace.info.kinds[kind].attending()
+            if trace.record(kind, 0).mask.tiled:  # the stock model hands out only each stage's last layer
+                attending = [end - 1 for end in accumulate(self.stock.network.config.depths)]
             assert len(attending) == len(layers), f"{len(layers)} layers attend, not {len(attending)}"
             for layer, weights in zip(attending, layers, strict=True):
                 record = trace.record(kind, layer)

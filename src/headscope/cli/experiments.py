@@ -3,7 +3,18 @@ from typing import Annotated, Any
 
 import typer
 
-from headscope.cli.options import BERT, Kind, ModelName, Over, Scheduler, Text, read_text
+from headscope.cli.options import (
+    BERT,
+    Kind,
+    MediaFile,
+    Messages,
+    ModelName,
+    Over,
+    Scheduler,
+    Text,
+    read_messages,
+    read_text,
+)
 from headscope.cli.tables import Column, Header, Quoted, ReadAs, Sheet, announced_table
 from headscope.cli.terminal import echo_notices, one_line, tell, working
 from headscope.model.writing import check_output, write_file
@@ -43,17 +54,19 @@ def sweep(
 
 
 def why(
-    text: Annotated[str, typer.Argument(help="The text, or - to read it from standard input.")] = "",
+    text: Text = "",
     model: ModelName = BERT,
     answer: Annotated[
         str | None, typer.Option(help="What to explain.", show_default="the model's own")
     ] = None,
     rival: Annotated[str | None, typer.Option(help="A token or class to weigh it against.")] = None,
     unit: Annotated[
-        str | None, typer.Option(help="token, word, sentence or paragraph.", show_default="by length")
+        str | None,
+        typer.Option(help="token, word, sentence, paragraph, turn or patch.", show_default="by length"),
     ] = None,
     text_pair: Annotated[str | None, typer.Option(help="A second segment, such as a passage.")] = None,
-    media: Annotated[Path | None, typer.Option(help="A picture or a clip, in place of a text.")] = None,
+    media: MediaFile = None,
+    messages: Messages = None,
     max_new_tokens: Annotated[int | None, typer.Option(help="Let a decoder write, and explain that.")] = None,
     chat: Annotated[bool, typer.Option("--chat", help="Use the model's chat template.")] = False,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write every score as JSON.")] = None,
@@ -61,11 +74,13 @@ def why(
     """List what an answer rests on, and check it by deleting."""
     options: dict[str, Any] = {"text_pair": text_pair, "max_new_tokens": max_new_tokens, "chat": chat}
     with working():
-        check_output(output, model, media)
+        check_output(output, model, media, messages)
         import headscope
         from headscope.model.analysis.formats import to_json
 
-        trace = headscope.run(read_text(text), model, media=media, **options)
+        trace = headscope.run(
+            read_text(text), model, media=media, messages=read_messages(messages), **options
+        )
         result = trace.attribute(answer=answer, rival=rival, unit=unit)
         if output:
             write_file(output, to_json(result))

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from headscope.cli.options import BERT, Kind, ModelName, Text, read_text
+from headscope.cli.options import BERT, Kind, MediaFile, Messages, ModelName, Text, read_messages, read_text
 from headscope.cli.terminal import fail, working
 from headscope.model.writing import check_output
 
@@ -12,7 +12,7 @@ SUFFIXES = (".html", ".svg", ".png", ".csv", ".json", ".npy")
 
 
 def show(
-    text: Text,
+    text: Text = "",
     model: ModelName = BERT,
     head: Annotated[
         str, typer.Option(help="As layer.head, such as 8.10; a layer alone gives its mean.")
@@ -26,6 +26,8 @@ def show(
     ] = "token",
     text_pair: Annotated[str | None, typer.Option(help="A second segment.")] = None,
     target: Annotated[str | None, typer.Option(help="A seq2seq model's output.")] = None,
+    media: MediaFile = None,
+    messages: Messages = None,
     max_new_tokens: Annotated[int | None, typer.Option(help="Tokens to generate.")] = None,
     chat: Annotated[bool, typer.Option("--chat", help="Use the model's chat template.")] = False,
     truncate: Annotated[bool, typer.Option("--truncate", help="Cut a text that is too long.")] = False,
@@ -44,11 +46,12 @@ def show(
     }
 
     with working():
-        check_output(output, model)
+        check_output(output, model, media, messages)
         import headscope
         from headscope.cli import drawing
 
         options: dict[str, Any] = {"text_pair": text_pair, "target": target, "max_new_tokens": max_new_tokens}
+        options |= {"media": media, "messages": read_messages(messages)}
         trace = headscope.run(read_text(text), model, chat=chat, truncate=truncate, **options)
         picture = drawing.write(trace, view, query, output) if output else drawing.shaded(trace, view, query)
     for note in trace.notes:

@@ -10,6 +10,7 @@ export const MAP_SIZE = 256;
 export function passage(run, kind, axis) {
   const regrouped = kind === "decoder" && run[`decoder_${axis}`];
   if (regrouped) return regrouped;
+  if (kind === "encoder" && run.patches) return { tokens: run.patches, words: run.patches };
   return axis === "queries" && kind !== "encoder" && run.output_tokens && run.output_words
     ? { tokens: run.output_tokens, words: run.output_words }
     : { tokens: run.tokens, words: run.words };
@@ -58,8 +59,8 @@ function intoRange(state, run) {
   const followsOutput = state.tab === "model" && state.query < 0 && "cross" in run.kinds;
   const usual = followsOutput ? "cross" : Object.keys(run.kinds)[0];
   const kind = /** @type {Kind} */ (Object.hasOwn(run.kinds, state.kind) ? state.kind : usual);
-  const { layers, heads } = run.kinds[kind];
   const attending = attendingLayers(run, kind);
+  const layer = attending.findLast((layer) => layer <= state.layer) ?? attending[0];
   const [from, to] = [passage(run, kind, "queries"), passage(run, kind, "keys")];
   const units = state.level === "word" ? "words" : "tokens";
   /** @param {number[]} span @param {Token[]} all */
@@ -67,10 +68,13 @@ function intoRange(state, run) {
   return {
     ...state,
     kind,
-    layer: attending.findLast((layer) => layer <= state.layer) ?? attending[0],
-    head: clamp(state.head, heads - 1),
-    heads: state.heads.filter((pair) => pair?.[0] < layers && pair[1] < heads),
-    query: state.query in from.tokens ? state.query : firstQuery(run, from.tokens),
+    level: kind === "encoder" && run.patches ? "token" : state.level,
+    layer,
+    head: clamp(state.head, headsIn(run, kind, layer) - 1),
+    heads: state.heads.filter(
+      (pair) => pair?.[0] < run.kinds[kind].layers && pair[1] < headsIn(run, kind, pair[0]),
+    ),
+    query: state.query in from.tokens ? state.query : firstQuery(run, kind, from.tokens),
     key: state.key in to.tokens ? state.key : -1,
     rival_key: state.rival_key in to.tokens ? state.rival_key : -1,
     rows: inside(state.rows, from[units]),
@@ -78,7 +82,7 @@ function intoRange(state, run) {
     rollout: state.rollout && kind !== "cross",
     combine:
       state.combine === "alignment" && !(run.reads === "audio" && kind === "cross") ? "mean" : state.combine,
-    weighting: run.tapped ? state.weighting : "attention",
+    weighting: run.editable ? state.weighting : "attention",
   };
 }
 
@@ -86,11 +90,24 @@ function intoRange(state, run) {
 export const attendingLayers = ({ kinds }, kind) =>
   range(kinds[kind].layers).filter((layer) => !kinds[kind].without_attention.includes(layer));
 
-/** The row most likely to be of interest. @param {Run} run @param {Token[]} tokens */
-function firstQuery(run, tokens) {
+/** @param {Run} run @param {Kind} kind @param {number} layer */
+export const headsIn = ({ kinds }, kind, layer) => kinds[kind].heads_by_layer[layer] ?? kinds[kind].heads;
+
+/** The row most likely to be of interest. @param {Run} run @param {Kind} kind @param {Token[]} tokens */
+function firstQuery(run, kind, tokens) {
   const { task, slots } = run.prediction;
-  if (run.reads === "image") return 0;
-  if (task === "score") return 0;
+  if (run.reads.startsWith("image") && kind === "encoder") {
+    // Without a class token, a patch near the middle.
+    const side = Math.round(Math.sqrt(tokens.length));
+    return tokens[0].special ? 0 : Math.min(tokens.length - 1, (tokens.length + side) >> 1);
+  }
+  if (task === "score") return run.architecture === "encoder" ? 0 : tokens.length - 1;
+  if (task === "tags")
+    return (
+      slots.find(
+        ({ position, candidates }) => !tokens[position].special && !"O∅␣".includes(candidates[0].label),
+      )?.position ?? 0
+    );
   if (task === "class" || (task === "masked_word" && slots.length)) return slots[0].position;
   const words = tokens.filter((token) => !token.special);
   const chosen =

@@ -7,6 +7,10 @@ export const DEFAULTS = {
   text_pair: "",
   target: "",
   chat: false,
+  messages: /** @type {Api.Message[]} */ ([]), // the turns before `text`
+  tiles: false,
+  source_language: "",
+  target_language: "",
   truncate: false,
   max_new_tokens: 0,
   temperature: 0,
@@ -123,6 +127,8 @@ export function inputOf(state) {
     model,
     text,
     ...given({ media: state.media, text_pair, target, chat, truncate, output_ids, edits }),
+    ...given({ messages: chat && state.messages, tiles: state.tiles }),
+    ...given({ source_language: state.source_language, target_language: state.target_language }),
     ...(output_ids.length || target ? {} : generation),
   };
 }

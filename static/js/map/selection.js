@@ -15,7 +15,7 @@ export const tokensOf = (run, stack) => passage(run, stack, "queries").tokens;
 
 /** Whether each position makes a prediction of its own. @param {Run} run */
 export const byPosition = ({ prediction }) =>
-  ["next_token", "masked_word", "output_text"].includes(prediction.task);
+  ["next_token", "masked_word", "output_text", "tags"].includes(prediction.task);
 
 /** Whether the followed token's stack ends in an answer. @param {Scene} scene */
 export const answers = ({ run, kind }) =>

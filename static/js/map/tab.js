@@ -55,7 +55,7 @@ export const modelTab = {
   wide: true,
   view(scene) {
     if (!drawable(scene))
-      return html`<p class="empty">${scene.run.tapped ? "This model is not a stack of blocks" : "This model hands out only its finished weights"}, so it has no map.</p>`;
+      return html`<p class="empty">${scene.run.tapped ? "This model is not a stack of blocks" : "This model computes its attention in a way of its own"}, so it has no map.</p>`;
     const { map, routes, lens, grid } = load(scene);
     if (!map) return routes.error ? problem(routes.error) : html`<div class="placeholder"></div>`;
     const { state, theme, result, id } = map;

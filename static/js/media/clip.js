@@ -207,7 +207,8 @@ export const clipTab = {
       ? whenReady(askSeen(scene), (seen) =>
           whenReady(ask(scene, seen).answer, (map) => view(scene, seen, map)),
         )
-      : heatmapTab.view(scene), // tokens meet seconds only in cross-attention
+      : // Tokens meet seconds only in cross-attention.
+        html`${scene.run.prediction.task === "tags" ? html`<p class="output" dir="auto">“${scene.run.prediction.text}”</p>` : ""}${heatmapTab.view(scene)}`,
   shown(scene) {
     if (scene.kind !== "cross") return heatmapTab.shown(scene);
     const seen = askSeen(scene).value;

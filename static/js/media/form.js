@@ -1,13 +1,15 @@
 import { listingOf } from "headscope/explorer/scene.js";
-import { DEFAULTS } from "headscope/explorer/state.js";
+import { DEFAULTS, NEW_TOKENS } from "headscope/explorer/state.js";
 import { upload } from "headscope/media/uploads.js";
-import { draft, onSubmit } from "headscope/ui/controls.js";
+import { checkbox, draft, onSubmit, textBox } from "headscope/ui/controls.js";
 import { problem } from "headscope/ui/feedback.js";
 import { fileButton } from "headscope/ui/files.js";
 import { modelPicker } from "headscope/ui/model-picker.js";
+import { languages } from "headscope/views/languages.js";
 import { html, nothing } from "lit-html";
 
 const RECORD_SECONDS = 29;
+const REPLY_TOKENS = 40;
 const VIEW = {
   head: 0,
   rollout: false,
@@ -25,6 +27,20 @@ export const STARTS = {
     kind: "",
     layer: 4,
     combine: "mean",
+  },
+  // In SmolVLM layers 21 to 25 look at what a word names.
+  image_text: {
+    ...VIEW,
+    model: "HuggingFaceTB/SmolVLM-256M-Instruct",
+    media: "cat",
+    text: "What animal is this?",
+    max_new_tokens: REPLY_TOKENS,
+    tiles: false,
+    tab: "",
+    kind: "",
+    layer: 22,
+    combine: "mean",
+    level: "word",
   },
   audio: {
     ...VIEW,
@@ -46,9 +62,13 @@ let recorder;
 export function mediaForm(context, run) {
   const { state, passing, note, catalogue } = context;
   /** @param {string} model */
-  const senseOf = (model) =>
-    (listingOf(catalogue, model)?.reads ?? run?.reads) === "audio" ? "audio" : "image";
-  /** Keeps the model and head while they suit the file. @param {"image" | "audio"} sense @param {Partial<State>} changes */
+  const senseOf = (model) => {
+    const reads = listingOf(catalogue, model)?.reads ?? run?.reads;
+    if (reads === "audio" || reads === "image") return reads;
+    return reads === "image_text" || state.text ? "image_text" : "image";
+  };
+  const sense = senseOf(state.model);
+  /** Keeps the model and head while they suit the file. @param {keyof typeof STARTS} sense @param {Partial<State>} changes */
   const open = (sense, changes) => {
     const current = Object.entries(state).filter(([name]) => name in STARTS[sense]);
     const kept = sense === senseOf(state.model) ? Object.fromEntries(current) : STARTS[sense];
@@ -60,10 +80,14 @@ export function mediaForm(context, run) {
   const complain = ({ message }) => note({ drafts: { fileError: message } });
   /** @param {Blob} file */
   const send = (file) =>
-    upload(file).then(
-      (media) => open(/^(audio|video)/.test(file.type) ? "audio" : "image", { media }),
-      complain,
-    );
+    upload(file).then((media) => {
+      if (/^(audio|video)/.test(file.type)) open("audio", { media });
+      else
+        open(sense === "audio" ? "image" : sense, {
+          media,
+          ...(sense === "image_text" && { text: draft(context, "text") }),
+        });
+    }, complain);
   /** @param {DragEvent} event */
   const drop = (event) => {
     event.preventDefault();
@@ -88,9 +112,24 @@ export function mediaForm(context, run) {
   const noMicrophone = () =>
     complain(new Error("The microphone is not available. Allow it for this page, or open a file."));
   /** @param {string} model */
-  const choose = (model) => open(senseOf(model), { model });
+  const choose = (model) => {
+    const keepsPicture = sense !== "audio" && senseOf(model) !== "audio";
+    open(senseOf(model), { model, ...(keepsPicture && { media: state.media }) });
+  };
+  const listing = listingOf(catalogue, state.model);
+  // A model from elsewhere may want a text too, which is known only once it has run.
+  const asks = sense === "image_text" || (!listing && !run);
+  const writes = listing ? listing.reads === "image_text" : run?.prediction.task === "next_token";
+  /** @param {Partial<State>} [changes] */
+  const submit = (changes) => {
+    const [model, text] = [draft(context, "model").trim(), draft(context, "text")];
+    if (model !== state.model || !asks) return choose(model);
+    note({ drafts: {} });
+    context.set({ ...NEW_TOKENS, text, edits: [], max_new_tokens: writes ? REPLY_TOKENS : 0, ...changes });
+    context.retry();
+  };
   const senses = { ...catalogue, models: catalogue.models.filter(({ reads }) => reads !== "text") };
-  return html`<form class="input" @submit=${onSubmit(() => choose(draft(context, "model").trim()))}>
+  return html`<form class="input" @submit=${onSubmit(() => submit())}>
       <div class="fields">
         ${modelPicker({ ...context, catalogue: senses }, "model", "Model", choose, state.model, null)}
         <div class="drop">
@@ -105,10 +144,19 @@ export function mediaForm(context, run) {
           }
         </div>
       </div>
+      ${
+        asks
+          ? html`<div class="fields question">${textBox(context, "text", writes ? "Question" : "Text", { placeholder: "What is in the picture?" })}
+              <div class="actions"><button class="primary">${writes ? "Ask" : "Run"}</button></div></div>`
+          : nothing
+      }
       <div class="under">
-        <p class="muted">${listingOf(catalogue, state.model)?.description}</p>
+        <p class="muted">${listing?.description}</p>
         <div class="chips" role="group" aria-label="Examples">
+          ${writes ? checkbox("Full detail (slow)", state.tiles, (tiles) => submit({ tiles })) : nothing}
+          ${languages(context, run, (changes) => context.set({ ...NEW_TOKENS, ...changes }))}
           <button type="button" @click=${() => open("image", { media: STARTS.image.media })}>A cat</button>
+          ${listingOf(catalogue, STARTS.image_text.model) ? html`<button type="button" @click=${() => open("image_text", STARTS.image_text)}>A question about it</button>` : nothing}
           <button type="button" @click=${() => open("audio", { media: STARTS.audio.media })}>A spoken sentence</button>
         </div>
       </div>

@@ -33,7 +33,7 @@ const view = explorer({
   tabs: ({ run }) => [
     run.reads === "audio" ? clipTab : pictureTab,
     ...(canExplain(run) ? [why] : []),
-    ...shared,
+    ...shared.filter(({ name }) => name !== "model" || run.reads !== "image_text"),
   ],
   reading: false,
 });

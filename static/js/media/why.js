@@ -2,13 +2,14 @@
 
 import { axis, frame, headroom } from "headscope/charts/plot.js";
 import { memo } from "headscope/core/store.js";
-import { patches } from "headscope/media/picture.js";
+import { beside, outlineOf, patches } from "headscope/media/picture.js";
 import { askSeen } from "headscope/media/seen.js";
 import { arrow } from "headscope/ui/controls.js";
 import { caption } from "headscope/ui/feedback.js";
 import { clamp, largest } from "headscope/ui/format.js";
 import { colorscale } from "headscope/ui/theme.js";
 import { measureOf } from "headscope/why/colours.js";
+import { textPainter } from "headscope/why/text.js";
 import { html } from "lit-html";
 
 // The photograph is left alone where a patch does not matter. `stops` is the tint on white.
@@ -17,10 +18,25 @@ const TINT = {
   stops: ["#ff6826", "#ffb68f", "#ffffff", "#73d7ff", "#375dff"],
 };
 
-const overPicture = memo((/** @type {Api.Attribution} */ { scores }, /** @type {SeenPicture} */ seen) => {
-  const top = largest(scores) || 1;
-  const hovertemplate = "Patch r%{y}c%{x}: <b>%{z:+.3f}</b><extra></extra>";
-  return patches(seen, scores, () => ({ ...TINT, zmin: -top, zmax: top, hovertemplate }), 440, true);
+/** @param {Api.Attribution} result */
+const regionsOf = ({ sources }) => sources.map(({ box, label }, index) => ({ box: box ?? [], label, index }));
+
+const overPicture = memo((/** @type {Api.Attribution} */ result, /** @type {SeenPicture} */ seen) => {
+  const top = largest(result.scores) || 1;
+  const colours = {
+    ...TINT,
+    zmin: -top,
+    zmax: top,
+    hovertemplate: "Patch %{text}: <b>%{z:+.3f}</b><extra></extra>",
+  };
+  return patches(
+    seen,
+    regionsOf(result),
+    (index) => result.scores[index],
+    () => colours,
+    440,
+    true,
+  );
 });
 
 const overTime = memo(
@@ -53,28 +69,30 @@ const overTime = memo(
 export const mediaPainter = {
   figure(scene, result) {
     if (result.unit === "sound") return overTime(result);
+    if (result.unit !== "patch") return textPainter.figure(scene, result);
     const seen = /** @type {SeenPicture | undefined} */ (askSeen(scene).value);
     return seen && overPicture(result, seen);
   },
 
   view(scene, result, pick) {
-    const { sources, order } = result;
+    const { sources, order, unit } = result;
+    if (unit !== "patch" && unit !== "sound") return textPainter.view(scene, result, pick);
     const cursor = scene.state.source in sources ? scene.state.source : order[0];
     const { start, end, box } = sources[cursor];
-    const cols = box ? Math.round(1 / (box[2] - box[0])) : 1;
-    const [y, x] = [Math.floor(cursor / cols), cursor % cols];
-    const place = box
-      ? { x0: x - 0.5, x1: x + 0.5, y0: y - 0.5, y1: y + 0.5, line: { color: "#ffffff", width: 2 } }
-      : { x0: start, x1: end, yref: "paper", y0: 0, y1: 1, line: { color: scene.theme.k, width: 1.5 } };
+    const stretch = { type: "rect", x0: start, x1: end, yref: "paper", y0: 0, y1: 1 };
+    const shapes = box
+      ? outlineOf(box, { color: "#ffffff", width: 2 })
+      : [{ ...stretch, line: { color: scene.theme.k, width: 1.5 } }];
     const onPick = (/** @type {CustomEvent<PlotPoint>} */ { detail }) =>
-      pick(detail.customdata?.[0] ?? detail.y * cols + detail.x);
+      pick(detail.customdata?.[0] ?? cursor);
     /** @param {KeyboardEvent} event */
     const onKey = (event) => {
       const move = arrow(event);
-      if (move) pick(clamp(cursor + move[0] * cols + move[1], sources.length - 1));
+      if (move && box) pick(beside(regionsOf(result), box, move)?.index ?? cursor);
+      else if (move) pick(clamp(cursor + move[0] + move[1], sources.length - 1));
     };
     return html`<plot-figure class="painting" tabindex="0" role="application" aria-label="Sources. Arrow keys choose one."
-        .draw=${this.figure(scene, result)} .theme=${scene.theme} .shapes=${[{ type: "rect", ...place }]} @pick=${onPick} @keydown=${onKey}></plot-figure>
+        .draw=${this.figure(scene, result)} .theme=${scene.theme} .shapes=${shapes} @pick=${onPick} @keydown=${onKey}></plot-figure>
       ${caption([box ? "Blue patches support the answer and orange ones oppose it. A deleted patch is covered in grey." : "A deleted stretch is silenced."])}`;
   },
 };

@@ -5,9 +5,14 @@ import { html, nothing } from "lit-html";
 /**
  * @param {Prediction} prediction
  * @param {Token[]} [tokens] Given, an answer's start and end scores are listed too.
- * @param {number} [position] Of several masks, the one to show.
+ * @param {number} [position] Of several masks or tagged tokens, the one to show.
  */
-export function conclusion({ text, slots, scores, span }, tokens, position) {
+export function conclusion({ task, text, slots, scores, span }, tokens, position) {
+  if (task === "tags") {
+    const own = tokens && position !== undefined && slots[position];
+    return html`<p class="output" dir="auto">${text}</p>
+      ${own ? html`<p class="caption">For “<bdi>${tokens[position].label}</bdi>”:</p>${bars(own.candidates.slice(0, 3))}` : nothing}`;
+  }
   if (scores.length)
     return html`<dl class="stats">${scores.map(({ label, value }) => html`<div><dt>${label}</dt><dd>${number(value, 3)}</dd></div>`)}</dl>
       <p class="caption">The model's raw output, not a probability.</p>`;

@@ -151,6 +151,14 @@ function flips(scene, { flips }) {
     ])}`;
 }
 
+/** Between a model and its fine-tune, or two checkpoints. @param {Scene} scene @param {Comparison} comparison */
+function changes({ state, set }, { changes }) {
+  if (!changes) return nothing;
+  return html`<h3>Heads that changed most</h3>
+    ${headList(ranked(changes).slice(0, 10), percent, state, (head) => set({ ...head, combine: "", rollout: false }))}
+    ${caption(["The share of a head's attention that moves between the two models, over the whole text."])}`;
+}
+
 const HATCHED = "Hatched cells are blocked, or have a token that only one side has.";
 
 /** With the catalogue's short title for its model. @param {Scene} scene @param {Side} side */
@@ -187,7 +195,7 @@ function sides(scene, comparison) {
         (draw, index) => html`<figure><figcaption>${names[index]}</figcaption>
           ${outcomes[index]}${plot(theme, names[index], draw, shapes)}</figure>`,
       )}
-      <div>${flips(scene, comparison)}</div>
+      <div class="rankings">${changes(scene, comparison)}${flips(scene, comparison)}</div>
     </div>
     ${caption([...labels.notes, "Both maps share one scale.", HATCHED])}`;
 }

@@ -30,7 +30,7 @@ export function editList({ state: { edits }, set, saved }, run) {
 /** @param {Scene} scene */
 export function editPanel(scene) {
   const { state, run, kind, passing } = scene;
-  if (!run.tapped)
+  if (!run.editable)
     return html`<p class="empty">This model hands out only its finished weights, so it cannot be edited.</p>`;
   const { layer, head } = state;
   /** @param {string} name */
@@ -38,7 +38,7 @@ export function editPanel(scene) {
     scene.note({ drafts: { ...passing.drafts, [name]: value } });
   const reach = draft(scene, "reach", "head");
   const where = {
-    ...(run.architecture === "seq2seq" ? { kind } : {}),
+    ...(Object.keys(run.kinds).length > 1 ? { kind } : {}),
     ...(reach === "all" ? {} : { layer }),
     ...(reach === "head" ? { head } : {}),
   };

@@ -4,6 +4,8 @@ import { endTyping, wasTyped } from "headscope/explorer/typing.js";
 import { checkbox, draft, inputOf, menu, numberBox, onSubmit, textBox } from "headscope/ui/controls.js";
 import { percent } from "headscope/ui/format.js";
 import { modelPicker } from "headscope/ui/model-picker.js";
+import { draftedTurns, earlierTurns, turnButtons } from "headscope/views/conversation.js";
+import { languages } from "headscope/views/languages.js";
 import { html, nothing } from "lit-html";
 
 const NEW_TOKENS_BY_DEFAULT = 32;
@@ -15,7 +17,8 @@ export function inputForm(context, run) {
   const architecture = run?.architecture ?? listing?.architecture;
   const asking = run?.prediction.task === "answer_span";
   const paired = state.text_pair || asking || passing.opened.pair;
-  const seq2seq = architecture === "seq2seq";
+  const classifies = ["class", "tags", "score", "answer_span"].includes(run?.prediction.task ?? "");
+  const seq2seq = architecture === "seq2seq" && !classifies;
   const openPair = () => context.note({ opened: { ...passing.opened, pair: true } });
   const unknown = [...(run?.tokens ?? []), ...(run?.output_tokens ?? [])].some(({ raw }) => raw === "<unk>");
   const showWords = passing.opened.words ?? unknown;
@@ -24,13 +27,14 @@ export function inputForm(context, run) {
     <div class="fields">
       ${modelPicker(context, "model", "Model", (name) => switchModel(context, name))}
       <div class="texts">
-        ${textBox(context, "text", "Text", { placeholder: asking ? "A question" : "Type a sentence and press Enter" })}
+        ${state.chat ? earlierTurns(context) : nothing}
+        ${textBox(context, "text", state.chat && draftedTurns(context).length ? "User" : "Text", { placeholder: asking ? "A question" : "Type a sentence and press Enter" })}
         ${paired ? textBox(context, "text_pair", asking ? "Passage" : "Second segment") : nothing}
         ${seq2seq ? textBox(context, "target", "Target", { placeholder: "Leave empty and the model writes it" }) : nothing}
       </div>
       <div class="actions">
         <button class="primary">Run</button>
-        ${architecture === "decoder" || seq2seq ? generateMenu(context, seq2seq) : nothing}
+        ${(architecture === "decoder" && !classifies) || seq2seq ? generateMenu(context, seq2seq) : nothing}
       </div>
     </div>
     <div class="under">
@@ -42,7 +46,9 @@ export function inputForm(context, run) {
             html`<button type="button" @click=${() => showExample(context, example)}>${example.title}</button>`,
         )}
         ${listing?.words ? html`<button type="button" class="link" aria-expanded=${showWords} @click=${toggleWords}>Words it knows</button>` : nothing}
-        ${architecture === "encoder" && !paired && !listing?.words ? html`<button type="button" class="link" @click=${openPair}>+ Second segment</button>` : nothing}
+        ${(architecture === "encoder" || classifies) && !paired && !listing?.words ? html`<button type="button" class="link" @click=${openPair}>+ Second segment</button>` : nothing}
+        ${languages(context, run, (changes) => submit(context, changes))}
+        ${state.chat ? turnButtons(context, run) : nothing}
         ${run?.has_chat || state.chat ? checkbox("Chat template", state.chat, (chat) => submit(context, { chat })) : nothing}
       </div>
     </div>
@@ -107,16 +113,35 @@ function submit(context, changes = {}) {
   const [model, text, text_pair, target] = ["model", "text", "text_pair", "target"].map((name) =>
     draft(context, name),
   );
-  const next = { ...state, model: model.trim() || state.model, text, text_pair, target, ...changes };
+  const messages = draftedTurns(context).filter(({ content }) => content.trim());
+  const next = {
+    ...state,
+    model: model.trim() || state.model,
+    text,
+    text_pair,
+    target,
+    messages,
+    ...changes,
+  };
   const otherModel = next.model !== state.model;
-  const otherText = text !== state.text || text_pair !== state.text_pair;
+  const otherText =
+    text !== state.text ||
+    text_pair !== state.text_pair ||
+    JSON.stringify(messages) !== JSON.stringify(state.messages);
   if (otherModel || otherText || target !== state.target || Object.keys(changes).length) {
     const edits = otherModel ? [] : state.edits.filter((edit) => edit.type !== "block");
     Object.assign(next, NEW_TOKENS, { edits, truncate: state.truncate && !otherText });
   }
   // Enter reads the text as typed; only Generate, or a chat turn, asks for more.
   if (otherText && !next.chat && !("max_new_tokens" in changes)) next.max_new_tokens = 0;
-  if (otherModel) Object.assign(next, { chat: false, max_new_tokens: 0, target: "" });
+  if (otherModel)
+    Object.assign(next, {
+      chat: false,
+      max_new_tokens: 0,
+      target: "",
+      source_language: "",
+      target_language: "",
+    });
   context.note({ drafts: {}, pairing: false, hover: -1 });
   context.set(next, { replace: wasTyped(state) && !otherModel && !Object.keys(changes).length });
   endTyping();

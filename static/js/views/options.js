@@ -1,10 +1,10 @@
-import { attendingLayers } from "headscope/explorer/scene.js";
+import { attendingLayers, headsIn } from "headscope/explorer/scene.js";
 import { checkbox, menu, numbered, row, segmented, select } from "headscope/ui/controls.js";
 import { html, nothing } from "lit-html";
 
 /** @param {Scene} scene */
 export function headPicker({ state, run, kind, set, saved }) {
-  const { heads } = run.kinds[kind];
+  const heads = headsIn(run, kind, state.layer);
   /** @type {[string, string][]} */
   const combined = [
     ["mean", state.heads.length ? `Mean of ${state.heads.length} chosen` : "Mean of all"],
@@ -18,7 +18,11 @@ export function headPicker({ state, run, kind, set, saved }) {
     typeof choice === "number"
       ? set({ head: choice, combine: "", heads: [], rollout: false })
       : set({ combine: choice.replace("rollout ", ""), rollout: choice.startsWith("rollout") });
-  const kinds = { encoder: "Encoder", decoder: "Decoder", cross: "Cross" };
+  const kinds = /** @type {Record<Kind, string>} */ (
+    run.patches
+      ? { decoder: "Text", encoder: "Vision tower" }
+      : { encoder: "Encoder", decoder: "Decoder", cross: "Cross" }
+  );
   const switchKind = (/** @type {Kind} */ kind) =>
     set({ kind, query: -1, key: -1, rows: [], cols: [], heads: [], role: "" });
   return html`
@@ -49,7 +53,7 @@ export function viewMenu(scene, tab) {
     set({ level, rows: [], cols: [] }),
   );
   const computed = html`${blocks(scene)}
-    ${run.tapped ? checkbox("Scale by value size", state.weighting === "value", byValue) : nothing}
+    ${run.editable ? checkbox("Scale by value size", state.weighting === "value", byValue) : nothing}
     <hr />
     ${hide("Hide special tokens", "special", "special_rows")}
     ${state.hide.some((name) => name.startsWith("special")) ? hide("Hide their rows too", "special_rows") : nothing}

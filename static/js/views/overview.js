@@ -175,6 +175,7 @@ function notes({ state, run, kind }, { sorted }, { pooled, rows, rows_used }, sc
       `Measured on ${count(scores.rows_used)} of ${count(scores.rows)} rows.`,
     run.kinds[kind].without_attention.length > 0 &&
       `Layers ${run.kinds[kind].without_attention.join(", ")} have no attention.`,
+    run.kinds[kind].heads_by_layer.length > 0 && "Its layers differ in their number of heads.",
     state.weighting === "value" && "Weights are scaled by value size.",
     patterns && "Thumbnails use a square-root scale.",
     patterns &&

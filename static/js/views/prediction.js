@@ -6,10 +6,11 @@ import { conclusion } from "headscope/ui/conclusion.js";
 import { bars } from "headscope/ui/controls.js";
 import { html, nothing } from "lit-html";
 
-const TITLES = {
+export const TITLES = {
   next_token: "Next token",
   masked_word: "Masked word",
   class: "Class",
+  tags: "Tags",
   score: "Output",
   answer_span: "Answer",
   output_text: "Output",

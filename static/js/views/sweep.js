@@ -73,7 +73,7 @@ const scatter = memo(
 /** @param {Scene} scene */
 export function sweepPanel(scene) {
   const { state, set, run, note, passing } = scene;
-  if (!run.tapped) return nothing;
+  if (!run.editable) return nothing;
   const { answer } = ask(scene);
   const [over, method] = [draft(scene, "over"), draft(scene, "method")];
   // Until the user names them, the model's own first two choices are the contestants.

@@ -12,19 +12,32 @@ import { outputPicker } from "headscope/why/output.js";
 import { askWhy, verdict } from "headscope/why/request.js";
 import { html, nothing } from "lit-html";
 
-const UNITS = { token: "Tokens", word: "Words", sentence: "Sentences", paragraph: "Paragraphs" };
+const UNITS = {
+  token: "Tokens",
+  word: "Words",
+  sentence: "Sentences",
+  paragraph: "Paragraphs",
+  turn: "Turns",
+};
 
 /** Those of which the text has more than one. @param {State} state @param {string} current */
-function unitsIn({ text, text_pair }, current) {
-  const whole = `${text}\n${text_pair}`.trim();
-  const has = { sentence: /[\p{Sentence_Terminal}\n].*\p{L}/su.test(whole), paragraph: whole.includes("\n") };
+function unitsIn({ text, text_pair, chat, messages, media }, current) {
+  if (media) return { patch: "Picture", word: "Words" };
+  const turns = chat ? messages.map(({ content }) => content) : [];
+  const whole = [...turns, text, text_pair].join("\n").trim();
+  const has = {
+    turn: turns.length > 0,
+    sentence: /[\p{Sentence_Terminal}\n].*\p{L}/su.test(whole),
+    paragraph: whole.includes("\n"),
+  };
   return Object.fromEntries(
     Object.entries(UNITS).filter(([name]) => name === current || (Reflect.get(has, name) ?? true)),
   );
 }
 
 /** @param {Scene} scene @returns {Json} */
-const bodyOf = ({ state }) => ({
+const bodyOf = ({ state, run }) => ({
+  ...(run.prediction.task === "tags" && run.reads === "text" && { position: state.query }),
   ...inputOf(state),
   ...(state.why_answer ? { answer: state.why_answer } : state.span.length ? { span: state.span } : {}),
   ...(state.why_rival && { rival: state.why_rival }),
@@ -32,8 +45,8 @@ const bodyOf = ({ state }) => ({
 });
 
 /** Whether the run has an answer that could be explained. @param {Run} run */
-export const canExplain = ({ prediction: { task, text }, tapped }) =>
-  tapped && task !== "none" && text !== null;
+export const canExplain = ({ prediction: { task, text }, editable }) =>
+  editable && task !== "none" && text !== null;
 
 /** @param {Painter} painter @returns {Tab} */
 export const whyTab = (painter) => ({
@@ -46,7 +59,12 @@ export const whyTab = (painter) => ({
     const asked = askWhy(scene, bodyOf(scene));
     const { result, error, final } = asked;
     /** @param {number[]} span */
-    const choose = (span) => set({ span, why_answer: "", why_rival: "", source: -1 });
+    const choose = (span) => {
+      // On a picture, the other tabs then show where that same word looked.
+      const row = run.reads === "image_text" && span.length > 0 && scene.kind === "decoder";
+      const query = row && { query: run.tokens.findIndex(({ predicts }) => predicts) + span[0] };
+      set({ span, why_answer: "", why_rival: "", source: -1, ...query });
+    };
     return html`<div class="why">
       ${heading(scene, result)}${scene.saved ? nothing : outputPicker(scene, choose)}
       ${error ? problem(error) : verdict(asked)}
@@ -73,8 +91,8 @@ export const whyTab = (painter) => ({
 });
 
 /** @param {Run} run */
-function nothingToExplain({ tapped, prediction: { task }, mask_token }) {
-  if (!tapped) return "This model hands out only its finished weights, so its answers cannot be traced.";
+function nothingToExplain({ editable, prediction: { task }, mask_token }) {
+  if (!editable) return "This model hands out only its finished weights, so its answers cannot be traced.";
   if (task === "masked_word")
     return `Put ${mask_token} in the text, and this tab shows why the model fills it in as it does.`;
   if (task === "answer_span")
@@ -89,7 +107,7 @@ function heading({ run, state, set, saved }, result) {
   return html`<div class="toolbar">
     <h2>Why${result ? html` “<bdi>${shorten(result.outcome, 40)}</bdi>”${result.rival ? html` and not “<bdi>${result.rival}</bdi>”` : ""}` : " this answer"}?</h2>
     <span class="muted">${size}</span><span class="spacer"></span>
-    ${run.reads === "text" && !saved ? segmented("Sources", unit, unitsIn(state, unit), (unit) => set({ unit, source: -1 })) : nothing}
+    ${run.reads.endsWith("text") && !saved ? segmented("Sources", unit, unitsIn(state, unit), (unit) => set({ unit, source: -1 })) : nothing}
   </div>`;
 }
 

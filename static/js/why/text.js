@@ -22,10 +22,11 @@ export const textPainter = {
       const move = arrow(event);
       if (move) pick(clamp(cursor + move[0] + move[1], shades.length - 1));
     };
-    /** @param {Token} token @param {number} place */
-    const piece = ({ index, label, gap }, place) => {
+    /** @param {Token} token @param {number} place @param {Token[]} all */
+    const piece = ({ index, label, gap, segment }, place, all) => {
       const owner = owners.get(index);
-      const space = place ? gap : "";
+      const newTurn = state.chat && place > 0 && all[place - 1].segment !== segment;
+      const space = newTurn ? "\n" : place ? gap : "";
       if (owner === undefined) return html`${space}<bdi class="kept">${label.replaceAll("↵", "")}</bdi>`;
       const source = result.sources[owner];
       if (source.tokens[0] !== index) return "";
