@@ -17,8 +17,10 @@ _SHORTEN = "Shorten the text."
 _OFFLINE = "Use fewer or shorter examples, or `headscope experiment`."
 LIMITS = {
     "body_bytes": Limit(8 << 20, "bytes in a request's body", "Send less."),
+    "body_values": Limit(100_000, "values in a request's JSON", "Send shorter lists."),
     "media_bytes": Limit(32_000_000, "bytes in a picture or a clip", "Send a smaller file."),
     "open_bytes": Limit(256 << 20, "bytes in the bodies of all open requests", "Try again in a moment."),
+    "stalled_seconds": Limit(30, "seconds for 64 KiB of a request or a reply", "Check the connection."),
     "characters": Limit(500_000, "characters in a text", _SHORTEN),
     "tokens": Limit(8192, "tokens in a text", _SHORTEN),
     "new_tokens": Limit(512, "new tokens", "Ask for fewer."),

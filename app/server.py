@@ -36,7 +36,7 @@ def create_app(settings: Settings | None = None, given: Trace | None = None) -> 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         yield
-        engine.scheduler.close()
+        engine.stop()
 
     app = FastAPI(
         title="Headscope",
@@ -61,7 +61,7 @@ def create_app(settings: Settings | None = None, given: Trace | None = None) -> 
             compresslevel=1,
             exclude_content_types=tuple(MEDIA_TYPES.values()),
         )
-    app.add_middleware(Admission, connections=settings.connections, limits=engine.limits)
+    app.add_middleware(Admission, engine=engine)
     app.state.metrics = registry_of(engine)
     app.add_middleware(Timing, registry=app.state.metrics)
     if settings.is_private:

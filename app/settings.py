@@ -10,6 +10,16 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from headscope.app.limits import LIMITS
 
+LEAST_MEMORY = 2 << 30
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def _usual_memory(settings: dict[str, Any]) -> ByteSize:
+    """Three quarters of what the computer or the container has, or more if a given model cache needs it."""
+    stated = (path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.exists())
+    installed = min([psutil.virtual_memory().total, *(int(each) for each in stated if each.isdecimal())])
+    return ByteSize(max(installed * 3 // 4, LEAST_MEMORY + (settings.get("model_cache") or 0)))
+
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="HEADSCOPE_", frozen=True)
@@ -22,8 +32,9 @@ class Settings(BaseSettings):
         None  # by default, as is safe for the host
     )
     root_path: str = Field("", pattern=r"^(/[\w.~-]+)*$")
-    model_cache: ByteSize = Field(default_factory=lambda: ByteSize(psutil.virtual_memory().total // 2))
-    trace_cache: ByteSize = ByteSize(1 << 30)
+    model_cache: ByteSize | None = None  # by default, two thirds of `memory`
+    trace_cache: ByteSize = ByteSize(2 << 30)
+    memory: ByteSize = Field(default_factory=_usual_memory)
     classroom: bool = False
     workers: int = Field(2, ge=1)
     queue: int = Field(256, ge=1)
@@ -60,6 +71,13 @@ class Settings(BaseSettings):
                 f"there is no limit {unknown.pop()}. Write NAME=VALUE with one of {', '.join(LIMITS)}"
             )
         return changes
+
+    @field_validator("memory")
+    @classmethod
+    def _holds_a_model(cls, memory: ByteSize) -> ByteSize:
+        if memory < LEAST_MEMORY:
+            raise ValueError("Python and one small model need at least 2GiB. Give a size such as 4GiB")
+        return memory
 
     @field_validator("models")
     @classmethod

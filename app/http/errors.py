@@ -21,6 +21,15 @@ class BusyError(HeadscopeError):
         super().__init__(message)
 
 
+class StoppingError(BusyError):
+    def __init__(self) -> None:
+        super().__init__("The server is stopping. Try again in a moment.")
+
+
+class StalledError(HeadscopeError):
+    code = "stalled"
+
+
 class BodyTooLargeError(LimitError):
     pass
 
@@ -29,6 +38,7 @@ VARIANTS = ("one text", "many examples")  # of a call's body; pydantic puts them
 _STATUS = {
     **dict.fromkeys(("foreign_request", "not_presenter"), 403),
     **dict.fromkeys(("unknown_model", "unknown_media", "no_room"), 404),
+    "stalled": 408,
     "taken_over": 409,
     **dict.fromkeys(("download_failed", "busy"), 503),
 }
@@ -43,6 +53,7 @@ class Problem(Result):
 
 RESPONSES: dict[int | str, dict[str, Any]] = {
     404: {"model": Problem, "description": "No such model, upload or room."},
+    408: {"model": Problem, "description": "The body stopped arriving."},
     413: {"model": Problem, "description": "The body is too large."},
     422: {"model": Problem, "description": "The input cannot be run as it is."},
     503: {"model": Problem, "description": "The server is busy, or a download failed."},
@@ -56,7 +67,8 @@ def describe(error: HeadscopeError) -> tuple[int, Problem]:
 
 def refusal(error: HeadscopeError) -> JSONResponse:
     status, problem = describe(error)
-    return JSONResponse(problem.model_dump(), status, {"Retry-After": "1"} if status == 503 else None)
+    headers = {503: {"Retry-After": "1"}, 408: {"Connection": "close"}}
+    return JSONResponse(problem.model_dump(), status, headers.get(status))
 
 
 def handle_errors(app: FastAPI) -> None:

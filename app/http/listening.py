@@ -9,6 +9,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from headscope.app.classroom.rooms import rooms_of
+from headscope.app.http.connection import impatient
 from headscope.app.http.memory import tune_allocator
 from headscope.app.settings import Settings
 
@@ -16,15 +17,18 @@ SPARE_FILES = 2000  # for idle connections, those being refused, and the server'
 
 
 def listen(app: FastAPI, settings: Settings, listener: socket.socket) -> None:
+    engine = app.state.engine
+
     class Server(uvicorn.Server):
         def handle_exit(self, sig: int, frame: FrameType | None) -> None:
             # The server waits for open replies, so long jobs and followers' endless streams are ended first.
-            app.state.engine.scheduler.close()
-            asyncio.get_running_loop().call_soon_threadsafe(rooms_of(app).stop)
+            for stop in (engine.stop, rooms_of(app).stop):
+                asyncio.get_running_loop().call_soon_threadsafe(stop)
             super().handle_exit(sig, frame)
 
     config = uvicorn.Config(
         app,
+        http=impatient(engine.limits["stalled_seconds"]),
         root_path=settings.root_path,
         log_level="warning",  # no access log
         timeout_graceful_shutdown=10,

@@ -50,7 +50,12 @@ async def _lines(request: Request, work: Awaitable[bytes]) -> AsyncIterator[byte
         while progress := await events.get():
             if progress.partial is not None or events.empty():
                 yield to_json({"progress": progress}) + b"\n"
-        yield b'{"result":' + (task.result() or b"null") + b"}\n"
+        result = task.result() or b"null"
+        with request.app.state.engine.budget.sending(
+            len(result)
+        ):  # compression hides its size from Admission
+            for part in (b'{"result":', result, b"}\n"):
+                yield part
     except HeadscopeError as error:
         status, problem = describe(error)
         yield to_json({"error": {"status": status, **vars(problem)}}) + b"\n"

@@ -10,7 +10,7 @@ from headscope.model.figures.stored import opened
 
 router = APIRouter(tags=["examples"])
 _TYPES = MEDIA_TYPES | PICTURE_TYPES
-_COST = Cost(seconds=2, memory=300 << 20)
+_DRAWING = Cost(seconds=2, memory=300 << 20)
 
 
 @router.post(
@@ -23,7 +23,8 @@ async def export_experiments(
 ) -> Response:
     """A table or a figure of the experiment that is the request's body, or of a JSON list of them."""
     data = await request.body()
-    made = await engine.scheduler.run(
-        lambda: export(opened(data), options), _COST if options.format in PICTURE_TYPES else Cost()
-    )
+    reading = Cost(len(data) / 5e6, 40 * len(data))  # each number becomes a Python object, and then a row
+    cost = reading + _DRAWING if options.format in PICTURE_TYPES else reading
+    engine.budget.check(cost.memory)
+    made = await engine.scheduler.run(lambda: export(opened(data), options), cost)
     return Response(made, media_type=_TYPES[options.format])

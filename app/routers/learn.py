@@ -1,7 +1,6 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from starlette.concurrency import run_in_threadpool
 
 from headscope.app.classroom.course import Lesson, exercise_context, lesson_context, lessons
 from headscope.app.engine import Engine, UsesEngine
@@ -14,7 +13,7 @@ from headscope.model.lessons.exercise import show
 from headscope.model.lessons.kinds import KINDS, exercise
 
 MAX_STUDENTS = 300
-EXERCISE_SECONDS = 0.005
+EXERCISE_SECONDS, EXERCISE_BYTES = 0.005, 40_000
 
 pages = APIRouter(include_in_schema=False, prefix="/learn")
 
@@ -49,15 +48,17 @@ async def worksheets(
     if not kind:
         return _refused(request, "No exercise is ticked. Go back and choose at least one.")
     seeds = [f"{name.strip()}-{number}" for number in range(1, int(students) + 1)]
+    kinds = list(dict.fromkeys(kind))
+
+    def written() -> Response:
+        sheets = {seed: {each: exercise(each, seed) for each in kinds} for seed in seeds}
+        return page(request, "learn/worksheets.html", sheets=sheets, kinds=KINDS, key=key, show=show)
+
+    count = len(seeds) * min(len(kinds), len(KINDS))
     try:
-        sheets = await engine.scheduler.run(
-            lambda: {seed: {each: exercise(each, seed) for each in dict.fromkeys(kind)} for seed in seeds},
-            Cost(len(seeds) * len(kind) * EXERCISE_SECONDS),
-        )
+        return await engine.scheduler.run(written, Cost(count * EXERCISE_SECONDS, count * EXERCISE_BYTES))
     except InputError as error:
         return _refused(request, str(error))
-    context = {"sheets": sheets, "kinds": KINDS, "key": key, "show": show}
-    return await run_in_threadpool(page, request, "learn/worksheets.html", **context)
 
 
 @pages.get("/{name}")

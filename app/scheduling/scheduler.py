@@ -7,23 +7,24 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import torch
 
-from headscope.app.http.errors import BusyError
+from headscope.app.http.errors import BusyError, StoppingError
 from headscope.app.http.memory import release_free_memory
+from headscope.app.scheduling.budget import SMALL_BYTES, Budget
 from headscope.model.analysis.cost import Cost
 from headscope.model.progress import Listener, Progress, Stopped, listener, report
 
 Lane = Literal["quick", "medium", "slow", "loading", "training"]
 
 QUICK_SECONDS, SLOW_SECONDS = 0.15, 3.0
-SMALL_BYTES = 32 << 20  # such a job never waits for memory
 SIDE_JOBS = 2  # at once, in each of the slow, loading and training lanes
 MOST_WAITING: dict[Lane, int] = {"slow": 32, "training": 64}  # 64 is one for everyone in a class
 MOST_IN_BATCH = 64
 QUIET_SECONDS = 0.25
+PATIENCE_SECONDS = 30.0  # for memory that no running job will give back
 
 
 @dataclass(eq=False)
@@ -36,11 +37,23 @@ class _Job:
     finishing: bool
     result: asyncio.Future[Any] = field(default_factory=lambda: asyncio.get_running_loop().create_future())
     tell: Listener = field(default_factory=listener.get)
+    deadline: asyncio.TimerHandle | None = None
+
+    @property
+    def large(self) -> bool:
+        return self.memory > SMALL_BYTES
+
+    def settle(self, result: Any) -> None:
+        if not self.result.done():
+            (self.result.set_exception if isinstance(result, BaseException) else self.result.set_result)(
+                result
+            )
 
 
 class Scheduler:
-    def __init__(self, workers: int, queue: int, memory: int) -> None:
-        self._workers, self._queue, self._memory = workers, queue, memory
+    def __init__(self, workers: int, queue: int, budget: Budget) -> None:
+        self._workers, self._queue, self._budget = workers, queue, budget
+        budget.on_release = self._start_ready
         self._cores = torch.get_num_threads()
         self._waiting: list[_Job] = []
         self._running: list[list[_Job]] = []
@@ -66,7 +79,7 @@ class Scheduler:
     ) -> T:
         """Cancelling drops a waiting job, and stops a running one when it next reports progress.
 
-        A `finishing` job completes an answer whose run is done. It is never refused, and goes before new runs.
+        A `finishing` job completes an answer whose run is done. It goes before new runs, even in a full queue.
         """
         cost = cost or Cost()
         result: T = await self._submit(
@@ -82,10 +95,15 @@ class Scheduler:
         return result
 
     def close(self) -> None:
-        """Work stops at its next report."""
+        """Every job is refused at once, even one that is stuck in a download. Work stops at its next report."""
         self._closed = True
+        for job in [*self._waiting, *(job for jobs in self._running for job in jobs)]:
+            job.settle(StoppingError())
+        self._waiting = []
 
     async def _submit(self, job: _Job) -> Any:
+        if self._closed:
+            raise StoppingError
         in_lane = sum(each.lane == job.lane for each in self._waiting)
         full = self.waiting + self.running >= self._queue or in_lane >= MOST_WAITING.get(
             job.lane, self._queue
@@ -99,37 +117,45 @@ class Scheduler:
         try:
             return await job.result
         finally:
+            if job.deadline:
+                job.deadline.cancel()
             if job in self._waiting:
                 self._waiting.remove(job)
                 self._start_ready()
 
     def _start_ready(self) -> None:
-        busy, passed = Counter(jobs[0].lane for jobs in self._running), set[Lane]()
-        # A waiting job that finishes an answer already holds its Trace.
-        held = sum(job.memory for job in self._waiting if job.finishing)
-        used = sum(job.memory for jobs in self._running for job in jobs)
+        busy, blocked = Counter(jobs[0].lane for jobs in self._running), set[Lane]()
+        promised = sum(job.memory for job in self._waiting if job.finishing and job.large)
         for job in sorted(self._waiting, key=lambda job: not job.finishing):
             slots = self._workers if job.lane in ("quick", "medium") else SIDE_JOBS
-            taken = used + (0 if job.finishing else held)
-            # So that no lane can starve another, an idle one may always start a job.
-            fits = (
-                job.memory <= SMALL_BYTES
-                or taken + job.memory <= self._memory
-                or not (busy[job.lane] or taken - used)
-            )
-            if job not in self._waiting or busy[job.lane] >= slots:
+            if busy[job.lane] >= slots or (job.large and job.lane in blocked) or job not in self._waiting:
                 continue
-            if not fits or (job.lane in passed and job.memory > SMALL_BYTES):
-                passed.add(job.lane)  # later jobs must not keep a large one waiting for ever
-                continue
-            others = (
-                each for each in self._waiting if each is not job and job.batch and each.batch == job.batch
-            )
-            jobs = [job, *others][:MOST_IN_BATCH]
-            self._start(jobs)
-            busy[job.lane] += 1
-            used += sum(each.memory for each in jobs)
-            held -= job.memory * job.finishing
+            if self._budget.reserve(job.memory, leaving=0 if job.finishing else promised):
+                self._start(self._batch_of(job))
+                busy[job.lane] += 1
+                promised -= job.memory * (job.finishing and job.large)
+            elif not self._large_job_runs():
+                # Waiting requests or unsent replies hold the memory. Later jobs may free it by finishing.
+                if not any(each.deadline for each in self._waiting):
+                    job.deadline = job.result.get_loop().call_later(PATIENCE_SECONDS, self._give_up, job)
+            elif job.large:
+                # Later jobs must not keep this one waiting for ever, nor may one lane starve another.
+                blocked |= {job.lane} if busy[job.lane] else set(get_args(Lane))
+
+    def _large_job_runs(self) -> bool:
+        return any(job.large for jobs in self._running for job in jobs)
+
+    def _batch_of(self, job: _Job) -> list[_Job]:
+        others = [each for each in self._waiting if each is not job and job.batch and each.batch == job.batch]
+        return [job, *(each for each in others[: MOST_IN_BATCH - 1] if self._budget.reserve(each.memory))]
+
+    def _give_up(self, job: _Job) -> None:
+        """Requests that wait for each other's memory are all refused, which frees it."""
+        if job in self._waiting:
+            for each in [job, *(each for each in self._waiting if each.large and not self._large_job_runs())]:
+                each.settle(
+                    BusyError("The server's memory is in use by other requests. Try again in a moment.")
+                )
 
     def _start(self, jobs: list[_Job]) -> None:
         self._waiting = [job for job in self._waiting if job not in jobs]
@@ -145,7 +171,7 @@ class Scheduler:
 
         def relay(progress: Progress) -> None:
             nonlocal quiet_until, release_at
-            if self._closed or all(job.result.cancelled() for job in jobs):
+            if all(job.result.done() for job in jobs):
                 raise Stopped
             # Jobs side by side on a core each finish sooner than jobs that all fight for every core.
             computing = sum(each[0].lane != "loading" for each in self._running)
@@ -161,19 +187,17 @@ class Scheduler:
 
         listener.set(relay)
         report("Starting")
+        if jobs[0].large:
+            self._budget.tidy(jobs[0].memory)
         return jobs[0].work([job.item for job in jobs])
 
     def _finish(self, jobs: list[_Job], future: Future[Sequence[Any]]) -> None:
         self._running.remove(jobs)
         error = future.exception()
-        if isinstance(error, Stopped):
-            error = BusyError("The server is stopping. Try again in a moment.")
         for job, result in zip(jobs, [error] * len(jobs) if error else future.result(), strict=True):
-            if not job.result.cancelled():
-                (job.result.set_exception if isinstance(result, BaseException) else job.result.set_result)(
-                    result
-                )
-        self._start_ready()
+            job.settle(result)
+        # After the callers have woken, so that what they cache is counted before its memory is given away.
+        asyncio.get_running_loop().call_soon(self._budget.release, sum(job.memory for job in jobs))
 
     def _on_thread[T](self, work: Callable[[], T]) -> Future[T]:
         """One thread stays, since oneDNN keeps its compiled kernels with the thread. Others end with their job:

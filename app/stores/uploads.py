@@ -9,7 +9,6 @@ from headscope.model.errors import HeadscopeError
 from headscope.static import STATIC
 
 SAMPLES = {"cat": "cat.jpg", "speech": "speech.mp3"}
-BUDGET = 256 << 20
 
 
 class UnknownMediaError(HeadscopeError):
@@ -17,9 +16,9 @@ class UnknownMediaError(HeadscopeError):
 
 
 class Uploads:
-    def __init__(self) -> None:
+    def __init__(self, budget: int) -> None:
         # Every file counts for at least 4 kB, so that tiny ones cannot pile up without limit.
-        self._files: LRUCache[str, Media] = LRUCache(BUDGET, getsizeof=lambda media: media.nbytes + 4096)
+        self._files: LRUCache[str, Media] = LRUCache(budget, getsizeof=lambda media: media.nbytes + 4096)
 
     def add(self, media: Media) -> None:
         self._files[media.id] = media

@@ -40,7 +40,7 @@ def _cost(shape: Shape, request: ActivationsRequest) -> Cost:
         shape.length * (request.answer is not None),
     )
     return passes + Cost(
-        0, 32 * cells + 10 * graph * shape.model.token_bytes, {"map_cells": cells, "gradient_tokens": graph}
+        0, 32 * cells + shape.graph_bytes(graph), {"map_cells": cells, "gradient_tokens": graph}
     )
 
 

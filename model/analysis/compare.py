@@ -10,7 +10,7 @@ from torch import Tensor
 
 from headscope.model.analysis.compare_labels import difference_labels, name_against
 from headscope.model.analysis.comparison import CompareRequest, Comparison, Run, Side
-from headscope.model.analysis.cost import Cost, Shape, weighing
+from headscope.model.analysis.cost import Cost, Shape, guess_tokens, weighing
 from headscope.model.analysis.grid import Grid
 from headscope.model.analysis.labels import (
     pooled_label,
@@ -62,7 +62,8 @@ def _cost(shape: Shape, request: CompareRequest) -> Cost:
         shape.queries(kind, level), shape.keys(kind, level), sum(len((text or "").split()) for text in texts)
     )
     heads = shape.heads(kind) if request.combine or request.rollout else 1
-    return shape.passes(1, units) + weighing(2 * heads * units**2, 200 * units**2, compared_tokens=units)
+    tokens = max(shape.length, min(guess_tokens("".join(filter(None, texts))), shape.model.limit))
+    return shape.passes(1, tokens) + weighing(2 * heads * units**2, 200 * units**2, compared_tokens=units)
 
 
 @analysis("compare", example=_EXAMPLE, cost=_cost)

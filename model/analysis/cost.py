@@ -2,21 +2,31 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from math import prod
 from typing import NamedTuple, Self
 
+from headscope.model.catalogue import CATALOGUE
+from headscope.model.core.edits import Silence
 from headscope.model.core.inputs import Input
 from headscope.model.core.model import Model, ModelInfo
 from headscope.model.core.trace import TOKEN_BYTES, Trace, choose_kind
 from headscope.model.running.prompt import prepare
 from headscope.model.running.run import OUTPUT_TOKENS
 from headscope.model.schema import Kind, Level
-from headscope.model.text.tokens import Passage, read
+from headscope.model.text.tokens import Passage, count_words
 
 # Rough rates of a small CPU. They only sort jobs into quick and slow.
 FLOPS = 2e11
 WEIGHTS_PER_SECOND = 1e9
+PIXELS_PER_SECOND = 3e7
 PASS_TOKENS = 24  # a pass takes at least as long as this many tokens, since it reads all the weights
 CHARACTERS_PER_TOKEN = 4
+PICTURE_TOKENS = 256  # for a picture that is read with a text
+
+# Memory, as `./run bench memory` measures it.
+LAYER_COPIES = 8  # a block's activations, in units of what a Trace keeps of one layer
+GRAPH_COPIES = 5.5  # a gradient's graph, in units of the Trace
+PIXEL_BYTES = 16  # a picture is copied several times on its way to a model
 
 
 @dataclass(frozen=True)
@@ -47,22 +57,29 @@ class Shape:
     model: ModelInfo
     source: Count
     target: Count | None = None
+    picture: tuple[int, int] = (0, 0)  # in pixels, as it was sent
 
     @classmethod
     def of(cls, trace: Trace) -> Self:
-        return cls(trace.info, Count.of(trace.source), Count.of(trace.target) if trace.target else None)
+        target = Count.of(trace.target) if trace.target else None
+        return cls(trace.info, Count.of(trace.source), target, _picture_size(trace.info, trace.input))
 
     @classmethod
     def counted(cls, model: Model, input: Input) -> Self:
         """From the text's tokens, before the run. What it will generate is left out."""
-        text = read(prepare(model, input.replace(truncate=True)).encodings)
-        return cls(model, Count.of(text), Count(1, 1) if model.architecture == "seq2seq" else None)
+        if input.media or not input.text:
+            return cls.guessed(model, input)
+        encodings = prepare(model, input).encodings
+        count = Count(sum(len(each.pieces) for each in encodings), sum(map(count_words, encodings)))
+        return cls(model, count, Count(1, 1) if model.architecture == "seq2seq" else None)
 
     @classmethod
     def guessed(cls, model: ModelInfo, input: Input) -> Self:
-        tokens = (len(input.text) + len(input.text_pair or "")) // CHARACTERS_PER_TOKEN + 2
-        tokens = model.limit if input.media else min(tokens, model.limit)
-        return cls(model, Count(tokens, tokens))
+        tokens = guess_tokens(input.text + (input.text_pair or "")) + 2 + PICTURE_TOKENS * bool(input.media)
+        tokens = (
+            model.limit if input.media and model.reads in ("image", "audio") else min(tokens, model.limit)
+        )
+        return cls(model, Count(tokens, tokens), None, _picture_size(model, input))
 
     def queries(self, kind: Kind | None, level: Level = "token") -> int:
         count = self.source if choose_kind(self.model, kind) == "encoder" else self.target or self.source
@@ -80,39 +97,67 @@ class Shape:
     def length(self) -> int:
         return self.source.token + (self.target.token if self.target else 0)
 
+    @property
+    def layers(self) -> int:
+        return max((size.layers for size in self.model.kinds.values()), default=1)
+
+    def trace_bytes(self, tokens: int | None = None) -> int:
+        tokens = self.length if tokens is None else tokens
+        if not self.model.has_qkv:  # such a model hands out only its weights, and all of them are kept
+            return 4 * self.heads(None) * tokens**2
+        return tokens * (self.model.token_bytes + TOKEN_BYTES)
+
+    def graph_bytes(self, tokens: int) -> int:
+        """Of a gradient over that many tokens."""
+        return int(GRAPH_COPIES * tokens * self.model.token_bytes)
+
+    def seconds(self, tokens: int, cached: int = 0) -> float:
+        """Of one pass over that many tokens, of which the first are `cached` and not read again."""
+        products = (2 * self.model.parameters or self.model.nbytes / 2) * max(tokens - cached, PASS_TOKENS) / FLOPS
+        return products + self.heads(None) * (tokens**2 - cached**2) / WEIGHTS_PER_SECOND / 2
+
     def passes(self, count: float = 1, tokens: int | None = None) -> Cost:
         """Of passes that are made one after another."""
         tokens = self.length if tokens is None else tokens
-        each = (2 * self.model.parameters or self.model.nbytes / 2) * max(tokens, PASS_TOKENS) / FLOPS
-        each += self.heads(None) * tokens**2 / WEIGHTS_PER_SECOND / 2
-        # A model that hands out only its weights keeps all of them.
-        kept = (
-            tokens * (self.model.token_bytes + TOKEN_BYTES)
-            if self.model.has_qkv
-            else 4 * self.heads(None) * tokens**2
-        )
-        return Cost(count * each, 2 * kept)
+        # A quarter more, for the holes that a pass leaves in the heap.
+        copies = 1.25 + LAYER_COPIES / self.layers if self.model.has_qkv else 2
+        decoded = PIXEL_BYTES * prod(self.picture)
+        return Cost(count * self.seconds(tokens), int(copies * self.trace_bytes(tokens)) + decoded)
 
-    def run(self, input: Input) -> Cost:
-        """Of making the Trace."""
+    def run(self, input: Input, cached: int = 0) -> Cost:
+        """Of making the Trace, where an earlier one holds the first `cached` tokens."""
         by_default = OUTPUT_TOKENS[self.model.reads] // 4 if "cross" in self.model.kinds else 0
         steps = 0 if input.output_ids or input.target else input.max_new_tokens or by_default
         reread = 0 if input.kv_cache or "cross" in self.model.kinds else self.source.token
         amounts: dict[str, float] = {"uncached_tokens": steps * reread}
         if not self.model.has_qkv:
             amounts["stored_weights"] = self.heads(None) * self.length**2
-        if input.file and self.model.reads == "image":
-            short, long = sorted(input.file.picture_size())
-            amounts |= {"megapixels": short * long / 1e6, "aspect": long / short}
-        decoding = Cost(amounts.get("megapixels", 0) / 30, int(amounts.get("megapixels", 0) * 16e6), amounts)
-        whole = self.passes()
+        if pixels := prod(self.picture):
+            amounts |= {"megapixels": pixels / 1e6, "aspect": max(self.picture) / min(self.picture)}
+        output = steps + len(input.output_ids or ()) + min(guess_tokens(input.target or ""), self.model.limit)
         others = int(input.amounts()["patch_texts"])  # each is run and kept until the patches are made
-        return (
-            whole
-            + Cost(others * whole.seconds, others * whole.memory)
-            + Cost(self.passes(steps, reread).seconds)
-            + decoding
+        others += any(isinstance(edit, Silence) and edit.method == "mean" for edit in input.edits)
+        seconds = self.seconds(self.length, min(cached, self.length)) + others * self.seconds(self.length)
+        return Cost(
+            seconds + steps * self.seconds(reread) + pixels / PIXELS_PER_SECOND,
+            self.passes(1, self.length + output).memory + others * self.trace_bytes(),
+            amounts,
         )
+
+
+def loading_bytes(name: str, weights: int) -> int:
+    """The file is mapped beside the weights, and the check at load holds all the attention of one input."""
+    hears = any(entry.name == name and entry.reads == "audio" for entry in CATALOGUE)  # 1,500 tokens at once
+    return weights * 3 // 2 + ((640 if hears else 64) << 20)
+
+
+def guess_tokens(text: str) -> int:
+    """Beyond ASCII, a vocabulary may need a token for nearly every byte."""
+    return len(text) // CHARACTERS_PER_TOKEN + len(text.encode()) - len(text)
+
+
+def _picture_size(model: ModelInfo, input: Input) -> tuple[int, int]:
+    return input.file.picture_size() if input.file and model.reads not in ("text", "audio") else (0, 0)
 
 
 def weighing(weights: float, memory: int = 0, **amounts: float) -> Cost:

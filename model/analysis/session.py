@@ -1,6 +1,6 @@
 """Where an analysis gets further models and Traces from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -10,12 +10,14 @@ from headscope.model.core.model import Model
 from headscope.model.core.trace import Trace
 from headscope.model.progress import listener, listening
 from headscope.model.recent import recent_model
+from headscope.model.running.prefixes import longest_prefix
 from headscope.model.running.run import run
 
 
 class TraceCache(Protocol):
     def get(self, key: str, /) -> Trace | None: ...
     def __setitem__(self, key: str, trace: Trace, /) -> None: ...
+    def values(self) -> Iterable[Trace]: ...
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,15 @@ class Session:
         model = self.model(input.model)
         if (trace := self.cache.get(input.identity)) is None:
             outer = listener.get()  # this run's generated tokens are no part of the caller's result
-            earlier = self.given if self.given and self.given.input.model == input.model else None
+            earlier = self._earlier(model, input)
             with listening(lambda progress: outer(replace(progress, partial=None))):
                 self.cache[input.identity] = trace = run(model, input.only_input(), earlier).with_model(None)
         return trace.with_model(model)
+
+    def _earlier(self, model: Model, input: Input) -> Trace | None:
+        given = self.given if self.given and self.given.input.model == input.model else None
+        prefix = longest_prefix(model, input, [*self.cache.values(), *filter(None, [given])])
+        if prefix is None:
+            return given
+        self.cache.get(prefix.trace.input.identity)  # tells the cache that it is in use
+        return prefix.trace

@@ -98,8 +98,8 @@ def _cost(shape: Shape, request: AttributeRequest) -> Cost:
         levels_for(shape.length),
         _deletions(request.deletions, shape.source.word, shape.length),
     )
-    # A graph takes about five times a Trace's memory; past its limit, only each block's input is kept.
-    graph = 5 * min(copies * shape.length, GRAPH_TOKENS) * shape.model.token_bytes
+    # Past its limit, only each block's input is kept. The answer's logits and their gradient come on top.
+    graph = shape.graph_bytes(min(copies * shape.length, GRAPH_TOKENS)) + (48 << 20)
     return shape.passes(4 * copies + deletions + 3) + Cost(memory=graph)
 
 

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from math import inf
@@ -35,6 +35,7 @@ from headscope.model.examples.job import SHARD_EXAMPLES, Job
 from headscope.model.examples.reading import no_examples
 from headscope.model.examples.request import GPT2, TWO_EXAMPLES, ExamplesRequest, MeasureName, MeasureOption
 from headscope.model.examples.sweep import LEAST_GAP
+from headscope.model.running.batching import BATCH_TOKENS
 from headscope.model.running.editing import require_qkv
 
 SIZES = (5, 10, 20, 50, 100, 200, 400, 1000, 2000)  # at which a circuit is also tested on the way
@@ -53,10 +54,14 @@ class CircuitRequest(ExamplesRequest, MeasureOption):
 def _cost(shape: Shape, request: CircuitRequest) -> Cost:
     longest = min(shape.model.limit, max(each.size() for each in request.examples))
     passes = 2 + 3 * STEPS / (1 + request.check) + request.check * len(SIZES) / 2
-    # Every head's change in the stream is held, and so are a gradient's activations.
-    layers = next(iter(shape.model.kinds.values())).layers
-    memory = 2 * shape.heads(None) * max(longest, 256) * shape.model.token_bytes // layers
-    return request.cost(shape, passes, gradient_tokens=longest) + Cost(memory=memory)
+    tokens = sum(min(each.size(), longest) for each in request.examples)
+    rows, layer_bytes = max(longest, min(STEPS * tokens, BATCH_TOKENS)), shape.trace_bytes(1) // shape.layers
+    # Beside the graph: a gradient for each head of one layer, every head's change, and the heads' input matrices.
+    gradients = 5 * rows * layer_bytes * shape.heads(None) // shape.layers
+    changes = max(longest, rows // STEPS) * layer_bytes * shape.heads(None) // 3
+    work = request.cost(shape, passes, gradient_tokens=longest)
+    searching = shape.graph_bytes(rows) + gradients + changes + shape.model.nbytes // 2
+    return replace(work, memory=max(work.memory, searching))
 
 
 @analysis("circuit", example={"model": GPT2, "examples": TWO_EXAMPLES, "size": 10}, cost=_cost)

@@ -55,7 +55,8 @@ class ExamplesRequest(Request):
         """Of that many passes over each example."""
         tokens = passes * sum(sizes := [min(each.size(), shape.model.limit) for each in self.examples])
         work = shape.passes(tokens / (batch := max(BATCH_TOKENS, *sizes)), batch)
-        return work + Cost(0, 2 * work.memory, {"experiment_tokens": tokens, **amounts})
+        # The cached prefixes of a batch come on top, with a copy for each of its rows.
+        return work + Cost(0, shape.trace_bytes(BATCH_TOKENS), {"experiment_tokens": tokens, **amounts})
 
 
 class MeansRequest(ExamplesRequest):

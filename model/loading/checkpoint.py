@@ -42,11 +42,19 @@ class Checkpoint:
         self._check_size(parameters * (2 if config.dtype in half_precision.HALVES.values() else 4))
         return parameters
 
-    def stock(self, device: str) -> Pretrained:
-        parameters, config = self.check(), self._config()
+    def nbytes(self) -> int:
+        """What its weights will take."""
+        return self._precision()[1]
+
+    def _precision(self) -> tuple[tuple[torch.dtype, int] | None, int]:
+        parameters = self.check()
         is_large = half_precision.is_needed(parameters, self.max_bytes)
         half = half_precision.stored_type(self.folder) if is_large else None
-        self._check_size(parameters * (2 if half else 4))
+        self._check_size(nbytes := parameters * (2 if half else 4))
+        return half, nbytes
+
+    def stock(self, device: str) -> Pretrained:
+        (half, _), config = self._precision(), self._config()
         with _building, half_precision.loading_as(*half) if half else nullcontext():
             network, loading = self._family(config).from_pretrained(
                 self.folder,
@@ -97,7 +105,7 @@ class Checkpoint:
         if self.max_bytes is not None and nbytes > self.max_bytes:
             raise UnsupportedError(
                 f"{self.name} needs {nbytes / 2**30:.1f} GiB and models may use {self.max_bytes / 2**30:.1f} GiB. "
-                "Choose a smaller model, or start the server with a larger --model-cache."
+                "Choose a smaller model, or start the server with a larger --memory or --model-cache."
             )
 
     def _without_random_weights(self, network: Any, missing: list[str]) -> Any:

@@ -33,8 +33,8 @@ _PARTS = ("_modules", "_parameters", "_buffers", "training")
 _adopted: weakref.WeakKeyDictionary[nn.Module, tuple[object, Model]] = weakref.WeakKeyDictionary()
 
 
-def load(source: Source, *, device: str = "cpu", max_bytes: int | None = None) -> Model:
-    """A string is a hub name, and only a Path is ever read as a folder. A pair is a model and an adapter."""
+def fetch(source: Source, *, max_bytes: int | None = None) -> checkpoint.Checkpoint:
+    """A model's files, downloaded if need be."""
     with _loading(name := name_of(source)):
         base, added = source if isinstance(source, tuple) else (source, None)
 
@@ -47,8 +47,20 @@ def load(source: Source, *, device: str = "cpu", max_bytes: int | None = None) -
         if not adapter and (folder / CONFIG).exists() and not (folder / "config.json").exists():
             adapter = Adapter.at(name, folder)
             folder = fetched(adapter.source_of_base(name, is_local=isinstance(base, Path)))
+        return checkpoint.Checkpoint(name, folder, adapter or None, max_bytes)
+
+
+def size_of(source: Source, *, max_bytes: int | None = None) -> int:
+    """The bytes that `load` will keep."""
+    with _loading(name_of(source)):
+        return fetch(source, max_bytes=max_bytes).nbytes()
+
+
+def load(source: Source, *, device: str = "cpu", max_bytes: int | None = None) -> Model:
+    """A string is a hub name, and only a Path is ever read as a folder. A pair is a model and an adapter."""
+    saved = fetch(source, max_bytes=max_bytes)
+    with _loading(saved.name):
         report("Loading the model")
-        saved = checkpoint.Checkpoint(name, folder, adapter or None, max_bytes)
         model = _tapped(lambda: saved.stock(device), accelerate=device == "cpu")
     release = releaser()
     for parameter in model.whole_network.parameters():  # the map closes when no tensor points into it

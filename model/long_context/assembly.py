@@ -7,6 +7,7 @@ from itertools import accumulate
 from time import perf_counter
 from typing import Literal
 
+from headscope.model.analysis.cost import Cost, Shape, guess_tokens
 from headscope.model.analysis.registry import analysis
 from headscope.model.analysis.session import Session
 from headscope.model.errors import InputError
@@ -63,10 +64,17 @@ class Assembly(Result):
     notes: list[str]
 
 
+def _cost(shape: Shape, request: AssembleRequest) -> Cost:
+    """The document's own run is counted already. The other parts may make the prompt longer than that."""
+    added = guess_tokens(request.instructions + request.facts + request.question)
+    tokens = min(shape.length + added, shape.model.limit)
+    return Cost(4 * shape.seconds(tokens), shape.passes(1, tokens).memory)
+
+
 @analysis(
     "long/assemble",
     example=TOWNS | {"facts": "Ben lives in Tokyo.", "top_k": 1},
-    cost=lambda shape, _: shape.passes(4),
+    cost=_cost,
 )
 def assemble(request: AssembleRequest, session: Session) -> Assembly:
     """A prompt with its critical facts last, measured against burying them and against retrieval."""

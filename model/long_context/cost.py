@@ -2,6 +2,7 @@
 
 from time import perf_counter
 
+from headscope.model.analysis.cost import Cost
 from headscope.model.analysis.registry import analysis
 from headscope.model.analysis.session import Session
 from headscope.model.catalogue import TROPHY
@@ -36,7 +37,9 @@ class Costs(Result):
 
 
 @analysis(
-    "long/cost", example={"model": DEFAULT_READER, "text": TROPHY}, cost=lambda shape, _: shape.passes(9)
+    "long/cost",
+    example={"model": DEFAULT_READER, "text": TROPHY},
+    cost=lambda shape, _: Cost(shape.passes(9).seconds),
 )
 def measure_cost(request: Input, session: Session) -> Costs:
     """Time and memory for growing parts of the text, measured on this machine now."""

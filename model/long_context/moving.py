@@ -17,6 +17,7 @@ from headscope.model.long_context.question import (
     answer_of,
     answer_probability,
     answered,
+    answering_cost,
     tokens_in,
 )
 from headscope.model.progress import report, step
@@ -61,7 +62,9 @@ def _places(request: MoveRequest, passages: int) -> list[int]:
 
 def _cost(shape: Shape, request: MoveRequest) -> Cost:
     runs = len(_places(request, len(split(tidy(request.text), request.unit)))) * request.shuffles
-    return shape.passes(runs) + Cost(amounts={"moved_tokens": runs * max(shape.length, PASS_TOKENS)})
+    return answering_cost(shape, request, runs) + Cost(
+        amounts={"moved_tokens": runs * max(shape.length, PASS_TOKENS)}
+    )
 
 
 @analysis("long/move", example=TOWNS | {"fact": 1, "places": 3, "shuffles": 2}, cost=_cost)

@@ -8,6 +8,7 @@ from time import perf_counter
 import torch
 from torch import Tensor
 
+from headscope.model.analysis.cost import Cost, Shape
 from headscope.model.analysis.session import Session
 from headscope.model.core.inputs import Input, ModelName
 from headscope.model.core.model import Model
@@ -113,6 +114,15 @@ class PreparedQuestion:
         if not (answer := (self.question.answer or "").strip()):
             return self.question.output_ids
         return tuple(self.model.tokenizer.plain_ids(answer if self.question.chat else f" {answer}"))
+
+
+def answering_cost(shape: Shape, question: Question, others: int = 0) -> Cost:
+    """What `answered` takes beyond reading the document once, and then that many runs of other documents."""
+    steps = 0 if question.max_new_tokens or (question.answer and not question.chat) else ANSWER_TOKENS
+    # In a chat the right answer gets a Trace of its own, and a Trace is kept while the others are run.
+    traces = bool(question.chat and question.answer) + bool(others)
+    seconds = steps * shape.seconds(shape.length + 1, shape.length) + others * shape.seconds(shape.length)
+    return Cost(seconds, traces * shape.trace_bytes())
 
 
 def answered(session: Session, question: Question) -> tuple[PreparedQuestion, Trace]:

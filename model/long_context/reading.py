@@ -1,6 +1,7 @@
 """Where an answer looks in a document, and what it would be without one passage."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 
@@ -18,6 +19,7 @@ from headscope.model.long_context.question import (
     answer_of,
     answer_probability,
     answered,
+    answering_cost,
     output_of,
     tokens_in,
     try_prompt,
@@ -74,7 +76,7 @@ class Reading(Result):
     notes: list[str]
 
 
-@analysis("long/read", example=TOWNS | {"fact": 1}, cost=lambda shape, _: shape.passes(2))
+@analysis("long/read", example=TOWNS | {"fact": 1}, cost=answering_cost)
 def read_answer(request: ReadRequest, session: Session) -> Reading:
     """The answer's attention on each passage of a document, and the heads that retrieve a marked fact."""
     prepared, trace = answered(session, request)
@@ -154,7 +156,7 @@ class Removal(Result):
     """What the model writes once the passage is gone."""
 
 
-@analysis("long/without", example=TOWNS | {"fact": 1}, cost=lambda shape, _: shape.passes(2))
+@analysis("long/without", example=TOWNS | {"fact": 1}, cost=partial(answering_cost, others=1))
 def remove_fact(request: WithoutRequest, session: Session) -> Removal:
     """The answer's probability, and the model's own answer, once a passage is taken out."""
     prepared, trace = answered(session, request)

@@ -47,7 +47,7 @@ class Contributions(Split, Tabular):
 def _cost(shape: Shape, request: ContributionsRequest) -> Cost:
     tokens = 1 if shape.model.task == "next_token" else shape.length
     cells = shape.heads(None) * min(request.top, shape.length)
-    return shape.passes(2, tokens) + Cost(0, shape.passes().memory // 2, {"map_cells": cells})
+    return shape.passes(2, tokens) + Cost(0, shape.trace_bytes() * 3 // 2, {"map_cells": cells})
 
 
 @analysis(

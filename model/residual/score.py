@@ -50,7 +50,7 @@ class ScoreSplit(Tabular):
 
 
 def _cost(shape: Shape, _: ScoreRequest) -> Cost:
-    return shape.passes(2) + Cost(0, shape.passes().memory, {"gradient_tokens": shape.length})
+    return shape.passes(2) + Cost(0, 2 * shape.trace_bytes(), {"gradient_tokens": shape.length})
 
 
 @analysis("score", example={"layer": 8, "head": 10, "query": 11, "key": 2}, cost=_cost)

@@ -166,6 +166,11 @@ def read(encodings: Sequence[Encoding]) -> Passage:
     return Passage(tuple(tokens), tuple(words), tuple(characters))
 
 
+def count_words(encoded: Encoding) -> int:
+    """As `read` would group them, in a fraction of its time."""
+    return len(set(_word_numbers([_tighten(piece, encoded.text) for piece in encoded.pieces], encoded.text)))
+
+
 def _tighten(piece: Piece, text: str) -> Piece:
     """Tokenizers disagree on whether a span includes its leading space; here it never does."""
     covered = text[piece.start : piece.end]

@@ -29,11 +29,15 @@ def serve(
         str | None, typer.Option(help="The prefix that a proxy strips, such as /headscope.")
     ] = None,
     device: Annotated[str | None, typer.Option(help="cpu, cuda, cuda:N or mps.", show_default="cpu")] = None,
+    memory: Annotated[
+        str | None,
+        typer.Option(help="The most memory for the whole server, such as 4GiB.", show_default="3/4 of RAM"),
+    ] = None,
     model_cache: Annotated[
-        str | None, typer.Option(help="Memory for loaded models, such as 4GiB.", show_default="half of RAM")
+        str | None, typer.Option(help="Of that, the most for loaded models.", show_default="2/3 of it")
     ] = None,
     trace_cache: Annotated[
-        str | None, typer.Option(help="Memory for recent runs.", show_default="1GiB")
+        str | None, typer.Option(help="Of that, the most for recent runs.", show_default="2GiB")
     ] = None,
     workers: Annotated[int | None, typer.Option(help="Requests computed at once.", show_default="2")] = None,
     queue: Annotated[int | None, typer.Option(help="Requests that may wait.", show_default="256")] = None,

@@ -6,6 +6,7 @@ import weakref
 import pytest
 
 from headscope.app.http.errors import BusyError
+from headscope.app.scheduling.budget import RESERVE, Budget
 from headscope.app.scheduling.scheduler import Scheduler
 from headscope.model.analysis.cost import Cost
 from headscope.model.progress import Stopped, report
@@ -32,6 +33,10 @@ class Held:
         return work
 
 
+def scheduler_of(workers, queue=100):
+    return Scheduler(workers, queue, Budget(100 * MB + RESERVE))
+
+
 def scenario(test):
     return lambda: asyncio.run(asyncio.wait_for(test(Held()), 20))
 
@@ -44,7 +49,7 @@ async def begun(*jobs):
 
 @scenario
 async def test_a_full_queue_refuses_and_abandoned_work_stops(held):
-    scheduler = Scheduler(1, queue=1, memory=MB)
+    scheduler = scheduler_of(1, queue=1)
     (task,) = await begun(scheduler.run(held("a")))
     with pytest.raises(BusyError):
         await scheduler.run(int)
@@ -55,7 +60,7 @@ async def test_a_full_queue_refuses_and_abandoned_work_stops(held):
 
 @scenario
 async def test_long_jobs_never_hold_up_short_ones(held):
-    scheduler = Scheduler(1, queue=100, memory=MB)
+    scheduler = scheduler_of(1)
     long = await begun(
         *(scheduler.run(held(n), Cost(seconds)) for n, seconds in enumerate([1, 1, 60, 60, 60]))
     )
@@ -67,7 +72,7 @@ async def test_long_jobs_never_hold_up_short_ones(held):
 
 @scenario
 async def test_a_run_waits_for_memory_and_an_answer_goes_before_it(held):
-    scheduler = Scheduler(2, queue=100, memory=100 * MB)
+    scheduler = scheduler_of(2)
     large = Cost(1, 60 * MB)
     runs = [scheduler.run(held(name), large) for name in ("first run", "second run")]
     tasks = await begun(*runs, scheduler.run(held("answer"), large, finishing=True))
@@ -79,7 +84,7 @@ async def test_a_run_waits_for_memory_and_an_answer_goes_before_it(held):
 
 @scenario
 async def test_waiting_items_run_as_one_batch_and_fail_alone(held):
-    scheduler, batches = Scheduler(1, queue=100, memory=MB), []
+    scheduler, batches = scheduler_of(1), []
 
     def halve(items):
         batches.append(items)
@@ -98,7 +103,7 @@ def test_a_result_is_freed_without_the_garbage_collector():
         pass
 
     async def main():
-        scheduler = Scheduler(1, 8, 1 << 30)
+        scheduler = scheduler_of(1)
         result = weakref.ref(await scheduler.run(Large))
         for _ in range(2):
             await asyncio.sleep(0.05)
