@@ -82,7 +82,7 @@ class Api:
     def fill_cache(self):
         """As on a server in use, whose new Traces take the memory of old ones. Returns a run's time until then."""
         self("run", model=GPT2, text="Hello")
-        texts = [fresh_text(256) for _ in range(40)]
+        texts = [fresh_text(256) for _ in range(80)]
         return statistics.median(timed(partial(self, "attention", model=GPT2, text=text)) for text in texts)
 
     def peak_gib(self):

@@ -1,4 +1,4 @@
-"""Sixty clients on loopback: every answer must equal its solo run, and nobody may be starved."""
+"""Many clients on loopback: every answer must equal its solo run, nobody may be starved, and memory is bounded."""
 
 import random
 import threading
@@ -11,6 +11,7 @@ import httpx
 import numpy as np
 
 from benchmarks.common import fresh_text, seconds, server, table, timed
+from benchmarks.crowd import MEMORY, crowd
 from tests.overload import CONNECTIONS, attempts
 from tests.support import DISTILBERT, DISTILGPT2, PYTHIA, SMOL, T5, serving
 
@@ -105,3 +106,5 @@ def main():
         table([f"With {MODEL_CACHE} GiB for models and {TRACE_CACHE} GiB for Traces", ""], mixed(api))
     with server() as api:
         table(["Fairness", ""], beside_long_jobs(api))
+    with server("--memory", f"{MEMORY}GiB") as api:
+        table([f"200 clients for five minutes, in {MEMORY} GiB", ""], crowd(api))

@@ -34,7 +34,9 @@ def _own_settings_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def client():
     """The application in this process. Its models are loaded once, for all the tests."""
-    with TestClient(create_app(Settings(model_cache="3GiB")), base_url="http://localhost") as client:
+    with TestClient(
+        create_app(Settings(model_cache="3GiB", trace_cache="1GiB")), base_url="http://localhost"
+    ) as client:
         yield client
 
 
@@ -52,5 +54,5 @@ def load(client):
 @pytest.fixture(scope="session")
 def server():
     """A real server in its own process."""
-    with serving("--model-cache", "3GiB") as server:
+    with serving("--model-cache", "3GiB", "--trace-cache", "1GiB") as server:
         yield server

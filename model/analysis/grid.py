@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from headscope.model.core.masks import Mask
 from headscope.model.core.records import Record
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError
@@ -120,6 +121,18 @@ class Grid:
     def allowed(self, record: Record, source: Rows, heads: int = 1) -> Tensor:
         """A cell is blocked only if all of its token pairs are; hiding is not blocking."""
         return Grid(self.rows, self.cols, self.hidden_keys, False).merge(record, source, heads)[0] > 0
+
+    def allowed_by(self, mask: Mask) -> Tensor:
+        """The same for a mask whose rows have no gaps, from the ends of each row alone."""
+        first, stop = (
+            torch.searchsorted(self.cols.tokens, each[self.rows.tokens]) for each in (mask.first, mask.stop)
+        )
+        sees = first < stop
+        rows, steps = self.rows.cell_of[sees], torch.zeros(len(self.rows), len(self.cols) + 1)
+        # Each row adds 1 at its first cell and takes it away after its last.
+        steps.index_put_((rows, self.cols.cell_of[first[sees]]), torch.tensor(1.0), accumulate=True)
+        steps.index_put_((rows, self.cols.cell_of[stop[sees] - 1] + 1), torch.tensor(-1.0), accumulate=True)
+        return steps.cumsum(1)[None, :, :-1] > 0
 
     def _columns(self, weights: Tensor) -> Tensor:
         if len(self.cols.tokens) < weights.shape[-1]:

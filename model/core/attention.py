@@ -33,6 +33,7 @@ def attend(
     scale: float | Tensor,
     bias: Tensor | None = None,
     mask: Tensor | None = None,  # true where attention is allowed
+    open_keys: int = 0,  # leading keys that every query sees, which the mask then leaves out
     softcap: float | None = None,
     sinks: Tensor | None = None,  # [head]: a score that joins the softmax but belongs to no key
 ) -> Steps:
@@ -44,7 +45,9 @@ def attend(
         scores = scores + bias
 
     # -inf, not a large number: real scores go below -100,000.
-    masked = scores if mask is None else scores + torch.where(mask, 0.0, -torch.inf)
+    masked = scores if mask is None else scores[..., open_keys:] + torch.where(mask, 0.0, -torch.inf)
+    if open_keys:
+        masked = torch.cat([scores[..., :open_keys], masked], -1)
     if sinks is None:
         weights = masked.softmax(-1)
     else:
@@ -52,7 +55,7 @@ def attend(
         weights = torch.cat([masked, column], -1).softmax(-1)[..., :-1]
 
     # A query that may see nothing attends to nothing; its softmax alone would be NaN.
-    if mask is not None and not (sees := mask.any(-1, keepdim=True)).all():
+    if mask is not None and not open_keys and not (sees := mask.any(-1, keepdim=True)).all():
         weights = torch.where(sees, weights, 0.0)
     return Steps(dot, scores, weights, v)
 
@@ -68,6 +71,8 @@ def fused(
         q, k = F.pad(q, (0, extra)), F.pad(k, (0, extra))
     kernel = partial(F.scaled_dot_product_attention, scale=scale, enable_gqa=True)
     count, earlier = q.shape[2], k.shape[2] - q.shape[2]
+    if count == 1 and causal and earlier:  # as rows, the heads that share a key head read it only once
+        return kernel(q.reshape(*k.shape[:2], -1, q.shape[-1]), k, v).reshape(*q.shape[:-1], -1)
     if not (causal and (earlier or (q.is_cpu and 2 * BAND < count <= 1024))):
         return kernel(q, k, v, attn_mask=mask, is_causal=causal)
     # The CPU's kernel skips blocked keys only 512 at a time. Bands of rows save a third of its time.

@@ -14,6 +14,7 @@ from headscope.model.core.edits import Block, ForceMask, Patch, one_or_all
 from headscope.model.core.masks import Bias, Mask
 
 BLOCK_CELLS = 1 << 19  # weights computed at a time: few enough to stay in the processor's cache
+LONG_KEYS = 512
 ALL = slice(None)
 
 
@@ -209,13 +210,18 @@ class DotProduct(Editable):
         heads, device = one_or_all(head), self.q.device
         key_heads = ALL if head is None else one_or_all(self.key_head(head))
         unmasked = self.mask.shape == "none" and not self.restrictions
+        # On a long text, masking the keys before the first row would take longer than the softmax.
+        long = self.mask.keys > LONG_KEYS and self.mask.shape == "causal" and len(rows)
+        open_keys = int(self.mask.stop[rows].min()) if long and not (cols.start or self.restrictions) else 0
+        masked = slice(open_keys, cols.stop) if open_keys else cols
         return attend(
             self.q[..., heads, rows, :],
             self.k[..., key_heads, cols, :],
             self.v[..., key_heads, cols, :],
             scale=self.scale[heads, None, None].to(device),
             bias=self.bias.cells(heads, rows, cols).to(device) if self.bias else None,
-            mask=None if unmasked else self.allowed(head, rows, cols).to(device),
+            mask=None if unmasked else self.allowed(head, rows, masked).to(device),
+            open_keys=open_keys,
             softcap=self.softcap,
             sinks=None if self.sinks is None else self.sinks[heads].to(device),
         )

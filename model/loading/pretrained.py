@@ -9,12 +9,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import DynamicCache, EncoderDecoderCache
+from transformers import EncoderDecoderCache
 
 from headscope.model.core.model import Batch, Model, Output, rows_at
 from headscope.model.core.points import Pass, Site
 from headscope.model.core.records import PrecomputedWeights
 from headscope.model.loading import onednn
+from headscope.model.loading.kv_cache import growing_cache
 from headscope.model.loading.products import Products
 from headscope.model.schema import Kind
 
@@ -94,16 +95,15 @@ class Pretrained(Model):
     def new_cache(self) -> Any:
         if not self.caches:
             return None
-        # Without a config it drops nothing that slides out of a window; the Trace needs every key.
         return (
-            EncoderDecoderCache(DynamicCache(), DynamicCache()) if "cross" in self.kinds else DynamicCache()
+            EncoderDecoderCache(growing_cache(), growing_cache())
+            if "cross" in self.kinds
+            else growing_cache()
         )
 
     def cache_from(self, layers: Sequence[tuple[Tensor, Tensor]]) -> Any:
-        cache, device = DynamicCache(), self.network.device
-        for layer, (keys, values) in enumerate(layers):
-            cache.update(keys.to(device), values.to(device), layer)
-        return cache
+        device = self.network.device
+        return growing_cache([(keys.to(device), values.to(device)) for keys, values in layers])
 
     def repeat_cache(self, cache: Any, batch: int) -> Any:
         copy = deepcopy(cache)

@@ -12,7 +12,7 @@ from torch import Tensor
 from headscope.model.core.masks import Mask
 from headscope.model.core.model import Batch
 from headscope.model.core.points import Site
-from headscope.model.core.records import DotProduct
+from headscope.model.core.records import DotProduct, Record
 from headscope.model.core.trace import Trace
 from headscope.model.running.runner import Run, Runner
 
@@ -59,6 +59,7 @@ class Reader:
 
     length: int = 0
     _steps: list[Run] = field(default_factory=list)
+    _newest: dict[Site, DotProduct] = field(default_factory=dict)
     _queries: dict[Site, list[tuple[Tensor, Mask]]] = field(default_factory=dict)
 
     @classmethod
@@ -79,7 +80,7 @@ class Reader:
             stack: each[None, :shared] for stack, each in earlier.lengths.items() if stack == "decoder"
         }
         first = Run(hidden=earlier.hidden[None, :shared], positions={"decoder": tables}, lengths=lengths)
-        return cls(runner, None, cache, record, shared, [first], queries)
+        return cls(runner, None, cache, record, shared, [first], {}, queries)
 
     def read(self, ids: list[int], at: list[int]) -> Tensor:
         """Logits at the positions `at`. With a cache, `ids` extends what was read before."""
@@ -92,34 +93,37 @@ class Reader:
             Batch(new, target=None if self.memory is None else new),
             at=[position - offset for position in at],
             record=self.record,
+            observer=self._keep if self.record else None,
             memory=self.memory,
             cache=self.cache,
             offset=offset,
         )
         self.length = len(ids)
         if self.record:
-            # The newest records hold every key and value; of older ones only the queries are needed.
-            for site, record in run.records.items():
-                assert isinstance(record, DotProduct)
-                self._queries.setdefault(site, []).append((record.q, record.mask))
-            if self._steps:
-                self._steps[-1].records = {}
             self._steps.append(run)
         assert run.logits is not None
         return run.logits[0]
 
+    def _keep(self, site: Site, record: Record) -> None:
+        """The newest record holds every key and value, in the cache itself. Of older ones the queries are needed."""
+        assert isinstance(record, DotProduct)
+        self._newest[site] = record
+        self._queries.setdefault(site, []).append((record.q.contiguous().cpu(), record.mask))
+
     def joined(self) -> Run:
-        """The steps so far, as if they had been one pass."""
+        """The steps so far, as if they had been one pass. Nothing more can be read after this."""
         last, ((stack, tables),) = self._steps[-1], self._steps[-1].positions.items()
         run = Run(
             positions={stack: {n: torch.cat([s.positions[stack][n] for s in self._steps]) for n in tables}}
         )
         if all(stack in step.lengths for step in self._steps):
             run.lengths[stack] = torch.cat([step.lengths[stack] for step in self._steps], 1)
-        for site, record in last.records.items():
-            assert isinstance(record, DotProduct)
-            queries, masks = zip(*self._queries[site], strict=True)
-            run.records[site] = replace(record, q=torch.cat(queries, 2), mask=Mask.stacked(masks), offset=0)
+        for site, record in self._newest.items():
+            queries, masks = zip(
+                *self._queries.pop(site), strict=True
+            )  # so that they are never all held twice
+            q, k, v = torch.cat(queries, 2), record.k.cpu(), record.v.cpu()
+            run.records[site] = replace(record, q=q, k=k, v=v, mask=Mask.stacked(masks), offset=0)
         if last.hidden is not None:
             run.hidden = torch.cat([step.hidden for step in self._steps if step.hidden is not None], 1)
         return run

@@ -98,7 +98,7 @@ class Runner:
                 self.patches,
                 hooks,
                 gates or {},
-                keep if record else observer,
+                observer or (keep if record else None),
                 offset,
                 model.sensitive,
                 skipped=earlier.block_outputs.get(stack, [])[: start.layer * resumes_here],
