@@ -18,7 +18,7 @@ from headscope.app.settings import Settings
 from headscope.app.stores.models import AllowedModels
 from headscope.app.stores.trained import TrainedModels
 from headscope.app.stores.uploads import Uploads
-from headscope.model.analysis.cost import Cost, Shape, loading_bytes
+from headscope.model.analysis.cost import Cost, Shape, loading_bytes, reading_cost
 from headscope.model.analysis.formats import encode
 from headscope.model.analysis.registry import Analysis
 from headscope.model.analysis.session import Session
@@ -57,7 +57,9 @@ class Engine:
         for cache in (self.traces, self.models):
             self.budget.count(cache)
         self.allowed = AllowedModels(settings)
-        self.scheduler = Scheduler(settings.workers, settings.queue, self.budget)
+        self.scheduler = Scheduler(
+            settings.workers, settings.queue, self.budget, self.limits["waiting_seconds"]
+        )
         self.deadlines = Deadlines()
 
     def stop(self) -> None:
@@ -70,7 +72,7 @@ class Engine:
 
     async def call(self, analysis: Analysis, body: Request) -> bytes:
         """The result, in the format that the body asks for."""
-        self.limits.check(body.amounts())
+        self.limits.check(amounts := body.amounts())
         if isinstance(body, Input) and body.media is not None:
             body = body.holding(self.uploads.get(body.media))
         names = body.models()
@@ -81,7 +83,7 @@ class Engine:
                 for name in names
                 if not (given and name == given.input.model)
             }
-            cost, model = Cost(), models.get(next(iter(names), ""))
+            cost, model = reading_cost(amounts), models.get(next(iter(names), ""))
             held = sum(each.nbytes for each in models.values())
             if model and analysis.reads_trace and isinstance(body, Input) and not given:
                 given = await self._trace(model, analysis, body, traces)

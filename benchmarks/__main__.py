@@ -3,7 +3,18 @@
 import importlib
 import sys
 
-PARTS = ["pictures", "engine", "features", "why", "model_map", "examples", "long", "load", "classroom"]
+PARTS = [
+    "pictures",
+    "engine",
+    "features",
+    "why",
+    "model_map",
+    "examples",
+    "long",
+    "memory",
+    "load",
+    "classroom",
+]
 
 if unknown := set(sys.argv[1:]) - set(PARTS):
     sys.exit(f"There is no part {', '.join(unknown)}. Choose from {', '.join(PARTS)}.")

@@ -13,6 +13,7 @@ import httpx
 from PIL import Image
 
 from benchmarks.common import PROSE, seconds
+from headscope.model.examples.templates import Template, shipped
 from tests.overload import VIT
 from tests.support import DISTILGPT2
 
@@ -40,12 +41,13 @@ def attribution(client, _pictures):
     return client.post("attribute", json={"model": DISTILGPT2, "text": text_of(250)})
 
 
+def indirect_objects(count):
+    template = Template.parse(shipped("indirect-objects"), "").replace(count=count, seed=next(_numbers))
+    return [each.model_dump(exclude_none=True) for each in template.examples()]
+
+
 def circuit(client, _pictures):
-    examples = [
-        {"text": f"Mary {text}", "corrupted_text": f"John {text}", "answer": "the", "rival": "a"}
-        for text in map(text_of, [12] * 8)
-    ]
-    return client.post("circuit", json={"model": DISTILGPT2, "examples": examples, "size": 50})
+    return client.post("circuit", json={"model": DISTILGPT2, "examples": indirect_objects(8), "size": 50})
 
 
 def large_picture(client, pictures):

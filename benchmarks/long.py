@@ -6,6 +6,27 @@ from benchmarks.common import browser_page, fresh_text, go_to, seconds, server, 
 from tests.support import SMOL
 
 
+def shared_prefixes(api):
+    """Each first call reads a new document, and the three after it differ from it only at the end."""
+
+    def asking(**fields):
+        return lambda text, word: api(
+            "long/read", model=SMOL, text=text, question=f"What is a {word}?", **fields
+        )
+
+    calls = {
+        "A second question, with a reply of up to 24 tokens": asking(chat=True),
+        "A second question, with its answer given": asking(answer="object"),
+        "A word added, to one head's map": lambda text, word: api(
+            "attention", model=SMOL, text=f"{text} {word}", size=256, format="safetensors"
+        ),
+    }
+    for name, call in calls.items():
+        text = fresh_text(7950, SMOL)
+        first, *later = (timed(call, text, word) for word in ("list", "class", "module", "loop"))
+        yield name, seconds(first), seconds(median(later)), f"{first / median(later):.0f}×"
+
+
 def main():
     question = {
         "model": SMOL,
@@ -47,3 +68,6 @@ def main():
             ["8,000 tokens", ""],
             [*([name, seconds(time)] for name, time in rows), ["Server's peak", f"{api.peak_gib():.2f} GiB"]],
         )
+    with server() as api:
+        api("run", model=SMOL, text="Hello")
+        table(["The same 8,000 tokens", "First", "Later", "Ratio"], shared_prefixes(api))

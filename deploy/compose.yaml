@@ -5,7 +5,7 @@ x-replica: &replica
   environment:
     HEADSCOPE_ROOT_PATH: /headscope
     HEADSCOPE_MODELS: google-bert/bert-base-uncased,openai-community/gpt2,google-t5/t5-small
-    HEADSCOPE_MODEL_CACHE: 2GiB
+    HEADSCOPE_MEMORY: 4GiB
   volumes:
     - models:/models
 

@@ -10,16 +10,20 @@ from pathlib import Path
 import httpx
 from PIL import Image
 
+from headscope.model.long_context.retrieval import RETRIEVER
+
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 VIT = "google/vit-base-patch16-224"
 HEADROOM = 512 << 20  # a run of LONG would take 1.2 GiB
 CONNECTIONS = 1100
 LONG = {"model": SMOL, "text": "The cat sat down. " * 1580}  # 7,901 tokens
+QUESTION = LONG | {"question": "Who?", "answer": "Tom"}
 EVERY_HEAD = [[layer, head] for layer in range(30) for head in range(9)]
 
 # The limit, the call, its body, and words that the refusal must hold.
 TOO_MUCH = [
     ("Body", "run", LONG | {"text": "a" * 9_000_000}, "8,388,608 bytes"),
+    ("Values", "attention", LONG | {"heads": [[0, 0]] * 900_000}, "100,000 values"),
     ("Characters", "run", LONG | {"text": "a" * 500_001}, "500,000"),
     ("Tokens", "run", LONG | {"text": "猫" * 499_000}, "at most 8,192"),
     ("Generated tokens", "run", LONG | {"max_new_tokens": 10**9}, "512"),
@@ -37,8 +41,16 @@ TOO_MUCH = [
     ("Sweep", "sweep", LONG | {"answer": "the", "rival": "a"}, "in a sweep"),
     ("Moving a fact", "long/move", LONG | {"question": "Who?", "fact": 0, "shuffles": 32}, "moving a fact"),
     ("Gradient", "activations", LONG | {"point": "logits", "answer": "a", "rival": "b"}, "at most"),
+    ("A score's sources", "score", LONG | {"layer": 1, "query": 9, "key": 1}, "in a gradient"),
     ("Lens", "lens", LONG | {"rows": [0, 7000]}, "in a lens"),
     ("Deletions", "attribute", LONG | {"deletions": 257}, "at most 256"),
+    (
+        "Retrieval",
+        "long/assemble",
+        QUESTION | {"text": "Dogs bark. " * 45_000, "facts": "a"},
+        "to retrieve from",
+    ),
+    ("Right answer", "long/read", QUESTION | {"answer": "a" * 1001}, "at most 1,000"),
     ("Scan", "scan", {"model": SMOL, "text": "a\n" * 10_001}, "at most 10,000"),
     ("Examples", "sweep", {"model": SMOL, "examples": [{"text": "a"}] * 2001}, "at most 2,000"),
     ("Experiment", "sweep", {"model": SMOL, "examples": [{"text": LONG["text"]}] * 9}, "in an experiment"),
@@ -51,7 +63,11 @@ TOO_MUCH = [
 
 
 def cap_memory(server, client):
-    for body in ({"model": SMOL, "text": "Hello"}, {"model": VIT, "media": "cat"}):
+    for body in (
+        {"model": SMOL, "text": "Hello"},
+        {"model": VIT, "media": "cat"},
+        {"model": RETRIEVER, "text": "Hello"},
+    ):
         client.post("run", json=body).raise_for_status()
     status = Path(f"/proc/{server.process.pid}/status").read_text()
     cap = int(status.split("VmData:")[1].split()[0]) * 1024 + HEADROOM

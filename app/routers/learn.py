@@ -13,7 +13,7 @@ from headscope.model.lessons.exercise import show
 from headscope.model.lessons.kinds import KINDS, exercise
 
 MAX_STUDENTS = 300
-EXERCISE_SECONDS, EXERCISE_BYTES = 0.005, 40_000
+EXERCISE_SECONDS, EXERCISE_BYTES = 0.005, 20_000
 
 pages = APIRouter(include_in_schema=False, prefix="/learn")
 

@@ -4,16 +4,19 @@ from fastapi import APIRouter, Request, Response
 
 from headscope.app.engine import Engine, UsesEngine
 from headscope.app.http.replies import BINARY, FILE, reply
+from headscope.model.analysis.cost import Cost
 from headscope.model.analysis.formats import to_json
 from headscope.model.builtin import files
 from headscope.model.builtin.recipe import Recipe, TaskName
 from headscope.model.builtin.shipped import SHIPPED, path_of
 from headscope.model.builtin.tasks import ABOUT
-from headscope.model.builtin.training import Run, Trainer
+from headscope.model.builtin.training import FINAL_HELD_OUT, Run, Trainer
 from headscope.model.catalogue import Architecture, Entry
 from headscope.model.schema import Result, example
 
 router = APIRouter(tags=["training"])
+
+TOKEN_BYTES = 10_000  # in the largest networks, during the last evaluation, which is a run's peak
 
 
 class TrainRequest(Recipe):
@@ -43,7 +46,9 @@ async def train(body: TrainRequest, request: Request, engine: UsesEngine) -> Res
 async def _train(engine: Engine, recipe: Recipe) -> bytes:
     trainer = await engine.scheduler.run(lambda: Trainer(recipe))  # so that a refusal waits behind no run
     seconds = engine.limits["training_seconds"]
-    run = await engine.scheduler.run(lambda: trainer.run(engine.trained.put, seconds), lane="training")
+    cost = Cost(memory=FINAL_HELD_OUT * trainer.task.longest * TOKEN_BYTES)
+    engine.budget.check(cost.memory)
+    run = await engine.scheduler.run(lambda: trainer.run(engine.trained.put, seconds), cost, lane="training")
     engine.trained.get(run.model)
     return to_json(run)
 

@@ -39,7 +39,7 @@ class Budget:
     def check(self, nbytes: int) -> None:
         if nbytes > self.largest:
             raise LimitError(
-                f"This needs about {nbytes / 2**30:.2f} GiB of memory with its model, and this server can give one "
+                f"This needs about {nbytes / 2**30:.2f} GiB of memory in all, and this server can give one "
                 f"request {self.largest / 2**30:.2f} GiB. Use a smaller input or model, or start the server with a "
                 "larger --memory."
             )

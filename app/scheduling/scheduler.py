@@ -24,7 +24,6 @@ SIDE_JOBS = 2  # at once, in each of the slow, loading and training lanes
 MOST_WAITING: dict[Lane, int] = {"slow": 32, "training": 64}  # 64 is one for everyone in a class
 MOST_IN_BATCH = 64
 QUIET_SECONDS = 0.25
-PATIENCE_SECONDS = 30.0  # for memory that no running job will give back
 
 
 @dataclass(eq=False)
@@ -37,7 +36,6 @@ class _Job:
     finishing: bool
     result: asyncio.Future[Any] = field(default_factory=lambda: asyncio.get_running_loop().create_future())
     tell: Listener = field(default_factory=listener.get)
-    deadline: asyncio.TimerHandle | None = None
 
     @property
     def large(self) -> bool:
@@ -51,7 +49,9 @@ class _Job:
 
 
 class Scheduler:
-    def __init__(self, workers: int, queue: int, budget: Budget) -> None:
+    def __init__(self, workers: int, queue: int, budget: Budget, patience: float) -> None:
+        """A job that has waited for `patience` seconds is refused. This also frees jobs that wait for each other."""
+        self._patience = patience
         self._workers, self._queue, self._budget = workers, queue, budget
         budget.on_release = self._start_ready
         self._cores = torch.get_num_threads()
@@ -83,7 +83,7 @@ class Scheduler:
         """
         cost = cost or Cost()
         result: T = await self._submit(
-            _Job(lambda _: [work()], None, None, lane or _lane(cost), cost.memory, finishing)
+            _Job(lambda _: [work()], None, None, lane or _lane(cost, finishing), cost.memory, finishing)
         )
         return result
 
@@ -114,11 +114,11 @@ class Scheduler:
         self._start_ready()
         if job in self._waiting and job.lane != "quick":
             report("Waiting for other jobs")
+        deadline = job.result.get_loop().call_later(self._patience, self._give_up, job)
         try:
             return await job.result
         finally:
-            if job.deadline:
-                job.deadline.cancel()
+            deadline.cancel()
             if job in self._waiting:
                 self._waiting.remove(job)
                 self._start_ready()
@@ -134,28 +134,18 @@ class Scheduler:
                 self._start(self._batch_of(job))
                 busy[job.lane] += 1
                 promised -= job.memory * (job.finishing and job.large)
-            elif not self._large_job_runs():
-                # Waiting requests or unsent replies hold the memory. Later jobs may free it by finishing.
-                if not any(each.deadline for each in self._waiting):
-                    job.deadline = job.result.get_loop().call_later(PATIENCE_SECONDS, self._give_up, job)
-            elif job.large:
-                # Later jobs must not keep this one waiting for ever, nor may one lane starve another.
+            elif job.large and any(jobs[0].large for jobs in self._running):
+                # Later jobs must not keep this one waiting for ever, nor may one lane starve another. But
+                # when nothing large runs, it is they that hold the memory, and they free it by finishing.
                 blocked |= {job.lane} if busy[job.lane] else set(get_args(Lane))
-
-    def _large_job_runs(self) -> bool:
-        return any(job.large for jobs in self._running for job in jobs)
 
     def _batch_of(self, job: _Job) -> list[_Job]:
         others = [each for each in self._waiting if each is not job and job.batch and each.batch == job.batch]
         return [job, *(each for each in others[: MOST_IN_BATCH - 1] if self._budget.reserve(each.memory))]
 
     def _give_up(self, job: _Job) -> None:
-        """Requests that wait for each other's memory are all refused, which frees it."""
-        if job in self._waiting:
-            for each in [job, *(each for each in self._waiting if each.large and not self._large_job_runs())]:
-                each.settle(
-                    BusyError("The server's memory is in use by other requests. Try again in a moment.")
-                )
+        if job in self._waiting and job.lane != "training":  # a whole class may queue to train
+            job.settle(BusyError())
 
     def _start(self, jobs: list[_Job]) -> None:
         self._waiting = [job for job in self._waiting if job not in jobs]
@@ -211,5 +201,8 @@ class Scheduler:
         return job
 
 
-def _lane(cost: Cost) -> Lane:
-    return "quick" if cost.seconds < QUICK_SECONDS else "medium" if cost.seconds < SLOW_SECONDS else "slow"
+def _lane(cost: Cost, finishing: bool = False) -> Lane:
+    """A large run is never quick, since it may have to wait for its memory."""
+    if cost.seconds < QUICK_SECONDS and (finishing or cost.memory <= SMALL_BYTES):
+        return "quick"
+    return "medium" if cost.seconds < SLOW_SECONDS else "slow"

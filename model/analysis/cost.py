@@ -25,7 +25,7 @@ PICTURE_TOKENS = 256  # for a picture that is read with a text
 
 # Memory, as `./run bench memory` measures it.
 LAYER_COPIES = 8  # a block's activations, in units of what a Trace keeps of one layer
-GRAPH_COPIES = 5.5  # a gradient's graph, in units of the Trace
+GRAPH_COPIES = 8  # a gradient's graph, in units of the Trace
 PIXEL_BYTES = 16  # a picture is copied several times on its way to a model
 
 
@@ -109,7 +109,7 @@ class Shape:
 
     def graph_bytes(self, tokens: int) -> int:
         """Of a gradient over that many tokens."""
-        return int(GRAPH_COPIES * tokens * self.model.token_bytes)
+        return GRAPH_COPIES * tokens * self.model.token_bytes
 
     def seconds(self, tokens: int, cached: int = 0) -> float:
         """Of one pass over that many tokens, of which the first are `cached` and not read again."""
@@ -143,6 +143,12 @@ class Shape:
             self.passes(1, self.length + output).memory + others * self.trace_bytes(),
             amounts,
         )
+
+
+def reading_cost(amounts: Mapping[str, float]) -> Cost:
+    """Of a call without a model. Its other sizes are bounded by its fields; a table's is not."""
+    characters = int(amounts.get("scan_characters", 0))
+    return Cost(characters / 1e6, 64 * characters)
 
 
 def loading_bytes(name: str, weights: int) -> int:

@@ -137,12 +137,16 @@ def map_cost(shape: Shape, request: AttentionRequest) -> Cost:
     units, queries, keys = shape.queries(kind, request.level), shape.queries(kind), shape.keys(kind)
     rows, cols = drawn(request.rows, units), drawn(request.cols, shape.keys(kind, request.level))
     cells = min(rows, request.size or rows) * min(cols, request.size or cols)
+    written = cells * (100 if getattr(request, "format", None) == "csv" else 48)
     if request.rollout:
         return weighing(
-            shape.heads(kind) * queries * keys, 16 * queries**2, map_cells=cells, rollout_tokens=queries
+            shape.heads(kind) * queries * keys,
+            32 * queries**2 + written,
+            map_cells=cells,
+            rollout_tokens=queries,
         )
     weights = len(heads_of(shape.model, kind, request)) * rows * queries // units * keys
-    return weighing(weights, 32 * cells, map_cells=cells, map_weights=weights)
+    return weighing(weights, written, map_cells=cells, map_weights=weights)
 
 
 @analysis("attention", example={"layer": 8, "head": 10}, cost=map_cost)

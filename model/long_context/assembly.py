@@ -28,6 +28,7 @@ from headscope.model.schema import Index, Result, Size
 from headscope.model.text.passages import separator, split, tidy, without
 
 JOINS = 8  # tokens that the breaks between a prompt's parts may take
+PASSAGE_SECONDS = 0.005  # to embed one
 Layout = Literal["assembled", "buried", "retrieved"]
 
 
@@ -68,7 +69,9 @@ def _cost(shape: Shape, request: AssembleRequest) -> Cost:
     """The document's own run is counted already. The other parts may make the prompt longer than that."""
     added = guess_tokens(request.instructions + request.facts + request.question)
     tokens = min(shape.length + added, shape.model.limit)
-    return Cost(4 * shape.seconds(tokens), shape.passes(1, tokens).memory)
+    passages = len(split(tidy(request.text), "sentence"))
+    retrieval = passages * PASSAGE_SECONDS
+    return Cost(4 * shape.seconds(tokens) + retrieval, shape.passes(1, tokens).memory, {"passages": passages})
 
 
 @analysis(

@@ -4,7 +4,6 @@ import signal
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import httpx
 import pytest
@@ -104,33 +103,6 @@ def test_an_operator_can_change_a_limit_and_python_has_none(monkeypatch):
     assert len(long.compare(long, size=8).difference) == 8
     with pytest.raises(ValueError, match="there is no limit cells"):
         Settings(limits=["cells=1"])
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
-@pytest.mark.exhaustive
-def test_sixty_long_texts_at_once_are_answered_in_bounded_memory_and_a_short_one_goes_first():
-    def resident(name):
-        return int(Path(f"/proc/{server.process.pid}/status").read_text().split(name)[1].split()[0]) << 10
-
-    def ask(text):
-        body = {"model": DISTILGPT2, "text": text, "size": 8}
-        status = httpx.post(f"{server.url}/api/v1/attention", json=body, timeout=300).status_code
-        answered.append(text)
-        return status
-
-    answered = []
-    with serving("--trace-cache", "256MiB") as server, ThreadPoolExecutor(60) as pool:
-        ask("Warm up")
-        before = resident("VmRSS:")
-        long = [pool.submit(ask, f"{number} " + "cat " * 1019) for number in range(60)]
-        while len(answered) < 3:
-            time.sleep(0.05)
-        waited_for = len(answered)
-        assert ask("A short one") == 200
-        assert answered.index("A short one") - waited_for < 4
-        assert [each.result() for each in long] == [200] * 60
-        # The cache, as much again for runs, and what the allocator holds back. Sixty Traces take over 3 GiB.
-        assert resident("VmHWM:") - before < 5 * 256 << 20
 
 
 def test_a_busy_server_says_when_to_retry_drops_abandoned_work_and_stops_cleanly(tmp_path):

@@ -1,5 +1,7 @@
 """The OpenAPI schema is true: its examples work, and no generated request gets a 500 or an unlisted answer."""
 
+import re
+
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
@@ -15,7 +17,8 @@ from schemathesis.specs.openapi.checks import (
 
 from headscope.app.server import create_app
 from headscope.app.settings import Settings
-from support import TROPHY, serving
+from headscope.model.core.inputs import Input
+from support import ROOT, TROPHY, serving
 
 ANSWERS = {"answer": "trophy", "rival": "suitcase"}
 DOCUMENT = create_app(Settings()).openapi()
@@ -40,6 +43,30 @@ def test_each_calls_example_works_and_its_answer_fits_the_schema(client, path):
         response = client.post(path, json=body_of(POSTS[path])["examples"][0] | {"format": "json"})
     answer = POSTS[path]["responses"]["200"]["content"]["application/json"]["schema"]
     Draft202012Validator(answer | {"components": DOCUMENT["components"]}).validate(response.json())
+
+
+@pytest.mark.parametrize("operation", OPERATIONS, ids=lambda each: each.label)
+def test_each_call_that_takes_a_body_states_its_limits(operation):
+    stated = (ROOT / "docs/limits.md").read_text("utf-8").partition("## By call")[2]
+    rows = [line.split("|")[1] for line in stated.splitlines() if line.startswith("| `")]
+    listed = any(f"`{operation.path.removeprefix('/api/v1')}`" in row for row in rows)
+    assert listed == ("requestBody" in operation.definition.raw)
+
+
+@pytest.mark.parametrize("path", POSTS)
+def test_no_text_or_list_of_any_call_is_unbounded(client, path):
+    schema, huge = body_of(POSTS[path]), {"string": "a" * 3_000_000, "array": [0] * 100_001}
+    for name, field in schema["properties"].items():
+        for kind in huge.keys() & {each.get("type") for each in field.get("anyOf", [field])}:
+            if name not in Input.model_fields or name == "text" or path.endswith("/run"):
+                example = (
+                    {}
+                    if name in ("table", "file") and "set" in schema["properties"]
+                    else schema["examples"][0]
+                )
+                response = client.post(path, json=example | {name: huge[kind]})
+                assert response.status_code in (413, 422), name
+                assert re.search("at most|must be", response.json()["detail"]), name
 
 
 @pytest.fixture(scope="module")

@@ -1,9 +1,12 @@
 import asyncio
 from types import SimpleNamespace
 
-from headscope.app.scheduling.cache import SharedCache
+from headscope.app.scheduling.budget import RESERVE, Budget
+from headscope.app.scheduling.cache import Lease, SharedCache
 from headscope.model.progress import listening, report
 from support import GPT2, MARY, TROPHY
+
+MB = 1 << 20
 
 
 def sized(nbytes):
@@ -23,6 +26,32 @@ def test_the_least_recently_used_value_goes_when_bytes_run_out():
         assert [key in cache for key in ("a", "c", "huge")] == [False, False, True]
 
     asyncio.run(scenario())
+
+
+def test_a_job_evicts_traces_before_models_and_nothing_that_is_in_use():
+    budget, traces, models = Budget(RESERVE + 300 * MB), SharedCache(1000 * MB), SharedCache(1000 * MB)
+    for cache, keys in ((traces, "ab"), (models, "m")):
+        budget.count(cache)
+        for key in keys:
+            cache[key] = SimpleNamespace(nbytes=100 * MB)
+    with Lease(traces) as lease:
+        lease.get("a")
+        assert (budget.reserve(201 * MB), traces.nbytes) == (False, 200 * MB)
+        assert budget.reserve(100 * MB)
+        assert ("a" in traces, "b" in traces, "m" in models) == (True, False, True)
+        assert budget.reserve(100 * MB)
+        assert ("a" in traces, "m" in models, budget.reserve(40 * MB)) == (True, False, False)
+    assert budget.reserve(100 * MB)
+    assert traces.nbytes == 0
+
+
+def test_an_abandoned_job_leaves_nothing_leased():
+    cache = SharedCache(100)
+    with Lease(cache) as lease:
+        lease["a"] = SimpleNamespace(nbytes=40)
+        assert cache.nbytes == 0
+    lease.get("a")
+    assert cache.unused_bytes == 40
 
 
 def test_equal_requests_share_one_run_and_its_pieces_even_if_one_leaves():

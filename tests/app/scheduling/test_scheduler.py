@@ -33,8 +33,8 @@ class Held:
         return work
 
 
-def scheduler_of(workers, queue=100):
-    return Scheduler(workers, queue, Budget(100 * MB + RESERVE))
+def scheduler_of(workers, queue=100, patience=60):
+    return Scheduler(workers, queue, Budget(100 * MB + RESERVE), patience)
 
 
 def scenario(test):
@@ -80,6 +80,37 @@ async def test_a_run_waits_for_memory_and_an_answer_goes_before_it(held):
     held.go.set()
     await asyncio.gather(*tasks)
     assert held.started == ["first run", "answer", "second run"]
+
+
+@scenario
+async def test_an_idle_lane_waits_for_memory_too_and_is_not_overtaken_but_by_small_jobs(held):
+    scheduler = scheduler_of(2)
+    jobs = {"first": Cost(1, 50 * MB), "large": Cost(60, 90 * MB), "later": Cost(1, 50 * MB)}
+    tasks = await begun(*(scheduler.run(held(name), cost) for name, cost in jobs.items()))
+    assert await scheduler.run(lambda: 7, Cost(0, 32 * MB)) == 7
+    assert held.started == ["first"]
+    held.go.set()
+    await asyncio.gather(*tasks)
+    assert held.started == list(jobs)
+
+
+@scenario
+async def test_a_job_that_waits_too_long_is_refused_and_a_running_one_is_not(held):
+    scheduler = scheduler_of(1, patience=0.05)
+    running, waiting = await begun(scheduler.run(held("a")), scheduler.run(held("b")))
+    assert isinstance(waiting.exception(), BusyError)
+    held.go.set()
+    assert (await running, held.started) == ("a", ["a"])
+
+
+@scenario
+async def test_a_job_waits_for_an_unsent_reply(held):
+    scheduler = Scheduler(1, 100, budget := Budget(100 * MB + RESERVE), 60)
+    with budget.sending(60 * MB):
+        (task,) = await begun(scheduler.run(held("a"), Cost(1, 60 * MB)))
+        assert held.started == []
+    held.go.set()
+    assert await task == "a"
 
 
 @scenario

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,6 +12,10 @@ from hypothesis import strategies as st
 from references import stock
 
 import headscope
+from headscope.model.analysis.grid import Grid
+from headscope.model.core.attention import attend
+from headscope.model.core.inputs import Input
+from headscope.model.running.run import run
 from support import BERT, DISTILGPT2, GPT2, MARKUP, MODERNBERT, T5, TROPHY
 
 
@@ -162,3 +167,16 @@ def test_thumbnails_are_the_heads_and_a_long_text_says_which_rows(api):
     assert long["pooled"] == [128, 128]
     assert 8 <= long["rows_used"] < 1024
     assert (np.array(long["pictures"])[0, 0] == 255).sum() == 28
+
+
+@pytest.mark.parametrize("name", [DISTILGPT2, MODERNBERT])
+def test_a_long_maps_shortcuts_change_no_cell(load, name):
+    trace = run(load(name), Input(text=f"{TROPHY}. " * (40 if name == DISTILGPT2 else 12)))
+    record, rows = trace.record(None, 1), torch.arange(trace.length)
+    dense = attend(record.q[:1], record.k[:1], record.v[:1], scale=record.scale[0], mask=record.mask.dense())
+    torch.testing.assert_close(record.reached(0, rows[-40:]), dense.weights[:, -40:], atol=1e-6, rtol=0)
+    for level, hide, cols in (("token", (), None), ("word", ("special", "first"), (20, 90))):
+        grid = Grid.of(trace, None, level, hide, None, cols, 23)
+        by_pairs = grid.allowed(record, partial(record.allowed, 0))
+        assert torch.equal(grid.allowed_by(record.mask), by_pairs)
+        assert not by_pairs.all()
