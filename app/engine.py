@@ -132,7 +132,7 @@ class Engine:
     async def _trace(self, model: Model, analysis: Analysis, body: Input, traces: Lease[Trace]) -> Trace:
         input, key = body.only_input(), body.identity
         shape = Shape.guessed(model, input)
-        if input.text and shape.length > QUICK_TOKENS and not self.traces.expects(key):
+        if not input.media and shape.length > QUICK_TOKENS and not self.traces.expects(key):
             shape, later = await self._foresee(model, input, analysis, body)
             self._check(shape.run(input))
             self._check(later, model.nbytes + shape.trace_bytes())
@@ -179,8 +179,9 @@ class Engine:
             gc.collect()  # a network is full of cycles, so an evicted one is freed only here
             freeze_imports()
             model = load(source, device=self.settings.device, max_bytes=self._model_bytes)
-            if model.reads not in ("image", "audio"):
-                model.limit = min(model.limit, self.limits["tokens"])
+            for form in model.forms:
+                if form.reads not in ("image", "audio"):
+                    form.limit = min(form.limit, self.limits["tokens"])
             return model
 
         peak = loading_bytes(name, await self.scheduler.run(size, lane="loading"))

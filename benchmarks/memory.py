@@ -13,6 +13,7 @@ from headscope.model.core.media import Media
 from tests.overload import VIT
 from tests.support import SENTIMENT, SMOL
 
+SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 ANSWERS = {"answer": "the", "rival": "a"}
 
 
@@ -36,6 +37,9 @@ def jobs(engine):
     yield "SmolLM2, a question on 2,000 tokens", "long/read", {"model": SMOL, **question}
     yield "ViT, 64 megapixels: the run", "run", {"model": VIT, "media": large.id}
     yield "Its attribution", "attribute", {"model": VIT, "media": large.id, "deletions": 1}
+    looking = {"model": SMOLVLM, "media": "cat", "text": "What is this?", "chat": True, "max_new_tokens": 4}
+    yield "SmolVLM, a question on a picture: the run", "run", looking
+    yield "Its attribution", "attribute", looking | {"deletions": 1}
 
 
 def resident(name):

@@ -56,6 +56,7 @@ TOO_MUCH = [
     ("Experiment", "sweep", {"model": SMOL, "examples": [{"text": LONG["text"]}] * 9}, "in an experiment"),
     ("Circuit", "circuit", {"model": SMOL, "examples": [{"text": LONG["text"]}] * 2}, "in a gradient"),
     ("Template", "examples/read", {"set": "induction", "count": 10**9}, "at most 2,000"),
+    ("TOML", "examples/read", {"table": "a = [" + "1," * 3_000_000, "name": "a.toml"}, "at most 200,000"),
     ("Patches", "run", LONG | {"edits": [{"type": "patch", "text": each} for each in "abc"]}, "patch from"),
     ("Training steps", "train", {"steps": 10**9}, "steps"),
     ("Training size", "train", {"width": 128, "layers": 4}, "limit is"),

@@ -21,7 +21,12 @@ WEIGHTS_PER_SECOND = 1e9
 PIXELS_PER_SECOND = 3e7
 PASS_TOKENS = 24  # a pass takes at least as long as this many tokens, since it reads all the weights
 CHARACTERS_PER_TOKEN = 4
-PICTURE_TOKENS = 256  # for a picture that is read with a text
+TURN_TOKENS = 5  # of a chat template
+TILE_PATCHES, TILE_TOKENS, MOST_TILES = (
+    1024,
+    128,
+    17,
+)  # of a picture beside a text, in the tower and the decoder
 
 # Memory, as `./run bench memory` measures it.
 LAYER_COPIES = 8  # a block's activations, in units of what a Trace keeps of one layer
@@ -58,28 +63,36 @@ class Shape:
     source: Count
     target: Count | None = None
     picture: tuple[int, int] = (0, 0)  # in pixels, as it was sent
+    patches: int = 0  # that an image-text model's vision tower reads
 
     @classmethod
     def of(cls, trace: Trace) -> Self:
         target = Count.of(trace.target) if trace.target else None
-        return cls(trace.info, Count.of(trace.source), target, _picture_size(trace.info, trace.input))
+        return cls(
+            trace.info,
+            Count.of(trace.source),
+            target,
+            _picture_size(trace.info, trace.input),
+            len(trace.patches.tokens) if trace.patches else 0,
+        )
 
     @classmethod
     def counted(cls, model: Model, input: Input) -> Self:
         """From the text's tokens, before the run. What it will generate is left out."""
-        if input.media or not input.text:
+        if input.media or not (input.text or input.messages or input.input_ids):
             return cls.guessed(model, input)
         encodings = prepare(model, input).encodings
         count = Count(sum(len(each.pieces) for each in encodings), sum(map(count_words, encodings)))
         return cls(model, count, Count(1, 1) if model.architecture == "seq2seq" else None)
 
     @classmethod
-    def guessed(cls, model: ModelInfo, input: Input) -> Self:
-        tokens = guess_tokens(input.text + (input.text_pair or "")) + 2 + PICTURE_TOKENS * bool(input.media)
-        tokens = (
-            model.limit if input.media and model.reads in ("image", "audio") else min(tokens, model.limit)
-        )
-        return cls(model, Count(tokens, tokens), None, _picture_size(model, input))
+    def guessed(cls, model: Model, input: Input) -> Self:
+        model = model.given(input)
+        tiles = (MOST_TILES if input.tiles else 1) * bool(input.media and model.reads == "image_text")
+        tokens = len(input.input_ids or ()) + guess_tokens("".join(input.texts)) + 2
+        tokens += TURN_TOKENS * len(input.messages) + TILE_TOKENS * tiles
+        tokens = model.limit if input.media and not tiles else min(tokens, model.limit)
+        return cls(model, Count(tokens, tokens), None, _picture_size(model, input), TILE_PATCHES * tiles)
 
     def queries(self, kind: Kind | None, level: Level = "token") -> int:
         count = self.source if choose_kind(self.model, kind) == "encoder" else self.target or self.source
@@ -99,21 +112,26 @@ class Shape:
 
     @property
     def layers(self) -> int:
-        return max((size.layers for size in self.model.kinds.values()), default=1)
+        """Of its shallowest stack."""
+        return min((size.layers for size in self.model.kinds.values()), default=1)
 
     def trace_bytes(self, tokens: int | None = None) -> int:
         tokens = self.length if tokens is None else tokens
         if not self.model.has_qkv:  # such a model hands out only its weights, and all of them are kept
             return 4 * self.heads(None) * tokens**2
-        return tokens * (self.model.token_bytes + TOKEN_BYTES)
+        return (tokens + self.patches) * (self.model.token_bytes + TOKEN_BYTES)
 
     def graph_bytes(self, tokens: int) -> int:
         """Of a gradient over that many tokens."""
-        return GRAPH_COPIES * tokens * self.model.token_bytes
+        return GRAPH_COPIES * (tokens + min(self.patches, TILE_PATCHES)) * self.model.token_bytes
 
     def seconds(self, tokens: int, cached: int = 0) -> float:
         """Of one pass over that many tokens, of which the first are `cached` and not read again."""
-        products = (2 * self.model.parameters or self.model.nbytes / 2) * max(tokens - cached, PASS_TOKENS) / FLOPS
+        products = (
+            (2 * self.model.parameters or self.model.nbytes / 2)
+            * max(self.patches + tokens - cached, PASS_TOKENS)
+            / FLOPS
+        )
         return products + self.heads(None) * (tokens**2 - cached**2) / WEIGHTS_PER_SECOND / 2
 
     def passes(self, count: float = 1, tokens: int | None = None) -> Cost:

@@ -26,7 +26,7 @@ from headscope.model.analysis.registry import analysis
 from headscope.model.analysis.weighting import Weighting, Weights
 from headscope.model.core import masks
 from headscope.model.core.model import ModelInfo
-from headscope.model.core.records import DotProduct
+from headscope.model.core.records import DotProduct, Record
 from headscope.model.core.trace import Trace, choose_kind
 from headscope.model.errors import InputError
 from headscope.model.progress import report
@@ -271,15 +271,14 @@ def _combine(trace: Trace, kind: Kind, view: View, grid: Grid) -> tuple[Tensor, 
         weights = torch.maximum(weights, cells) if view.combine == "max" else weights + cells / len(heads)
         hidden = hidden + lost / len(heads)
         if (key := record.mask_key(head)) not in allowed:
-            has_gaps = record.mask.irregular is not None or (
-                isinstance(record, DotProduct) and record.restrictions
-            )
-            allowed[key] = (
-                grid.allowed(record, partial(record.allowed, head))
-                if has_gaps
-                else grid.allowed_by(record.mask)
-            )
+            allowed[key] = _allowed(grid, record, head)
     return weights, hidden, torch.stack(list(allowed.values())).any(0)
+
+
+def _allowed(grid: Grid, record: Record, head: int) -> Tensor:
+    if isinstance(record, DotProduct) and record.mask.irregular is None and not record.restrictions:
+        return grid.allowed_by(record.mask)
+    return grid.allowed(record, partial(record.allowed, head))
 
 
 def _rollout(trace: Trace, kind: Kind, view: View) -> tuple[Tensor, Tensor]:

@@ -55,7 +55,10 @@ def _cost(shape: Shape, request: CircuitRequest) -> Cost:
     longest = min(shape.model.limit, max(each.size() for each in request.examples))
     passes = 2 + 3 * STEPS / (1 + request.check) + request.check * len(SIZES) / 2
     tokens = sum(min(each.size(), longest) for each in request.examples)
-    rows, layer_bytes = max(longest, min(STEPS * tokens, BATCH_TOKENS)), shape.trace_bytes(1) // shape.layers
+    rows, layer_bytes = (
+        max(longest, min(STEPS * tokens, BATCH_TOKENS)),
+        shape.model.token_bytes // shape.layers,
+    )
     # Beside the graph: a gradient for each head of one layer, every head's change, and the heads' input matrices.
     gradients = 5 * rows * layer_bytes * shape.heads(None) // shape.layers
     changes = max(longest, rows // STEPS) * layer_bytes * shape.heads(None) // 3

@@ -15,6 +15,7 @@ from headscope.model.examples.example import Example
 from headscope.model.schema import Request
 
 SETS = {path.stem: path for path in sorted(Path(__file__).with_name("sets").glob("*.toml"))}
+MOST_CHARACTERS = 200_000  # TOML is slow to parse
 TRIES = 20  # draws in a row that give nothing new, after which the lists count as used up
 _SLOT = re.compile(r"\{(([^\W\d]+)\d{0,3})(?:\.(\d))?\}")
 
@@ -32,6 +33,10 @@ class Template(Request):
 
     @classmethod
     def parse(cls, text: str, name: str) -> Template:
+        if len(text) > MOST_CHARACTERS:
+            raise InputError(
+                f"A template has at most {MOST_CHARACTERS:,} characters, and {name} has {len(text):,}. Use a table."
+            )
         try:
             return cls.model_validate(tomllib.loads(text.replace("\xa0", " ")))
         except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -1,7 +1,7 @@
 """Finds the earlier Trace from which a decoder can take the most of a new text."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from headscope.model.core.inputs import Input
@@ -19,20 +19,33 @@ class Prefix(NamedTuple):
 
 def longest_prefix(model: Model, input: Input, traces: Iterable[Trace]) -> Prefix | None:
     """It compares the texts, which needs no tokenizing. Of equally good Traces it takes the last."""
-    if not (model.continues and input.kv_cache) or input.edits or input.media:
+    if not (model.given(input).continues and input.kv_cache) or input.edits:
         return None
-    opening, how = input.text[:OPENING], (input.model, input.chat, None, (), model.stamp)
+    content = _content(input)
+    opening = content[
+        : 0 if input.media else OPENING
+    ]  # with any question, the picture need not be seen again
     alike = [
-        trace
+        trace.with_model(model)
         for trace in traces
-        if (own := trace.input).text.startswith(opening)
-        and (own.model, own.chat, own.media, own.edits, trace.info.stamp) == how
+        if _content(trace.input)[: len(opening)] == opening
+        and (_way(trace.input), trace.info.stamp) == (_way(input), model.stamp)
     ]
-    found = [Prefix(trace.with_model(model), _shared_tokens(trace, input.text)) for trace in reversed(alike)]
-    return max((each for each in found if can_continue(*each)), key=lambda each: each.tokens, default=None)
+    found = (Prefix(trace, _shared_tokens(trace, content)) for trace in reversed(alike))
+    useful = (each for each in found if each.trace.picture or can_continue(*each))
+    return max(useful, key=lambda each: each.tokens, default=None)
 
 
-def _shared_tokens(trace: Trace, text: str) -> int:
-    own = trace.input.text
-    characters = bisect_left(range(len(own)), True, key=lambda last: not text.startswith(own[: last + 1]))
-    return bisect_right(trace.source.tokens, characters, key=lambda token: token.end)
+def _content(input: Input) -> Sequence[object]:
+    return input.input_ids or "\0".join(input.texts)
+
+
+def _way(input: Input) -> tuple[object, ...]:
+    return input.model, bool(input.chat or input.messages), input.media, input.tiles, input.edits
+
+
+def _shared_tokens(trace: Trace, content: Sequence[object]) -> int:
+    own = _content(trace.input)
+    shared = bisect_left(range(len(own)), True, key=lambda last: content[: last + 1] != own[: last + 1])
+    written = len(trace.generation.steps) if trace.generation else len(trace.input.output_ids or ())
+    return (len(trace.source.tokens) - written) * shared // len(own)

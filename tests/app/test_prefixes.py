@@ -57,6 +57,21 @@ def test_a_second_question_reads_only_itself(api, load, rows_read):
     np.testing.assert_allclose(second["fact_scores"], alone.fact_scores, atol=1e-5)
 
 
+def test_a_chats_next_turn_reads_only_itself(api, load, rows_read):
+    turns = [{"role": "user", "content": DOCUMENT[:200]}]
+    api("run", model=SMOL, messages=turns)
+    body = {
+        "model": SMOL,
+        "messages": [*turns, {"role": "assistant", "content": "Yes."}],
+        "text": "Why?",
+        "layer": 29,
+    }
+    rows_read.clear()
+    weights = api("attention", **body)["weights"]
+    assert max(rows_read) < 20 < 80 < len(weights)
+    np.testing.assert_allclose(weights, fresh(load, "attention", **body).weights, atol=1e-4)
+
+
 def test_continuing_leaves_the_earlier_trace_as_it_was_and_keeps_only_its_own(load):
     model, text = load(DISTILGPT2), DOCUMENT[:700]
     earlier = run(model, Input(text=text, max_new_tokens=2))
