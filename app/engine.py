@@ -73,8 +73,13 @@ class Engine:
     async def call(self, analysis: Analysis, body: Request) -> bytes:
         """The result, in the format that the body asks for."""
         self.limits.check(amounts := body.amounts())
-        if isinstance(body, Input) and body.media is not None:
-            body = body.holding(self.uploads.get(body.media))
+        if not isinstance(body, Input) or body.media is None:
+            return await self._answer(analysis, body, reading_cost(amounts))
+        with self.uploads.using(body.media) as file:
+            return await self._answer(analysis, body.holding(file), Cost())
+
+    async def _answer(self, analysis: Analysis, body: Request, cost: Cost) -> bytes:
+        """`cost` counts only where there is no model to estimate from."""
         names = body.models()
         given = self.given if self.given and self.given.input.model in names else None
         with Lease(self.models) as loaded, Lease(self.traces) as traces:
@@ -83,7 +88,7 @@ class Engine:
                 for name in names
                 if not (given and name == given.input.model)
             }
-            cost, model = reading_cost(amounts), models.get(next(iter(names), ""))
+            model = models.get(next(iter(names), ""))
             held = sum(each.nbytes for each in models.values())
             if model and analysis.reads_trace and isinstance(body, Input) and not given:
                 given = await self._trace(model, analysis, body, traces)

@@ -29,7 +29,13 @@ def text_of(words):
 
 
 def picture(side, format):
-    Image.linear_gradient("L").resize((side, side)).convert("RGB").save(file := io.BytesIO(), format)
+    """A JPEG is noisy, so that its file is large too. A PNG is smooth, so that it may be sent at all."""
+    grey = (
+        Image.effect_noise((side, side), 20)
+        if format == "JPEG"
+        else Image.linear_gradient("L").resize((side, side))
+    )
+    grey.convert("RGB").save(file := io.BytesIO(), format)
     return file.getvalue()
 
 
@@ -47,7 +53,8 @@ def indirect_objects(count):
 
 
 def circuit(client, _pictures):
-    return client.post("circuit", json={"model": DISTILGPT2, "examples": indirect_objects(8), "size": 50})
+    """Without its test, which is refused when a few held-out examples happen not to show the behaviour."""
+    return client.post("circuit", json={"model": DISTILGPT2, "examples": indirect_objects(8), "check": False})
 
 
 def large_picture(client, pictures):
@@ -77,8 +84,9 @@ def crowd(api, duration=SECONDS):
                 if response.is_success:
                     answers.append((time.perf_counter(), kind))
                 else:
-                    refusals[response.status_code, "Retry-After" in response.headers] += 1
-                    time.sleep(float(response.headers.get("Retry-After", 1)))
+                    wait = response.headers.get("Retry-After")
+                    refusals[f"{response.status_code} {'with Retry-After' if wait else response.text}"] += 1
+                    time.sleep(float(wait or 1))
 
     with ThreadPoolExecutor(CLIENTS) as pool, connected() as client:
         began, clients = time.perf_counter(), [pool.submit(keep_asking, each) for each in range(CLIENTS)]
@@ -95,11 +103,7 @@ def crowd(api, duration=SECONDS):
     times, kinds = zip(*answers, strict=True)
     yield "Server's peak", f"{api.peak_gib():.2f} GiB ({api.peak_gib() / MEMORY:.2f}× the budget)"
     yield "Answers", ", ".join(f"{kinds.count(kind)} {kind.__name__.replace('_', ' ')}s" for kind in KINDS)
-    listed = (
-        f"{count:,} × {status} with{'out' * (not retry)} Retry-After"
-        for (status, retry), count in refusals.items()
-    )
-    yield "Refusals", ", ".join(listed) or "none"
+    yield "Refusals", ", ".join(f"{count:,} × {how}" for how, count in refusals.items()) or "none"
     yield (
         "Longest time without an answer",
         seconds(max(b - a for a, b in itertools.pairwise([began, *times]))),

@@ -18,7 +18,7 @@ class Upload(Result):
 async def upload(request: Request, engine: UsesEngine) -> Upload:
     """Hand the server a picture or a clip as the request's body. It is kept in memory, for a while."""
     data = await request.body()
-    engine.uploads.add(media := await engine.scheduler.run(lambda: Media.of(data)))
+    engine.uploads.receive(media := await engine.scheduler.run(lambda: Media.of(data)))
     return Upload(media=media.id)
 
 

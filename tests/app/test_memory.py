@@ -1,5 +1,6 @@
 """One setting bounds the whole server."""
 
+import asyncio
 import io
 import sys
 import time
@@ -12,8 +13,12 @@ from fastapi.testclient import TestClient
 from PIL import Image
 
 from headscope.app.http.admission import count_values
+from headscope.app.http.errors import BusyError
 from headscope.app.server import create_app
 from headscope.app.settings import Settings
+from headscope.app.stores import uploads
+from headscope.app.stores.uploads import Uploads
+from headscope.model.core.media import Media
 from support import serving, tiny_checkpoint
 
 GIB = 1 << 30
@@ -81,6 +86,24 @@ def test_a_picture_is_counted_as_decoded_and_not_as_sent(tmp_path):
             upload = small.post("/api/v1/media", content=file.getvalue()).json()
             response = small.post("/api/v1/run", json={"model": "vit", **upload})
             assert (response.status_code, "--memory" in response.text) == (status, status == 422)
+
+
+def test_an_upload_that_is_new_or_in_use_is_never_dropped_for_another(monkeypatch):
+    async def scenario():
+        store, (first, second) = Uploads(15_000), (Media.of(each * 10_000) for each in (b"a", b"b"))
+        store.receive(first)
+        with pytest.raises(BusyError):
+            store.receive(second)
+        with store.using(first.id):
+            await asyncio.sleep(0.01)
+            with pytest.raises(BusyError):
+                store.receive(second)
+        store.receive(second)
+        with pytest.raises(uploads.UnknownMediaError), store.using(first.id):
+            pass
+
+    monkeypatch.setattr(uploads, "FRESH_SECONDS", 0)
+    asyncio.run(scenario())
 
 
 def test_the_older_cache_settings_still_get_what_they_ask_for():
