@@ -33,8 +33,13 @@ class Held:
         return work
 
 
+def budget_of(nbytes):
+    """The rest is set aside, so that the size of this process never makes a job collect garbage first."""
+    return Budget(1 << 50, (1 << 50) - nbytes - RESERVE)
+
+
 def scheduler_of(workers, queue=100, patience=60):
-    return Scheduler(workers, queue, Budget(100 * MB + RESERVE), patience)
+    return Scheduler(workers, queue, budget_of(100 * MB), patience)
 
 
 def scenario(test):
@@ -105,7 +110,7 @@ async def test_a_job_that_waits_too_long_is_refused_and_a_running_one_is_not(hel
 
 @scenario
 async def test_a_job_waits_for_an_unsent_reply(held):
-    scheduler = Scheduler(1, 100, budget := Budget(100 * MB + RESERVE), 60)
+    scheduler = Scheduler(1, 100, budget := budget_of(100 * MB), 60)
     with budget.sending(60 * MB):
         (task,) = await begun(scheduler.run(held("a"), Cost(1, 60 * MB)))
         assert held.started == []
