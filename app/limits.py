@@ -17,8 +17,11 @@ _SHORTEN = "Shorten the text."
 _OFFLINE = "Use fewer or shorter examples, or `headscope experiment`."
 LIMITS = {
     "body_bytes": Limit(8 << 20, "bytes in a request's body", "Send less."),
+    "body_values": Limit(100_000, "values in a request's JSON", "Send shorter lists."),
     "media_bytes": Limit(32_000_000, "bytes in a picture or a clip", "Send a smaller file."),
     "open_bytes": Limit(256 << 20, "bytes in the bodies of all open requests", "Try again in a moment."),
+    "stalled_seconds": Limit(30, "seconds for 64 KiB of a request or a reply", "Check the connection."),
+    "waiting_seconds": Limit(120, "seconds that a job waits for its turn", "Try again in a moment."),
     "characters": Limit(500_000, "characters in a text", _SHORTEN),
     "tokens": Limit(8192, "tokens in a text", _SHORTEN),
     "new_tokens": Limit(512, "new tokens", "Ask for fewer."),
@@ -39,6 +42,7 @@ LIMITS = {
     "lens_readings": Limit(16_384, "layers × positions in a lens", "Ask for fewer rows."),
     "deletions": Limit(256, "single deletions in an attribution", "Ask for fewer."),
     "moved_tokens": Limit(400_000, "runs × tokens in moving a fact", "Ask for fewer places or shuffles."),
+    "passages": Limit(10_000, "sentences to retrieve from", "Shorten the document."),
     "answer_characters": Limit(1000, "characters in a right answer", "Shorten it."),
     "scan_rows": Limit(10_000, "rows in a scan", "For more, use `headscope scan`."),
     "scan_lines": Limit(100_000, "lines in a corpus or a table", "For more, use the command line."),

@@ -26,6 +26,7 @@ from headscope.model.analysis.registry import analysis
 from headscope.model.analysis.weighting import Weighting, Weights
 from headscope.model.core import masks
 from headscope.model.core.model import ModelInfo
+from headscope.model.core.records import DotProduct, Record
 from headscope.model.core.trace import Trace, choose_kind
 from headscope.model.errors import InputError
 from headscope.model.progress import report
@@ -136,12 +137,16 @@ def map_cost(shape: Shape, request: AttentionRequest) -> Cost:
     units, queries, keys = shape.queries(kind, request.level), shape.queries(kind), shape.keys(kind)
     rows, cols = drawn(request.rows, units), drawn(request.cols, shape.keys(kind, request.level))
     cells = min(rows, request.size or rows) * min(cols, request.size or cols)
+    written = cells * (100 if getattr(request, "format", None) == "csv" else 48)
     if request.rollout:
         return weighing(
-            shape.heads(kind) * queries * keys, 16 * queries**2, map_cells=cells, rollout_tokens=queries
+            shape.heads(kind) * queries * keys,
+            32 * queries**2 + written,
+            map_cells=cells,
+            rollout_tokens=queries,
         )
     weights = len(heads_of(shape.model, kind, request)) * rows * queries // units * keys
-    return weighing(weights, 32 * cells, map_cells=cells, map_weights=weights)
+    return weighing(weights, written, map_cells=cells, map_weights=weights)
 
 
 @analysis("attention", example={"layer": 8, "head": 10}, cost=map_cost)
@@ -266,8 +271,14 @@ def _combine(trace: Trace, kind: Kind, view: View, grid: Grid) -> tuple[Tensor, 
         weights = torch.maximum(weights, cells) if view.combine == "max" else weights + cells / len(heads)
         hidden = hidden + lost / len(heads)
         if (key := record.mask_key(head)) not in allowed:
-            allowed[key] = grid.allowed(record, partial(record.allowed, head))
+            allowed[key] = _allowed(grid, record, head)
     return weights, hidden, torch.stack(list(allowed.values())).any(0)
+
+
+def _allowed(grid: Grid, record: Record, head: int) -> Tensor:
+    if isinstance(record, DotProduct) and record.mask.irregular is None and not record.restrictions:
+        return grid.allowed_by(record.mask)
+    return grid.allowed(record, partial(record.allowed, head))
 
 
 def _rollout(trace: Trace, kind: Kind, view: View) -> tuple[Tensor, Tensor]:

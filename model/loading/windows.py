@@ -44,8 +44,14 @@ def windowed(model: Pretrained) -> WindowedModel | None:
         module.register_forward_hook(partial(_report, layer, own, mask))
     heads = tuple(count for *_, count in layers)
     size = StackSize(layers=len(heads), heads=max(heads), heads_by_layer=heads * (len(set(heads)) > 1))
+    weights = sum(len(each) * count * each.shape[1] ** 2 for *_, each, count in layers)
     return model.as_form(
-        WindowedModel, kinds={"encoder": size}, limit=rows * columns, has_qkv=False, batches=False
+        WindowedModel,
+        kinds={"encoder": size},
+        limit=rows * columns,
+        has_qkv=False,
+        batches=False,
+        token_bytes=4 * weights // len(slots[0]),
     )
 
 

@@ -6,6 +6,7 @@ import weakref
 import pytest
 
 from headscope.app.http.errors import BusyError
+from headscope.app.scheduling.budget import RESERVE, Budget
 from headscope.app.scheduling.scheduler import Scheduler
 from headscope.model.analysis.cost import Cost
 from headscope.model.progress import Stopped, report
@@ -32,6 +33,15 @@ class Held:
         return work
 
 
+def budget_of(nbytes):
+    """The rest is set aside, so that the size of this process never makes a job collect garbage first."""
+    return Budget(1 << 50, (1 << 50) - nbytes - RESERVE)
+
+
+def scheduler_of(workers, queue=100, patience=60):
+    return Scheduler(workers, queue, budget_of(100 * MB), patience)
+
+
 def scenario(test):
     return lambda: asyncio.run(asyncio.wait_for(test(Held()), 20))
 
@@ -44,7 +54,7 @@ async def begun(*jobs):
 
 @scenario
 async def test_a_full_queue_refuses_and_abandoned_work_stops(held):
-    scheduler = Scheduler(1, queue=1, memory=MB)
+    scheduler = scheduler_of(1, queue=1)
     (task,) = await begun(scheduler.run(held("a")))
     with pytest.raises(BusyError):
         await scheduler.run(int)
@@ -55,7 +65,7 @@ async def test_a_full_queue_refuses_and_abandoned_work_stops(held):
 
 @scenario
 async def test_long_jobs_never_hold_up_short_ones(held):
-    scheduler = Scheduler(1, queue=100, memory=MB)
+    scheduler = scheduler_of(1)
     long = await begun(
         *(scheduler.run(held(n), Cost(seconds)) for n, seconds in enumerate([1, 1, 60, 60, 60]))
     )
@@ -67,7 +77,7 @@ async def test_long_jobs_never_hold_up_short_ones(held):
 
 @scenario
 async def test_a_run_waits_for_memory_and_an_answer_goes_before_it(held):
-    scheduler = Scheduler(2, queue=100, memory=100 * MB)
+    scheduler = scheduler_of(2)
     large = Cost(1, 60 * MB)
     runs = [scheduler.run(held(name), large) for name in ("first run", "second run")]
     tasks = await begun(*runs, scheduler.run(held("answer"), large, finishing=True))
@@ -78,8 +88,39 @@ async def test_a_run_waits_for_memory_and_an_answer_goes_before_it(held):
 
 
 @scenario
+async def test_an_idle_lane_waits_for_memory_too_and_is_not_overtaken_but_by_small_jobs(held):
+    scheduler = scheduler_of(2)
+    jobs = {"first": Cost(1, 50 * MB), "large": Cost(60, 90 * MB), "later": Cost(1, 50 * MB)}
+    tasks = await begun(*(scheduler.run(held(name), cost) for name, cost in jobs.items()))
+    assert await scheduler.run(lambda: 7, Cost(0, 32 * MB)) == 7
+    assert held.started == ["first"]
+    held.go.set()
+    await asyncio.gather(*tasks)
+    assert held.started == list(jobs)
+
+
+@scenario
+async def test_a_job_that_waits_too_long_is_refused_and_a_running_one_is_not(held):
+    scheduler = scheduler_of(1, patience=0.05)
+    running, waiting = await begun(scheduler.run(held("a")), scheduler.run(held("b")))
+    assert isinstance(waiting.exception(), BusyError)
+    held.go.set()
+    assert (await running, held.started) == ("a", ["a"])
+
+
+@scenario
+async def test_a_job_waits_for_an_unsent_reply(held):
+    scheduler = Scheduler(1, 100, budget := budget_of(100 * MB), 60)
+    with budget.sending(60 * MB):
+        (task,) = await begun(scheduler.run(held("a"), Cost(1, 60 * MB)))
+        assert held.started == []
+    held.go.set()
+    assert await task == "a"
+
+
+@scenario
 async def test_waiting_items_run_as_one_batch_and_fail_alone(held):
-    scheduler, batches = Scheduler(1, queue=100, memory=MB), []
+    scheduler, batches = scheduler_of(1), []
 
     def halve(items):
         batches.append(items)
@@ -98,7 +139,7 @@ def test_a_result_is_freed_without_the_garbage_collector():
         pass
 
     async def main():
-        scheduler = Scheduler(1, 8, 1 << 30)
+        scheduler = scheduler_of(1)
         result = weakref.ref(await scheduler.run(Large))
         for _ in range(2):
             await asyncio.sleep(0.05)
