@@ -3,8 +3,8 @@ FROM python:3.14-slim
 WORKDIR /source
 COPY . .
 # torch comes from its own index, whose CPU build is several gigabytes smaller than PyPI's.
-RUN pip install --no-cache-dir --constraint constraints.txt --index-url https://download.pytorch.org/whl/cpu --no-deps torch \
-    && pip install --no-cache-dir --constraint constraints.txt ".[excel,parquet]" \
+RUN pip install --no-cache-dir --constraint constraints.txt --index-url https://download.pytorch.org/whl/cpu --no-deps torch torchvision \
+    && pip install --no-cache-dir --constraint constraints.txt ".[all]" \
     && useradd --create-home --uid 1000 headscope \
     && install --directory --owner headscope /models
 

@@ -10,6 +10,8 @@ from pathlib import Path
 import httpx
 import pytest
 
+from headscope.model.core.media import Media
+from headscope.model.errors import UnsupportedError
 from support import ROOT, TROPHY, serving
 
 FOLDERS = ("app/", "model/", "static/", "templates/")
@@ -108,3 +110,17 @@ print(model.MINE, headscope.__file__, headscope.run({TROPHY!r}, "tiny-encoder").
             "/static/vendor/plotly/plotly-cartesian.min.js",
         ):
             httpx.get(server.url + path).raise_for_status()
+
+
+@pytest.mark.parametrize(
+    ("library", "extra", "read"),
+    [
+        ("av", "sound", lambda: Media.of(b"RIFF").samples(16_000, 1)),
+        ("pillow_heif", "heic", lambda: Media.of(b"\0\0\0\x18ftypheic").picture()),
+    ],
+)
+def test_a_missing_extra_names_its_install_command(library, extra, read, monkeypatch):
+    monkeypatch.setitem(sys.modules, library, None)
+    with pytest.raises(UnsupportedError, match=rf'pip install ".\[{extra}\]"'):
+        read()
+    assert Media.of((ROOT / "static/samples/cat.jpg").read_bytes()).picture().mode == "RGB"

@@ -201,7 +201,8 @@ def _result(
     how = (
         f"{len(readings)} of the {len(sources)} {noun(case, len(sources))} were really deleted, one at a time"
     )
-    method = "Scores are estimated by turning down the attention to each source"
+    way = "fading each patch towards grey" if case.fades else "turning down the attention to each source"
+    method = f"Scores are estimated by {way}"
     return Attribution(
         labels=Labels(
             title=f"{trace.info.name}: {subject}",

@@ -16,7 +16,7 @@ from headscope.model.attribution.outcome import Outcome, Reading, name_of
 from headscope.model.attribution.sources import PASSAGES, Part, Unit
 from headscope.model.core.edits import Block, PatchFrom
 from headscope.model.core.model import Batch
-from headscope.model.core.seen import SeenPicture
+from headscope.model.core.seen import Picture, SeenPicture
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError, UnsupportedError
 from headscope.model.progress import step
@@ -90,6 +90,11 @@ class Case:
         """Whether the input is a picture or a clip alone."""
         return self.trace.info.reads in ("image", "audio")
 
+    @property
+    def fades(self) -> bool:
+        """Whether the sources are patches that enter a vision tower beside a text."""
+        return self.unit == "patch" and self.trace.patches is not None
+
     @cached_property
     def replay(self) -> Replay:
         return Replay.of(self.trace).up_to(self.outcome.rows[-1])
@@ -138,15 +143,22 @@ class Case:
         earlier = None if variant.covered else self.trace
         return Reader.after(earlier, self.replay.runner, variant.source[: variant.rows[0]].tolist())
 
+    def covered_picture(self, parts: Sequence[Part]) -> Picture:
+        """The picture itself is covered, and then goes through the processor again."""
+        input, own = self.trace.input, self.trace.picture
+        assert input.file
+        assert own
+        image = input.file.picture()
+        for part in parts:
+            image.paste(GREY, _in_pixels(part, *image.size))
+        return replace(self.trace.model.process(image, tiles=input.tiles), end=own.end)
+
     def _runner(self, variant: Variant) -> Runner:
-        runner, input = self.replay.runner, self.trace.input
-        if not (variant.covered and runner.picture and input.file):
+        runner = self.replay.runner
+        if not variant.covered:
             return runner
         if variant.covered not in self._covering:
-            image = input.file.picture()
-            for part in variant.covered:
-                image.paste(GREY, _in_pixels(part, *image.size))
-            picture = replace(runner.model.process(image, tiles=input.tiles), end=runner.picture.end)
+            picture = self.covered_picture(variant.covered)
             seen = replace(runner, picture=picture).run(Batch(variant.source[None]), encoder_only=True)
             self._covering.clear()
             self._covering[variant.covered] = replace(runner, picture=seen.picture)

@@ -1,6 +1,7 @@
 """Score every source at once, by the slope of the outcome as attention to it is turned down."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -58,7 +59,8 @@ def slopes(case: Case, covered: Sequence[int] = ()) -> Slopes:
             hooks={
                 Point("head_output", layer, kind): probe(layer)
                 for layer in trace.info.kinds[kind].attending()
-            },
+            }
+            | (_fading(case, gates) if case.fades else {}),
             gradients=True,
         )
         value = case.outcome(logits)[0].mean()
@@ -69,20 +71,24 @@ def slopes(case: Case, covered: Sequence[int] = ()) -> Slopes:
 def _gated(case: Case, keys: int) -> dict[Kind, Tensor]:
     """For each attention that reads the sources, the source of each of its keys."""
     trace, owners = case.trace, owners_of(case)
-    if not trace.picture:
-        shifted: dict[Kind, Tensor] = (
-            {"decoder": owners.roll(1)} if trace.target and trace.info.classifies else {}
-        )
-        return {case.kind: owners[:keys], "encoder": owners[:keys]} | shifted
-    if case.kind == "encoder":
-        return {"encoder": owners}
-    if not (case.unit == "patch" and trace.patches and isinstance(trace.seen, SeenPicture)):
-        return {"decoder": owners[:keys]}
-    # The tower has mixed the patches before the text reads them, so they are gated there too.
+    if trace.picture:
+        return {} if case.fades else {"decoder": owners[:keys]}
+    gated: dict[Kind, Tensor] = {case.kind: owners[:keys], "encoder": owners[:keys]}
+    return gated | {"decoder": owners.roll(1)} if trace.target and trace.info.classifies else gated
+
+
+def _fading(case: Case, levels: Tensor) -> dict[Point, Hook]:
+    """A vision tower mixes its patches before the text reads them, so gates on attention say little about covering
+    one. Each patch is faded towards grey in their place, as it enters the tower."""
+    trace, point = case.trace, Point("embedding", None, "encoder")
+    assert isinstance(trace.seen, SeenPicture)
     boxes, parts = trace.seen.boxes_of(0), torch.tensor([part.box for part in case.parts])
     centres = (boxes[:, None, :2] + boxes[:, None, 2:]) / 2
     inside = ((parts[:, :2] < centres) & (centres < parts[:, 2:])).all(-1)
-    return {"decoder": owners[:keys], "encoder": F.pad(inside.int(), (0, 1), value=1).argmax(1)}
+    owners = F.pad(inside.int(), (0, 1), value=1).argmax(1)
+    covered = replace(case.replay.runner, picture=case.covered_picture(case.parts))
+    grey = replace(case.replay, runner=covered).until(point, {}).clone()
+    return {point: lambda own: grey.lerp(own, levels[:, owners, None].to(own))}
 
 
 def owners_of(case: Case) -> Tensor:

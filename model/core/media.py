@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from headscope.model.errors import InputError
+from headscope.model.errors import InputError, missing_extra
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_PICTURES = ["JPEG", "PNG", "WEBP", "HEIF", "GIF", "BMP"]
+_PICTURES = ["JPEG", "PNG", "WEBP", "GIF", "BMP"]
 # Named one by one, since some of FFmpeg's other formats are playlists, which would make it fetch URLs.
 _CLIPS = {"format_whitelist": "wav,mp3,mov,matroska,ogg,flac,aac", "protocol_whitelist": "none"}
 
@@ -56,11 +56,15 @@ class Media:
     @contextmanager
     def _opened(self) -> Iterator[Image]:
         from PIL import Image
-        from pillow_heif import register_heif_opener
 
-        register_heif_opener()
+        if is_heic := self.data[4:8] == b"ftyp":
+            try:
+                from pillow_heif import register_heif_opener
+            except ImportError:
+                raise missing_extra("A HEIC picture", "heic") from None
+            register_heif_opener()
         try:
-            yield Image.open(io.BytesIO(self.data), formats=_PICTURES)
+            yield Image.open(io.BytesIO(self.data), formats=["HEIF"] if is_heic else _PICTURES)
         except Image.DecompressionBombError, Image.DecompressionBombWarning:
             raise InputError("The picture has too many megapixels to decode. Send a smaller copy.") from None
         except OSError, ValueError, SyntaxError, EOFError, RuntimeError:
@@ -70,7 +74,10 @@ class Media:
 
     def samples(self, rate: int, most: int) -> np.ndarray:
         """Mono and 16-bit, at `rate`. Decoding stops a little after `most` samples, however long the file is."""
-        import av
+        try:
+            import av
+        except ImportError:
+            raise missing_extra("A sound clip", "sound") from None
 
         resampler, parts, count = av.AudioResampler("s16", "mono", rate), [np.zeros(0, np.int16)], 0
         try:

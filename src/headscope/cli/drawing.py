@@ -84,8 +84,11 @@ def write(trace: Trace, view: dict[str, Any], query: str | None, output: Path) -
 
 
 def _picture(trace: Trace, view: dict[str, Any], format: str) -> bytes:
-    import kaleido
-    from kaleido.errors import ChromeNotFoundError
+    try:
+        import kaleido
+        from kaleido.errors import ChromeNotFoundError
+    except ImportError:
+        raise missing_extra("A PNG or SVG file", "export") from None
 
     options = {"format": format, "scale": 3 if format == "png" else 1}
     try:

@@ -72,7 +72,7 @@ export const whyTab = (painter) => ({
       ${
         result && final
           ? html`<div class="pair"><div>${sourceView(scene, result)}</div>
-              <div>${curvesView(scene, bodyOf(scene), result, run.tokens.length)}</div></div>${caption(result.labels.notes)}`
+              <div>${curvesView(scene, bodyOf(scene), result, run.tokens.length + (result.unit === "patch" ? (run.patches?.length ?? 0) : 0))}</div></div>${caption(result.labels.notes)}`
           : nothing
       }
       ${scene.saved ? nothing : otherAnswer(scene)}
