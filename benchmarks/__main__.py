@@ -10,6 +10,7 @@ PARTS = [
     "why",
     "model_map",
     "examples",
+    "models",
     "long",
     "memory",
     "load",

@@ -1,6 +1,7 @@
 """Headscope's engine against stock transformers, and its sweep against TransformerLens."""
 
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -130,6 +131,28 @@ def without_onednn():
         )
 
 
+def edits(api):
+    """Against the same text's first run."""
+    for layer in (2, 6, 10):
+        edit = [{"type": "silence", "layer": layer, "head": 1}]
+        works = [
+            lambda text: api("attention", model=GPT2, text=text, size=32),
+            lambda text, edit=edit: api("attention", model=GPT2, text=text, size=32, edits=edit),
+        ]
+        first, edited = side_by_side(works, lambda: fresh_text(512), 3)
+        yield f"An edit in layer {layer} of 12, at 512 tokens, against the first run", (edited, first)
+
+
+def commands(api):
+    show = [HEADSCOPE, "show", MARY, "--model", GPT2, "--head", "9.9", "--query", "-1"]
+    lines = [[sys.executable, "-c", "import torch"], show, [*show, "--server", api.url]]
+    importing, *times = side_by_side(
+        [lambda _, line=line: subprocess.check_output(line) for line in lines], list, 3
+    )
+    for name, time_taken in zip(("", " --server"), times, strict=True):
+        yield f"`headscope show{name}`, against importing torch", (time_taken, importing)
+
+
 def first_page():
     began = time.perf_counter()
     with serving() as running:
@@ -151,7 +174,7 @@ def main():
         )
         rows = (
             [job, seconds(own), seconds(other), f"{other / own:.2f}×"]
-            for job, (own, other) in (*jobs(api), *without_onednn())
+            for job, (own, other) in (*jobs(api), *edits(api), *commands(api), *without_onednn())
         )
         table(["Job", "Headscope", "Other", "Ratio"], rows)
     with server() as api:

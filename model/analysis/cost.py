@@ -11,6 +11,7 @@ from headscope.model.core.inputs import Input
 from headscope.model.core.model import Model, ModelInfo
 from headscope.model.core.trace import TOKEN_BYTES, Trace, choose_kind
 from headscope.model.running.prompt import prepare
+from headscope.model.running.resuming import STREAM_BYTES
 from headscope.model.running.run import OUTPUT_TOKENS
 from headscope.model.schema import Kind, Level
 from headscope.model.text.tokens import Passage, count_words
@@ -125,7 +126,8 @@ class Shape:
         tokens = self.length if tokens is None else tokens
         if self.keeps_weights:
             return 4 * self.heads(None) * tokens**2
-        return (tokens + self.patches) * (self.model.token_bytes + TOKEN_BYTES)
+        own = (tokens + self.patches) * (self.model.token_bytes + TOKEN_BYTES)
+        return own + min(own // 2, max(STREAM_BYTES, own // 8))
 
     def graph_bytes(self, tokens: int) -> int:
         """Of a gradient over that many tokens."""

@@ -19,6 +19,8 @@ from headscope.model.schema import Kind
 
 LEVELS = 2  # for passages, or on an input too long for two copies in one batch, the single level 0.5
 
+FADED = 0.15  # of a patch's contrast; nearer to full contrast, a vision tower's answer hardly moves with it
+
 
 class Slopes(NamedTuple):
     scores: Tensor  # [source]
@@ -37,7 +39,8 @@ def slopes(case: Case, covered: Sequence[int] = ()) -> Slopes:
     trace, kind, whole = case.trace, case.kind, case.variant(covered)
     count = 1 if covered or case.unit in PASSAGES or trace.picture else levels_for(trace.length)
     rows, keys = torch.tensor(case.rows), len(trace.source.tokens if case.reads_features else whole.source)
-    levels = ((torch.arange(count) + 0.5) / count)[:, None].repeat(1, len(case.parts)).requires_grad_()
+    steps = torch.tensor([FADED]) if case.fades else (torch.arange(count) + 0.5) / count
+    levels = steps[:, None].repeat(1, len(case.parts)).requires_grad_()
     probes: dict[int, Tensor] = {}
 
     def probe(layer: int) -> Hook:

@@ -127,6 +127,8 @@ class Model(ModelInfo, ABC):
     biased: bool = False  # whether it adds a bias to its scores
     repeats: bool = True  # whether it takes copies and prefixes of its input, or only that input
     resumes: bool = True  # whether a pass can skip its first blocks, given their outputs
+    stream_bytes: int = 0  # of one token between two blocks, where that is all that the later blocks need
+    device: str = "cpu"
     shares_picture: bool = True  # whether the rows of a batch can share one picture
     caches: bool = True  # whether a KV cache gives what reading the whole text does
     continues: bool = False  # whether a KV cache can be made from a Trace's keys and values

@@ -92,10 +92,10 @@ class Pass:
         return with_first(output, lambda value: self.at(point, value))
 
     def block(self, layer: int, run: Callable[[Tensor], Any], hidden: Tensor) -> Any:
+        hidden = hidden if layer else self.at(Point("embedding", None, self.stack), hidden)
         if layer < len(self.skipped):
             output = with_first(self.skipped[layer], lambda known: repeated(known, len(hidden) // len(known)))
         else:
-            hidden = hidden if layer else self.at(Point("embedding", None, self.stack), hidden)
 
             def step(x: Tensor) -> Any:
                 self.layer = layer

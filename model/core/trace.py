@@ -37,6 +37,7 @@ class Trace:
     )  # what position modules put out
     # By stack, [token, layer, 2]: the length of the stream that enters a block, and of its feed-forward layer's output.
     lengths: Mapping[Kind, Tensor] = field(default_factory=dict)
+    streams: Mapping[int, Tensor] = field(default_factory=dict)  # [token, width]: the input of some blocks
     hidden: Tensor | None = None  # [token, width], the input of the model's vocabulary head
     logits: Tensor | None = None  # of a head that gives classes or scores
     prediction: Prediction | None = None  # None until `prediction_of` reads it from `hidden`
@@ -121,7 +122,15 @@ class Trace:
 
     @property
     def nbytes(self) -> int:
-        parts = (self.records, self.positions, self.lengths, self.hidden, self.seen, self.picture)
+        parts = (
+            self.records,
+            self.positions,
+            self.lengths,
+            self.streams,
+            self.hidden,
+            self.seen,
+            self.picture,
+        )
         storages = (tensor.untyped_storage() for tensor in _tensors(parts))
         held = sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
         return held + self.length * TOKEN_BYTES + (self.input.file.nbytes if self.input.file else 0)

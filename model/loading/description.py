@@ -103,6 +103,7 @@ def described(
         end_ids=frozenset([] if end is None else [end] if isinstance(end, int) else end),
         alignment_heads=tuple(map(tuple, getattr(generation, "alignment_heads", None) or ())),
         notes=notes,
+        device=str(network.device),
     )
 
 

@@ -16,7 +16,7 @@ from headscope.model.loading.check import Reference, rounding_of
 from headscope.model.loading.description import takes
 from headscope.model.loading.heads import fills_masks
 from headscope.model.loading.pretrained import Pretrained
-from headscope.model.running.runner import Runner
+from headscope.model.running.runner import Run, Runner
 from headscope.model.schema import Kind
 
 
@@ -157,16 +157,32 @@ def find_abilities(model: Pretrained, expected: Reference) -> None:
         cache = model.cache_from([(each.k[:, :, :-1], each.v[:, :, :-1]) for each in layers])
         return len(layers) == model.kinds[stack].layers and last_step_agrees(cache)
 
+    outputs: list[Any] = []
+
     def resumed() -> bool:
         """Later blocks may need more from earlier ones than their output, such as keys that they share."""
         first = runner.run(batch, resumable=True)
+        outputs.extend(first.block_outputs[stack])
         both = runner.run(batch.repeated(2), resume=(first, last), record=True)
         own = torch.arange(len(ids))
         found, wanted = (each.records[last].weights(None, own) for each in (both, whole))
         return _close(found, wanted, tolerance, row=1)
 
+    def resumed_from_one() -> bool:
+        """Some models mix the outputs of all their blocks."""
+        known = Run(block_outputs={stack: [outputs[-2]] * (len(outputs) - 1)})
+        again = runner.run(batch, resume=(known, Site(stack, len(outputs) - 1)))
+        found, wanted = (each.logits if each.hidden is None else each.hidden for each in (again, whole))
+        return wanted is None or not wanted.numel() or _close(found, wanted, tolerance, row=0)
+
     model.batches = model.batches and holds(padded)
     model.resumes = model.editable and holds(resumed)
+    if (
+        model.resumes
+        and outputs
+        and all(isinstance(each, Tensor) and each.shape == outputs[0].shape for each in outputs)
+    ):
+        model.stream_bytes = outputs[0].nbytes // len(ids) * holds(resumed_from_one)
     model.caches = model.task == "next_token" and holds(cached)
     model.continues = model.caches and holds(continued)
 

@@ -8,6 +8,7 @@ from headscope.model.core.inputs import Input
 from headscope.model.core.model import Model
 from headscope.model.core.trace import Trace
 from headscope.model.running.reader import can_continue
+from headscope.model.running.resuming import resume_layer
 
 OPENING = 16  # characters; a cache may hold thousands of Traces, and nearly all differ within these
 
@@ -18,8 +19,17 @@ class Prefix(NamedTuple):
 
 
 def longest_prefix(model: Model, input: Input, traces: Iterable[Trace]) -> Prefix | None:
-    """It compares the texts, which needs no tokenizing. Of equally good Traces it takes the last."""
-    if not (model.given(input).continues and input.kv_cache) or input.edits:
+    """It compares the texts, which needs no tokenizing. Of equally good Traces it takes the last.
+
+    For an edited input it is the Trace of the same text that saves the most layers.
+    """
+    if input.edits:
+        same = (
+            trace for trace in traces if (trace.input.text, trace.info.stamp) == (input.text, model.stamp)
+        )
+        best = max(same, key=lambda trace: resume_layer(trace, input), default=None)
+        return Prefix(best.with_model(model), 0) if best and resume_layer(best, input) else None
+    if not (model.given(input).continues and input.kv_cache):
         return None
     content = _content(input)
     # Whatever the question is, the picture need not be seen again.

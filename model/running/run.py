@@ -21,17 +21,14 @@ from headscope.model.running.languages import opening
 from headscope.model.running.predict import conclude, positions_read
 from headscope.model.running.prompt import Prompt, output_limit, prepare, prepare_target
 from headscope.model.running.reader import Reader
+from headscope.model.running.resuming import resume_layer, whole_pass
 from headscope.model.running.runner import Run, Runner
 from headscope.model.schema import Kind
 from headscope.model.text.rows import with_output
 from headscope.model.text.tokens import read
 
-OUTPUT_TOKENS = {
-    "text": 64,
-    "image": 64,
-    "image_text": 64,
-    "audio": 256,
-}  # by default; 256 is half a minute of quick speech
+# By default. 256 is half a minute of quick speech.
+OUTPUT_TOKENS = {"text": 64, "image": 64, "image_text": 64, "audio": 256}
 _OWN_SCORES = (
     "This model computes its scores in a way of its own: its weights are exact, but their arithmetic "
     "cannot be shown."
@@ -46,10 +43,11 @@ _WEIGHTS_ONLY = (
 def run(model: Model, input: Input, earlier: Trace | None = None) -> Trace:
     """The Trace of an input. An adapter that reads no text of its own, as after `capture`, registers its own way.
 
-    A decoder does not read again the tokens with which an `earlier` Trace of the same model begins too.
+    A decoder does not read again the tokens with which an `earlier` Trace of the same model begins too, and an edit
+    of that Trace's own input does not run the layers before it again.
     """
     prompt, runner = prepare(model := model.given(input), input), runner_for(model, input)
-    if earlier and (input.edits or earlier.edits or _picture_in(earlier.input) != _picture_in(input)):
+    if earlier and not (resume_layer(earlier, input) or _shares_its_start(earlier, input)):
         earlier = None
     with torch.inference_mode():
         if model.architecture == "seq2seq" and model.classifies:
@@ -61,8 +59,9 @@ def run(model: Model, input: Input, earlier: Trace | None = None) -> Trace:
         return _run_stack(runner, input, prompt, earlier)
 
 
-def _picture_in(input: Input) -> tuple[str | None, bool]:
-    return input.media, input.tiles
+def _shares_its_start(earlier: Trace, input: Input) -> bool:
+    same_picture = (earlier.input.media, earlier.input.tiles) == (input.media, input.tiles)
+    return same_picture and not (input.edits or earlier.edits)
 
 
 def runner_for(model: Model, input: Input) -> Runner:
@@ -131,9 +130,11 @@ def _run_stack(
     runner: Runner, input: Input, prompt: Prompt, earlier: Trace | None, tower: Run | None = None
 ) -> Trace:
     model, began, ids = runner.model, time.perf_counter(), prompt.ids
-    new, generation, result = list(input.output_ids or ()), None, None
+    new, generation = list(input.output_ids or ()), None
     late, switch, writes = model.predicts_late, model.rotation_switch or 0, 0 if new else input.max_new_tokens
-    in_steps = input.kv_cache and not 0 < switch < len(ids + new) + (writes or 0)
+    in_steps = input.kv_cache and not (
+        0 < switch < len(ids + new) + (writes or 0) or resume_layer(earlier, input)
+    )
     reader = Reader.after(earlier, runner, (ids + new)[:-1], record=True) if in_steps else None
     if writes:
         # With a cache the steps' own records add up to the Trace, and a long prompt is read only once.
@@ -146,13 +147,16 @@ def _run_stack(
         )
         generation = generate(reader, ids, writes, input.sampling, began)
         new = _chosen(generation)
+    at, streams = [] if late else positions_read(model, ids + new), dict[int, torch.Tensor]()
     if reader and reader.record:
-        logits = reader.read(ids + new, [] if late else positions_read(model, ids + new))
-        result = replace(reader.joined(), logits=logits[None])
-    if result is None:
+        logits = reader.read(ids + new, at)
+        records = _only_item(result := replace(reader.joined(), logits=logits[None]))
+    elif writes:  # an edit may change what is written, so no other run could start from this one
+        records = _only_item(result := runner.run(Batch.of([ids + new]), at=at, record=True))
+    else:
         batch = Batch.of([ids + new]) if new else prompt.batch(model)
-        result = runner.run(batch, at=[] if late else positions_read(model, ids + new), record=True)
-    records, hidden = _only_item(result), result.hidden
+        result, records, streams = whole_pass(runner, batch, at, input, earlier)
+    hidden = result.hidden
     if generation and len(ids) <= switch < len(ids + new):
         before = runner.run(Batch.of([(ids + new)[:switch]]), record=True)
         records = {site: _spliced(early, records[site]) for site, early in _only_item(before).items()}
@@ -174,6 +178,7 @@ def _run_stack(
         records | tower.records,
         source=source,
         rows=rows,
+        streams=streams,
         picture=runner.picture,
         patches=prompt.shown and prompt.shown.patches,
         positions=result.positions | tower.positions,

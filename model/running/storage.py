@@ -33,7 +33,7 @@ def to_bytes(trace: Trace) -> bytes:
     file = trace.input.file and torch.frombuffer(bytearray(trace.input.file.data), dtype=torch.uint8)
     whole = {
         "trace_format": FORMAT,
-        "trace": replace(trace, prediction=prediction_of(trace), get_model=None),
+        "trace": replace(trace, prediction=prediction_of(trace), streams={}, get_model=None),
         "file": file,
     }
     header = orjson.dumps(whole, plain, orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_NON_STR_KEYS)

@@ -86,3 +86,22 @@ def test_a_failure_is_one_line_on_stderr(arguments, cause):
     result = headscope(*arguments)
     assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (1, "", 1)
     assert cause in result.stderr
+
+
+def test_show_asks_a_named_server_for_the_same_rows_without_importing_torch(server, tmp_path):
+    shown = ["show", TROPHY, "-m", "tiny-encoder", "--head", "1.1"]
+    for more in ([], ["--query", "it"], ["--query", "-2", "--level", "word"]):
+        assert (
+            headscope(*shown, *more, "--server", server.url).stdout == headscope(*shown, *more).stdout != ""
+        )
+    probe = (
+        "import sys; from headscope.cli import cli; cli(standalone_mode=False); print('torch' in sys.modules)"
+    )
+    asked = [*shown, "--server", server.url.removeprefix("http://"), "-o", tmp_path / "a.npy"]
+    assert subprocess.check_output([sys.executable, "-c", probe, *asked], text=True).split()[-1] == "False"
+    np.testing.assert_allclose(np.load(tmp_path / "a.npy").sum(1), 1, atol=1e-5)
+    assert "There is no layer 99" in headscope(*shown, "--head", "99.0", "--server", server.url).stderr
+    assert (
+        "stands at"
+        in headscope("show", "it it", "-m", "tiny-encoder", "--query", "it", "--server", server.url).stderr
+    )

@@ -17,7 +17,9 @@ from pathlib import Path
 
 import torch
 import transformers
-from conformance import tiny, trial
+from conformance import table, tiny, trial
+
+from support import ROOT
 
 SECONDS, BYTES = 120, 6 << 30  # for one architecture
 
@@ -45,11 +47,14 @@ def main(named):
     signal.alarm(0)
     gc.freeze()
     found = {}
-    with get_context("fork").Pool(int(os.environ.get("WORKERS", 2)), maxtasksperchild=1) as pool:
+    with get_context("fork").Pool(min(4, os.process_cpu_count()), maxtasksperchild=1) as pool:
         for model_type, outcomes in pool.imap_unordered(_try, named or tiny.architectures()):
             print(model_type, json.dumps(outcomes), flush=True)
             found[model_type] = outcomes
-    return found
+    if not named:
+        (ROOT / "docs/architectures.md").write_text(table.page(found), "utf-8")
+    gc.unfreeze()
+    return any(each[job][0] == trial.WRONG for each in filter(None, found.values()) for job in trial.JOBS)
 
 
-main(sys.argv[1:])
+sys.exit(main(sys.argv[1:]))

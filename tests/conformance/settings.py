@@ -40,9 +40,4 @@ SETTINGS = {
     "zamba": {"num_hidden_layers": 8, "attention_hidden_size": 128, "mamba_dt_rank": 4},
     "zamba2": {"attention_hidden_size": 128, "attention_head_dim": 32, "mamba_headdim": 16},
     "laguna": {"num_attention_heads_per_layer": [4, 2]},
-    "gemma4_text": {
-        "num_kv_shared_layers": 1,
-        "layer_types": ["sliding_attention"] * 4 + ["full_attention"] * 2,
-        "per_layer_config": {},
-    },
 }

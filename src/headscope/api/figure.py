@@ -8,8 +8,8 @@ import plotly.graph_objects as go
 import torch
 
 from headscope.model.analysis.labels import Table
+from headscope.model.colours import RAMP
 
-RAMP = ["#f1f5fd", "#b4cbf5", "#6f9be8", "#3563d0", "#172a78"]
 MOST_LABELS = 128
 LABEL_PITCH = 13  # pixels
 AROUND = 280  # pixels for the labels, the title and the colour bar

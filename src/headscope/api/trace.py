@@ -181,7 +181,7 @@ class Trace:
         ]
         input = Input.model_validate(dict(trace.input) | {"edits": (*trace.input.edits, *named)})
         trace.model.check_unchanged()
-        return Trace([run(trace.model, input.holding(trace.input.file))])
+        return Trace([run(trace.model, input.holding(trace.input.file), trace)])
 
     def rerun(
         self, hooks: Mapping[PointName | tuple[Any, ...], Hook], position: Where | None = None

@@ -1,32 +1,21 @@
 """What the subcommands print and write."""
 
+import json
 from pathlib import Path
 from typing import Any
 
 import torch
-from plotly.colors import sample_colorscale, unlabel_rgb
-from rich.console import Console, RenderableType
-from rich.table import Table
-from rich.text import Text
+from rich.console import RenderableType
 from torch import Tensor
 
-from headscope.api.figure import RAMP
 from headscope.api.tokens import indices
 from headscope.api.trace import Trace
+from headscope.cli.shading import ALL_ROWS_UP_TO, shaded_rows
 from headscope.cli.terminal import one_line
 from headscope.model.analysis import formats
 from headscope.model.analysis.labels import Labels
-from headscope.model.errors import UnsupportedError, check_index
-from headscope.model.text.tokens import Token
+from headscope.model.errors import UnsupportedError, check_index, missing_extra
 from headscope.model.writing import write_file
-
-CONSOLE = Console(highlight=False, markup=False, emoji=False)
-ALL_ROWS_UP_TO = 64
-
-_SHADES = [
-    f"{'#ffffff' if level > 55 else '#000000'} on rgb({','.join(str(round(x)) for x in unlabel_rgb(colour))})"
-    for level, colour in enumerate(sample_colorscale(RAMP, 101))
-]
 
 
 def _row(trace: Trace, view: dict[str, Any], query: str) -> int:
@@ -37,34 +26,11 @@ def _row(trace: Trace, view: dict[str, Any], query: str) -> int:
 
 
 def shaded(trace: Trace, view: dict[str, Any], query: str | None) -> RenderableType:
-    """Each query's row: the text shaded from 0 to 100%, and its strongest link in words."""
     count = len(trace._trace.queries(view.get("kind")).at(view.get("level", "token")))
     if query is not None or count > ALL_ROWS_UP_TO:
         row = _row(trace, view, query or "-1")
         view = view | {"rows": (row, row + 1)}
-    map = trace.map(**view)
-    table = Table.grid(padding=(0, 2))
-    table.add_column(no_wrap=True)
-    if len(map.queries) < count:
-        table.caption = f"Row {map.queries[0].index} of {count:,}; --query chooses another."
-    for label, weights, mask in zip(map.labels.rows, map.weights.tolist(), map.mask.tolist(), strict=True):
-        line = Text()
-        for key, weight, allowed in zip(map.keys, weights, mask, strict=True):
-            line.append(key.gap if key.index else "").append(
-                key.label, _SHADES[round(weight * 100)] if allowed else "dim strike"
-            )
-        links = [
-            (weight, key) for key, weight, allowed in zip(map.keys, weights, mask, strict=True) if allowed
-        ]
-        table.add_row(Text(f"{label} → {_strongest(links, map.sinks)}"), line)
-    return table
-
-
-def _strongest(links: list[tuple[float, Token]], sinks: list[int]) -> str:
-    ranked = sorted(links, key=lambda link: -link[0])
-    weight, key = next((link for link in ranked if link[1].index not in sinks), ranked[0])
-    sink = f" (sink {ranked[0][1].label}: {ranked[0][0]:.0%})" * (ranked[0][1] is not key)
-    return f"{key.label}: {weight:.0%}{sink}"
+    return shaded_rows(json.loads(formats.to_json(trace.map(**view))), count)
 
 
 def write(trace: Trace, view: dict[str, Any], query: str | None, output: Path) -> RenderableType:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from headscope.cli.options import BERT, Kind, MediaFile, Messages, ModelName, Text, read_messages, read_text
-from headscope.cli.terminal import fail, working
+from headscope.cli.terminal import fail, tell, working
 from headscope.model.writing import check_output
 
 SUFFIXES = (".html", ".svg", ".png", ".csv", ".json", ".npy")
@@ -31,6 +31,10 @@ def show(
     max_new_tokens: Annotated[int | None, typer.Option(help="Tokens to generate.")] = None,
     chat: Annotated[bool, typer.Option("--chat", help="Use the model's chat template.")] = False,
     truncate: Annotated[bool, typer.Option("--truncate", help="Cut a text that is too long.")] = False,
+    server: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Ask a running Headscope, which has the model loaded already."),
+    ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help=f"Write a file: {', '.join(SUFFIXES)}.")
     ] = None,
@@ -47,13 +51,28 @@ def show(
 
     with working():
         check_output(output, model, media, messages)
-        import headscope
-        from headscope.cli import drawing
+        fields: dict[str, Any] = {"text_pair": text_pair, "target": target, "max_new_tokens": max_new_tokens}
+        fields |= {
+            "text": read_text(text),
+            "messages": read_messages(messages),
+            "chat": chat,
+            "truncate": truncate,
+        }
+        if server:
+            from headscope.cli.remote import show_from
 
-        options: dict[str, Any] = {"text_pair": text_pair, "target": target, "max_new_tokens": max_new_tokens}
-        options |= {"media": media, "messages": read_messages(messages)}
-        trace = headscope.run(read_text(text), model, chat=chat, truncate=truncate, **options)
-        picture = drawing.write(trace, view, query, output) if output else drawing.shaded(trace, view, query)
-    for note in trace.notes:
-        typer.echo(note, err=True)
-    drawing.CONSOLE.print(picture)
+            notes, picture = show_from(server, fields | {"model": model}, media, view, query, output)
+        else:
+            import headscope
+            from headscope.cli import drawing
+
+            trace = headscope.run(model=model, media=media, **fields)
+            notes = trace.notes
+            picture = (
+                drawing.write(trace, view, query, output) if output else drawing.shaded(trace, view, query)
+            )
+    for note in notes:
+        tell(note)
+    from headscope.cli.shading import CONSOLE
+
+    CONSOLE.print(picture)

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")  # those of many architectures
 KINDS = {
     "mixtral": {},
     "lfm2": {},  # convolutions between its attention layers
-    "gemma4_text": {},  # later layers share keys with earlier ones
+    "gemma3n_text": {},  # later layers share keys with earlier ones
     "laguna": {},  # its layers differ in their heads
     "gpt_neo": {},  # attention code of its own
     "xlnet": {"positions": "no table"},
