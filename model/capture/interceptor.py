@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.nn.attention.bias import CausalBias
 from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
 from torch.overrides import TorchFunctionMode, redispatch_function
 
@@ -171,7 +170,8 @@ class Interceptor(TorchFunctionMode):
         enable_gqa: bool = False,
     ) -> Tensor:
         q, k, v = (_with_heads(x.to(torch.float32, copy=True)) for x in (query, key, value))
-        mask = attn_mask._materialize(q.device) if isinstance(attn_mask, CausalBias) else attn_mask
+        # torch's CausalBias is known by its method, since importing it imports the whole compiler.
+        mask = getattr(attn_mask, "_materialize", lambda _: attn_mask)(q.device)
         if is_causal:  # torch counts it from the top left
             mask = torch.ones(q.shape[2], k.shape[2], dtype=torch.bool).tril()
         elif mask is not None and query.ndim == mask.ndim == 3:

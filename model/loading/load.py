@@ -167,6 +167,8 @@ def _attempt(whole: Pretrained, ways: list[Way]) -> Pretrained | None:
     try:
         if way == "accelerated":
             onednn.accelerate(_robust_part(model, expected), gelus)
+        elif way == "interface" and not model.sensitive:
+            onednn.fuse_gelus(model.network)
         discovery.instrument(model, expected)
         if model.editable and not check.agrees(model, _first_pass(model, expected), expected):
             return None

@@ -7,7 +7,7 @@ and the check at load compares the result with the stock model.
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -82,9 +82,12 @@ def _linear(x: Tensor, weight: Tensor, bias: Tensor | None, gelu: str | None = N
 def is_faster() -> bool:
     if not (torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")):
         return False
-    weight, x = torch.ones(2048, 768), torch.ones(64, 768)
-    packed = PackedLinear(weight, None)
-    return _best_time(lambda: packed(x)) < 0.9 * _best_time(lambda: F.linear(x, weight))
+    # With AVX2 alone it wins on a sentence, where the default library spends its time laying out the weights
+    # anew, and is level on a long text. So both count.
+    packed = PackedLinear(weight := torch.ones(2048, 768), None)
+    inputs = torch.ones(12, 768), torch.ones(128, 768)
+    short, long = (_best_time(partial(packed, x)) / _best_time(partial(F.linear, x, weight)) for x in inputs)
+    return short * long < 0.85 and long < 1.25
 
 
 @contextmanager
@@ -125,6 +128,13 @@ def accelerate(network: nn.Module, gelus: dict[nn.Module, nn.Module]) -> None:
                     release(weight)
             elif child in fused:
                 setattr(parent, name, nn.Identity())
+
+
+def fuse_gelus(network: nn.Module) -> None:
+    """Without oneDNN: torch has one kernel for the formula that GPT-2 spells out in eight operations."""
+    for module in network.modules():
+        if type(module) is NewGELUActivation:
+            module.forward = partial(F.gelu, approximate="tanh")  # type: ignore[method-assign]
 
 
 LINEAR = (*_STOCK, PackedLinear)

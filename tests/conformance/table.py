@@ -8,7 +8,8 @@ _MARKS = {RIGHT: "✓", REFUSED: "no", NOT_ITS_JOB: "–", WRONG: "**wrong**"}
 _OPENING = """# Architectures
 
 `./run conformance` writes this page. It builds a tiny random model of each architecture in transformers {version},
-and compares six jobs with the stock model's own eager pass. [Models](models.md#what-was-checked) explains the comparisons.
+and compares six jobs with the stock model's own eager pass.
+[Models](models.md#what-was-checked) explains the comparisons.
 
 A ✓ means that the job was right, “no” that it was refused with the cause given here, and a dash that the job
 does not apply to the model. The counts are of architectures that have attention. Those marked “text only” also read
