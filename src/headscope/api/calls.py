@@ -11,7 +11,11 @@ from headscope.model.core.inputs import Input
 
 
 def call(name: str, /, **fields: Any) -> Any:
-    """What POST /api/v1/NAME gives, as Python objects. `media` is a path or bytes, and `model` may be a folder."""
+    """Run any analysis by the name of its REST call, without a server.
+
+    It takes the fields of `POST /api/v1/NAME`, and returns the same result as Python objects. Unlike in REST,
+    `media` is a path or bytes, and `model` may be a folder.
+    """
     analysis, media = find(name).for_fields(fields), fields.pop("media", None)
     body = analysis.body.model_validate(
         fields | ({"model": str(fields["model"])} if "model" in fields else {})

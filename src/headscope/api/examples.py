@@ -19,7 +19,10 @@ Examples = str | Path | Table | Mapping[str, Any] | Iterable[Any]
 def rows_of(
     examples: Examples, count: int | None, **options: Any
 ) -> Callable[[], Iterable[Example | Notice]]:
-    """A function, because an experiment reads them more than once and a long file is never held whole."""
+    """Return a function that yields the examples.
+
+    An experiment reads them more than once, and this way a long file is never held in memory whole.
+    """
     if not is_table(examples):
         refuse_options(options)
     if template := _template(examples):

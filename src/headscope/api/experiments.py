@@ -33,7 +33,11 @@ ModelSource = str | Path | nn.Module
 
 
 class Experiment:
-    """A result over examples. The fields of its REST answer, such as `mean` or `edges`, are its attributes."""
+    """The result of an experiment over many examples.
+
+    The fields of its REST answer are its attributes, such as `mean`, `low` and `high`, or a circuit's `edges`.
+    A notebook shows it as a figure.
+    """
 
     def __init__(self, result: stored.Experiment) -> None:
         self._result = result
@@ -57,19 +61,26 @@ class Experiment:
         return export.export([self._result], export.ExportRequest(format="svg")).decode()
 
     def records(self, table: str | None = None) -> Records:
-        """A tidy table for `pandas.DataFrame`: `means` or `examples`; of a circuit, `edges`, `nodes` or `sizes`."""
+        """Return the result as the rows of a tidy table, which `pandas.DataFrame` takes.
+
+        `table` is `"means"` or `"examples"`. For a circuit it is `"edges"`, `"nodes"` or `"sizes"`.
+        """
         return self._result.records(table)
 
     def save(self, path: str | Path, *others: Experiment, **options: Any) -> None:
-        """Write .json, which opens again, .csv, or a figure as .svg, .png or .pdf, with `others` as further panels.
+        """Write the result in the format that the path's ending names.
 
-        `options` are `table`, `size` and `column`, as in /examples/export.
+        A `.json` file opens again with `headscope.load`, and a `.csv` file holds one table. A `.svg`, `.png` or
+        `.pdf` file is a figure, in which `others` become further panels.
+
+        `options` are `table` (as in `records`), `size` (how many edges are drawn) and `column` (whose groups are
+        drawn).
         """
         request = export.ExportRequest(format=format_of(Path(path)), **options)
         write_file(path, export.export([each._result for each in (self, *others)], request))
 
     def figure(self, *others: Experiment, size: int | None = None, column: str | None = None) -> Figure:
-        """The Matplotlib figure that `save` writes."""
+        """Return the Matplotlib figure that `save` would write."""
         return export.figure([each._result for each in (self, *others)], size, column)
 
 
@@ -82,33 +93,47 @@ def format_of(path: Path) -> export.Format:
 
 
 def preview(examples: Examples, model: ModelSource = DEFAULT_MODEL, **fields: Any) -> Preview:
-    """The model's accuracy on examples, and what it says to each.
+    """Report the model's accuracy on some examples, and what it says to each.
 
-    `examples` is a set's name, a table's or a template's file, a template, a DataFrame, or a list of dicts.
-    `fields` are those of the REST call, and also `count` for a set or template, `tokenizer` for a loaded model,
-    `scheduler` for a Dask cluster, and for a table `column`, `header`, `quoted`, `sheet` and `read_as`.
-    The other experiments take the same.
+    - `examples` is the name of a built-in set, the path of a table or a template, a template as a dict, a
+      DataFrame, or a list of dicts.
+    - `fields` are those of the REST call. They may also hold `count` for a set or a template, `tokenizer` for a
+      loaded model, and `scheduler` for a Dask cluster.
+    - For a table, `column`, `header`, `quoted`, `sheet` and `read_as` say how its file is read.
     """
     return _run(preview_of, PreviewRequest, examples, model, **fields)
 
 
 def sweep(examples: Examples, model: ModelSource = DEFAULT_MODEL, **fields: Any) -> Experiment:
-    """The mean effect of every head, feed-forward layer or position."""
+    """Measure the mean effect of changing each head, feed-forward layer or position, over many examples.
+
+    It takes the arguments of `preview`, and also `over`, `method`, `measure`, `spans`, `kind` and `group_by`.
+    """
     return Experiment(_run(sweep_of, ExamplesSweepRequest, examples, model, **fields))
 
 
 def contributions(examples: Examples, model: ModelSource = DEFAULT_MODEL, **fields: Any) -> Experiment:
-    """What each head and feed-forward layer adds directly to the answer's lead, on average."""
+    """Measure what each head and feed-forward layer adds directly to the answer's lead, over many examples.
+
+    It takes the arguments of `preview`, and also `group_by`.
+    """
     return Experiment(_run(contributions_of, MeansRequest, examples, model, **fields))
 
 
 def heads(examples: Examples, model: ModelSource = DEFAULT_MODEL, **fields: Any) -> Experiment:
-    """Every head's mean attention from the span `query` to the span `key`."""
+    """Measure every head's mean attention from one named span of the examples to another.
+
+    It takes the arguments of `preview`, the spans' names as `query` and `key`, and `group_by`.
+    """
     return Experiment(_run(heads_of, SpansRequest, examples, model, **fields))
 
 
 def circuit(examples: Examples, model: ModelSource = DEFAULT_MODEL, **fields: Any) -> Experiment:
-    """The `size` edges that carry the behaviour, and how much of it they keep on held-out examples."""
+    """Find the edges that carry a behaviour, and test how much of it they keep on held-out examples.
+
+    It takes the arguments of `preview`, and also `size` (the number of edges), `measure` and `check`. With
+    `check=False`, all examples are searched and none is held out.
+    """
     return Experiment(_run(circuit_of, CircuitRequest, examples, model, **fields))
 
 

@@ -32,11 +32,14 @@ def run(
     media: str | Path | bytes | None = None,
     **options: Any,
 ) -> Trace:
-    """Run a model on a text, or on the picture or clip in `media`.
+    """Run a model on a text, a picture or a sound clip, and return the `Trace` of that run.
 
-    `model` is a catalogue or hub name, a folder, a loaded Hugging Face model, or with a `tokenizer` any module
-    that takes token ids. A loaded model is left as it is.
-    `options` are the REST API's input fields, such as `text_pair`, `max_new_tokens` and `edits`.
+    - `model` is a catalogue name, a Hugging Face hub name, a folder, or a Hugging Face model that you have
+      loaded, which is left unchanged. It can also be any module that takes token ids and returns logits.
+    - `tokenizer` is needed for a module of your own, and for a loaded model whose name or folder has none.
+    - `media` is the path or the bytes of a picture or a clip.
+    - `options` are the REST API's input fields, such as `text_pair`, `messages`, `max_new_tokens` and `edits`.
+      `revision` and `adapter` work with a name or a folder, but not with a loaded model.
     """
     if any(named := [options.pop(name, None) for name in ("revision", "adapter")]):
         if isinstance(model, nn.Module):
@@ -63,7 +66,11 @@ def with_media[InputT: Input](input: InputT, media: str | Path | bytes | None) -
 
 
 def load(path: str | Path) -> Any:
-    """Open the Trace that `Trace.save` wrote, or the Experiment in a .json file; several give a list."""
+    """Open a file that `Trace.save` or `Experiment.save` wrote.
+
+    A `.json` file gives an `Experiment`, or a list if it holds several. Any other file gives a `Trace`, whose
+    model is loaded only when you call something that needs it.
+    """
     if (path := Path(path)).suffix.lower() != ".json":
         return from_files(path.read_bytes())
     from headscope.api.experiments import Experiment
@@ -81,10 +88,13 @@ def capture(
     tokens: Sequence[Any] | None = None,
     target_tokens: Sequence[Any] | None = None,
 ) -> Iterator[Trace]:
-    """Record the attention of the first forward pass that `module` makes inside the block.
+    """Record the attention of a module that you call yourself, in a `with` block.
 
-    The Trace is ready after the block; `trace[i]` is item `i` of a batch. Label it with a Hugging Face
-    `tokenizer`, or with `tokens` (a list of strings, or one such list for each item).
+    It records the first forward pass in the block that computes attention. The `Trace` is filled when the block
+    ends, and `trace[i]` is item `i` of the batch.
+
+    Label the tokens with a Hugging Face `tokenizer`, or with `tokens`, which is a list of strings or one such list
+    for each item. `target_tokens` labels the decoder's tokens of an encoder-decoder model in the same way.
     """
     trace, recording = Trace([]), Recording(module)
     with recording.interceptor.active():
@@ -99,9 +109,11 @@ def from_weights(
     target_tokens: Sequence[str] | None = None,
     name: str = "Your model",
 ) -> Trace:
-    """A Trace from `outputs.attentions`, or from an array of `[layer, head, query, key]` or its last axes.
+    """Make a `Trace` from attention weights that you already have.
 
-    With `target_tokens` the weights are cross-attention, from those to `tokens`.
+    `weights` is transformers' `outputs.attentions`, or an array of `[layer, head, query, key]`,
+    `[head, query, key]` or `[query, key]`. If you give `target_tokens`, the weights are read as cross-attention
+    from those to `tokens`. `name` is shown as the model's name.
     """
     return Trace([ready_made.from_weights(weights, tokens, target_tokens, name)])
 
@@ -113,9 +125,11 @@ def scan(
     scheduler: str | None = None,
     **options: Any,
 ) -> Scan:
-    """Every head's roles over a corpus: a file, or the texts themselves.
+    """Measure the roles of every head over a corpus, and keep each head's strongest examples.
 
-    `options` say how a file is read: `column`, `header`, `quoted`, `sheet` and `read_as`.
+    - `texts` is the path of a file, or the texts themselves.
+    - `scheduler` is the address of a Dask cluster to run on.
+    - `options` say how a file is read: `column`, `header`, `quoted`, `sheet` and `read_as`.
     """
     if isinstance(texts, str | Path | Table):
         table = table_of(texts, **options)

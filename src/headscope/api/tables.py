@@ -23,7 +23,7 @@ def open_table(path: str | Path, **options: Any) -> Table:
 
 
 def table_of(file: str | Path | Table, **options: Any) -> Table:
-    """Where another reading of the file would fit too, it warns."""
+    """Open the file as a table, and warn if it could also be read in another way."""
     if isinstance(file, Table):
         return file
     table = open_table(file, **options)
@@ -33,6 +33,6 @@ def table_of(file: str | Path | Table, **options: Any) -> Table:
 
 
 def refuse_options(options: dict[str, Any]) -> None:
-    """For rows that come from no file."""
+    """Raise an error if options for reading a file were given for rows that come from no file."""
     if given := [name for name, value in TableOptions(**options) if value is not None]:
         raise InputError(f"{given[0]} says how to read a table's file, and this is none. Leave it out.")

@@ -15,7 +15,7 @@ Where = int | str | slice
 
 
 def with_indices(trace: Trace, request: type[BaseModel], fields: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields of a request, with every token named by its index. Of several tokens, one is the last."""
+    """The fields of a request, with tokens named by index. A field for one token takes the last of several."""
     kind, level = fields.get("kind"), fields.get("level", "token")
     resolved = dict(fields)
     for name, field in request.model_fields.items():

@@ -60,9 +60,13 @@ class View(TypedDict, total=False):
 
 
 class Trace:
-    """One run of a model. A captured batch is indexed, `trace[i]`; on its own it stands for its first item.
+    """One run of a model: what it read, how it attended, and what it predicted.
 
-    A token is named by its index, which may be negative, by a slice, or by the text of a token, word or phrase.
+    Get one from `run`, `capture`, `from_weights` or `load`. If you captured a batch, `trace[i]` is its item `i`,
+    and the Trace itself stands for the first item.
+
+    Wherever a method wants a token, give its index (which may be negative), a slice, or the text of a token, word
+    or phrase. Layers and heads count from 0.
     """
 
     def __init__(self, items: list[engine.Trace]) -> None:
@@ -97,64 +101,82 @@ class Trace:
 
     @property
     def input(self) -> Input:
-        """What was run, edits included."""
+        """The input that was run, including its edits."""
         return self._trace.input
 
     @property
     def tokens(self) -> tuple[Token, ...]:
+        """The tokens that the model read, followed by any that a decoder generated."""
         return self._trace.source.tokens
 
     @property
     def output_tokens(self) -> tuple[Token, ...] | None:
+        """The decoder's tokens in an encoder-decoder model, and `None` in any other."""
         return (self._trace.rows or self._trace.target).tokens if self._trace.target else None
 
     @property
     def kinds(self) -> Mapping[Kind, StackSize]:
+        """The number of layers and heads for each kind of attention: `encoder`, `decoder` or `cross`."""
         return dict(self._trace.info.kinds)
 
     @property
     def prediction(self) -> Prediction:
+        """What the model concluded. Its `text` says it in words, and its `slots` hold the probabilities."""
         return prediction_of(self._trace)
 
     @property
     def generation(self) -> Generation | None:
+        """The generated text and the steps that wrote it, or `None` if nothing was generated."""
         return self._trace.generation
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """Sentences about anything that was cut, is unavailable, or was probably not meant."""
         return self._trace.notes
 
     def attention(self, layer: int, head: int = 0, **view: Unpack[View]) -> Tensor:
-        """Weights as `[query, key]`."""
+        """Return one head's attention weights, as a tensor of `[query, key]`.
+
+        `view` takes the fields of the REST call `/attention`. For example, `level="word"` merges tokens into words,
+        `combine="mean"` averages the layer's heads, and `kind="cross"` chooses cross-attention.
+        """
         if view.keys() <= {"kind"}:
             return self._trace.attention(layer, head, view.get("kind"))
         return self.map(layer, head, **view).weights
 
     def map(self, layer: int, head: int = 0, **view: Unpack[View]) -> maps.AttentionMap:
-        """The weights with their tokens, their mask, and what was hidden or pooled."""
+        """Return the weights of `attention` together with their tokens, their mask, and what was hidden or pooled."""
         return maps.attention_map(
             self._trace, self._request(maps.AttentionRequest, layer=layer, head=head, **view)
         )
 
     def heads(self, query: Tokens = (), key: Tokens = (), **fields: Any) -> Tensor:
-        """Every head's attention from `query` to `key`, or its score for the role in `metric`, as `[layer, head]`."""
+        """Score every head, and return a tensor of `[layer, head]`.
+
+        The score is the head's attention from `query` to `key`. To score a role instead, leave out `key` and give a
+        `metric`, such as `"previous_token"`.
+        """
         return heads.score_heads(
             self._trace, self._request(heads.HeadsRequest, query=query, key=key, **fields)
         ).scores
 
     def explain(self, layer: int, head: int, query: Where, **fields: Any) -> explain.Explanation:
-        """One row, opened into q, keys, scores, weights, values and context."""
+        """Return the arithmetic behind one row of one head: its q, the keys, scores, weights, values and context."""
         request = self._request(explain.ExplainRequest, layer=layer, head=head, query=query, **fields)
         return explain.explain(self._trace, request)
 
     def predict(self, position: Where) -> Slot:
-        """The likeliest tokens as read from one position."""
+        """Return the likeliest tokens, with their probabilities, as the model predicts them at one position."""
         return summary.predict(self._trace, self._request(summary.PredictRequest, position=position))
 
     def compare(
         self, other: Trace | Mapping[str, Any], layer: int = 0, head: int = 0, **fields: Any
     ) -> comparison.Comparison:
-        """One head in two runs, aligned. `other` is a Trace, or the fields in which the second run differs."""
+        """Compare one head in this run and another, with their tokens aligned.
+
+        `other` is a Trace, or a dict of the input fields in which the second run differs, such as
+        `{"text": "Another sentence."}`. Differences are the second run minus the first.
+        """
         changes = {} if isinstance(other, Trace) else other
         request = self._request(comparison.CompareRequest, other=changes, layer=layer, head=head, **fields)
         if isinstance(other, Trace):
@@ -164,7 +186,12 @@ class Trace:
     def sweep(
         self, answer: str | int, rival: str | int, *, contrast: Trace | None = None, **fields: Any
     ) -> sweep.Effects:
-        """Every head's effect on logit(answer) - logit(rival). It patches into `corrupted_text`, or a `contrast`."""
+        """Change each head in turn, and measure the effect on logit(answer) - logit(rival).
+
+        `answer` and `rival` are single tokens, given as text or ids, or classes. By default each head is set to
+        zero. If you give a `corrupted_text`, or its Trace as `contrast`, each head's output is instead patched from
+        this run into that one. The result's `effects` is `[layer, head]`.
+        """
         ids = {
             name: each if isinstance(each, str) else int(each)
             for name, each in (("answer", answer), ("rival", rival))
@@ -173,7 +200,10 @@ class Trace:
         return sweep.sweep_against(self._trace, request, None if contrast is None else contrast._trace)
 
     def edit(self, *edits: Mapping[str, Any]) -> Trace:
-        """The same input run again with more edits, such as `{"type": "silence", "layer": 9, "head": 9}`."""
+        """Run the same input again with more edits, and return the new Trace.
+
+        Each edit is a dict, such as `{"type": "silence", "layer": 9, "head": 9}`. This Trace is not changed.
+        """
         trace = self._trace
         named = [
             with_indices(trace, Block, edit) if edit.get("type") == "block" else edit
@@ -186,10 +216,11 @@ class Trace:
     def rerun(
         self, hooks: Mapping[PointName | tuple[Any, ...], Hook], position: Where | None = None
     ) -> Tensor:
-        """The logits of another pass, in which each hook may replace the value at its point.
+        """Run the same tokens again with your own hooks, and return the logits.
 
-        A point is `(name, layer)` or `(name, layer, kind)`. Hooks get a batch of one, and gradients flow through
-        them. A language model's logits are those at `position`, by default the last.
+        `hooks` maps points to functions. A point is a name, `(name, layer)` or `(name, layer, kind)`. Each function
+        gets the value there as a batch of one, and may return a replacement. Gradients flow through the hooks.
+        A language model's logits are those at `position`, which is by default the last.
         """
         trace = self._trace
         points = {
@@ -205,14 +236,17 @@ class Trace:
         return logits[0].squeeze(0) if logits.ndim == 3 else logits[0]
 
     def figure(self, layer: int = 0, head: int = 0, **view: Unpack[View]) -> Figure:
-        """A Plotly heatmap. A long text is pooled, and says so, unless `size` allows more cells."""
+        """Return a Plotly heatmap of one head. Past `size` tokens, by default 256, it is pooled and says so."""
         from headscope.api.figure import heatmap
 
         view.setdefault("size", 256)
         return heatmap(self.map(layer, head, **view).table())
 
     def show(self, layer: int = 0, head: int = 0, **state: Any) -> None:
-        """The explorer's views in a notebook. `state` takes the names in the explorer's links, such as `tab`."""
+        """Show the explorer's views in a notebook. This needs the `notebook` extra.
+
+        `state` takes the names that stand in the explorer's links, such as `tab="why"` or `query="it"`.
+        """
         from headscope.api.notebook import show
 
         show(self._trace, self._state(layer, head, state))
@@ -227,9 +261,10 @@ class Trace:
         wait: bool | None = None,
         **state: Any,
     ) -> str:
-        """Serve the whole explorer on this Trace and its model, and return its address.
+        """Start a server for the whole explorer on this Trace and its model, and return its address.
 
-        A script waits here until Ctrl+C; a notebook or a prompt goes on. `wait` decides that instead.
+        It opens your browser unless `browser` is false, and takes any free port unless you give one. A script then
+        waits until Ctrl+C, while a notebook or an interactive prompt goes on. Set `wait` to decide that yourself.
         """
         from headscope.app.explore import serve_in_background
 
@@ -244,11 +279,14 @@ class Trace:
         return address + path
 
     def save(self, path: str | Path) -> None:
-        """Write it as one safetensors file, for `headscope.load`."""
+        """Write the Trace as one safetensors file, which `headscope.load` opens."""
         write_file(path, storage.to_bytes(self._trace))
 
     def save_html(self, path: str | Path, layer: int = 0, head: int = 0, **state: Any) -> None:
-        """One file that works offline, opening on this head. It states whatever it had to leave out."""
+        """Write one HTML file that works offline and opens on this head.
+
+        `state` is the same as in `show`. The page states whatever it had to leave out.
+        """
         from headscope.api.saved import saved_page
 
         write_file(path, saved_page(self._trace, self._state(layer, head, state)).encode())
