@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import subprocess
 from pathlib import Path
 
@@ -28,13 +29,39 @@ def blocks(name, language):
 
 @pytest.mark.parametrize(
     "name",
-    ["README.md", "docs/python.md", "docs/why.md", "docs/model.md", "docs/examples.md", "docs/tables.md"],
+    [
+        "README.md",
+        "docs/python.md",
+        "docs/why.md",
+        "docs/whole-model.md",
+        "docs/examples.md",
+        "docs/tables.md",
+    ],
 )
 def test_the_python_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks(name, "python")), names := {})
     made = names.get("trace") or names.get("circuit") or names["scan"]
     assert isinstance(made, headscope.Trace | headscope.Experiment | Scan)
+
+
+def test_the_tutorials_numbers_are_the_models():
+    exec("\n".join(blocks("docs/tutorial.md", "python")), names := {})
+    stated = re.findall(r"^(\w+) = .*  # (\d\.\d+)", text_of("docs/tutorial.md"), re.MULTILINE)
+    assert len(stated) == 3
+    assert [(name, f"{names[name]:.2f}") for name, _ in stated] == stated
+    assert "falls from 2.01 to −3.55" in names["why"].summary
+
+
+def test_the_python_reference_follows_the_docstrings():
+    reference = runpy.run_path(str(ROOT / "tools/python_reference.py"))["reference"]()
+    assert text_of("docs/python-reference.md") == reference, "Run `python tools/python_reference.py`."
+
+
+def test_the_files_that_the_architecture_names_exist():
+    named = {each for each in code_in(text_of("docs/architecture.md")) if re.search(r"/.*\.(py|js)$", each)}
+    assert named
+    assert [each for each in named if not (ROOT / each).exists()] == []
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/rest.md", "docs/why.md", "docs/examples.md"])
@@ -70,16 +97,14 @@ def listed_in(text):
 
 def undocumented(openapi, pages):
     """A name counts only where it stands whole, in the place where a reader would look it up."""
-    rest, python = pages["rest.md"], pages["python.md"]
+    rest = pages["rest.md"]
     calls = {f"{method.upper()} {path}" for path, methods in openapi["paths"].items() for method in methods}
     named = set().union(*(code_in(pages[name]) for name in ("rest.md", "lessons.md", "builtin-models.md")))
     named |= {
         f"POST /worked/{name}" for name in listed_in(pages["lessons.md"].partition("`POST /worked/…`")[2])
     }
     inputs = listed_in(rest.partition("## Input")[2].partition("\n## ")[0])
-    methods = {
-        each.partition("(")[0] for each in listed_in(python.partition("| Call |")[2].partition("\n\n")[0])
-    }
+    methods = set(re.findall(r"^### Trace\.(\w+)$", pages["python-reference.md"], re.MULTILINE))
     return sorted(
         {call.replace("/api/v1", "") for call in calls} - {call.replace("/api/v1", "") for call in named}
         | Input.model_fields.keys() - inputs
@@ -102,15 +127,15 @@ def test_every_call_field_setting_and_method_is_documented(client, pages):
 @pytest.mark.parametrize(
     ("page", "row", "name"),
     [
-        ("rest.md", "`POST /heads`", "POST /heads"),
-        ("rest.md", "`POST /without`", "POST /without"),
-        ("rest.md", "`media`", "media"),
-        ("python.md", "`heads(", "heads"),
-        ("limits.md", "`tokens`", "tokens"),
+        ("rest.md", "| `POST /heads`", "POST /heads"),
+        ("rest.md", "| `POST /without`", "POST /without"),
+        ("rest.md", "| `media`", "media"),
+        ("python-reference.md", "### Trace.heads", "heads"),
+        ("limits.md", "| `tokens`", "tokens"),
     ],
 )
 def test_a_name_that_is_only_mentioned_elsewhere_is_not_documented(client, pages, page, row, name):
-    without = "\n".join(line for line in pages[page].splitlines() if not line.startswith(f"| {row}"))
+    without = "\n".join(line for line in pages[page].splitlines() if not line.startswith(row))
     assert name.split()[-1] in without
     openapi = client.get("/openapi.json").json()
     assert {*undocumented(openapi, pages | {page: without})} - {*undocumented(openapi, pages)} == {name}
