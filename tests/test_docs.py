@@ -59,7 +59,9 @@ def test_the_python_reference_follows_the_docstrings():
 
 
 def test_the_files_that_the_architecture_names_exist():
-    named = {each for each in code_in(text_of("docs/architecture.md")) if re.search(r"/.*\.(py|js)$", each)}
+    named = {
+        each for each in code_in(text_of("docs/architecture.md")) if re.fullmatch(r"\S+/\S+\.(py|js)", each)
+    }
     assert named
     assert [each for each in named if not (ROOT / each).exists()] == []
 
