@@ -95,8 +95,9 @@ def tiny_checkpoint(folder, family, **options):
 
 
 def chromium():
-    """The system's own, or None for Playwright's."""
-    return next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    """The system's own, or None for Playwright's. The headless shell opens a page in half the time."""
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+    return next(filter(None, map(shutil.which, names)), None)
 
 
 def metric(url, name):

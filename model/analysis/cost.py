@@ -12,7 +12,7 @@ from headscope.model.core.model import Model, ModelInfo
 from headscope.model.core.trace import TOKEN_BYTES, Trace, choose_kind
 from headscope.model.running.prompt import prepare
 from headscope.model.running.resuming import STREAM_BYTES
-from headscope.model.running.run import OUTPUT_TOKENS
+from headscope.model.running.seq2seq import OUTPUT_TOKENS
 from headscope.model.schema import Kind, Level
 from headscope.model.text.tokens import Passage, count_words
 

@@ -12,11 +12,11 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from headscope.model.attribution.covering import covered_features, covered_picture
 from headscope.model.attribution.outcome import Outcome, Reading, name_of
 from headscope.model.attribution.sources import PASSAGES, Part, Unit
 from headscope.model.core.edits import Block, PatchFrom
 from headscope.model.core.model import Batch
-from headscope.model.core.seen import Picture, SeenPicture
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError, UnsupportedError
 from headscope.model.progress import step
@@ -31,7 +31,6 @@ from headscope.model.schema import Kind
 from headscope.model.text.passages import Span, without
 from headscope.model.text.tags import transcript
 
-GREY = (128, 128, 128)
 WRITTEN_TOKENS = 24  # at most, in place of the outcome
 ALONE_TOKENS = 128  # past this, skipping a shared prefix saves more than a batch does
 WORD_TOKENS = 3  # more, to finish the last word
@@ -143,22 +142,12 @@ class Case:
         earlier = None if variant.covered else self.trace
         return Reader.after(earlier, self.replay.runner, variant.source[: variant.rows[0]].tolist())
 
-    def covered_picture(self, parts: Sequence[Part]) -> Picture:
-        """The picture itself is covered, and then goes through the processor again."""
-        input, own = self.trace.input, self.trace.picture
-        assert input.file
-        assert own
-        image = input.file.picture()
-        for part in parts:
-            image.paste(GREY, _in_pixels(part, *image.size))
-        return replace(self.trace.model.process(image, tiles=input.tiles), end=own.end)
-
     def _runner(self, variant: Variant) -> Runner:
         runner = self.replay.runner
         if not variant.covered:
             return runner
         if variant.covered not in self._covering:
-            picture = self.covered_picture(variant.covered)
+            picture = covered_picture(self.trace, variant.covered)
             seen = replace(runner, picture=picture).run(Batch(variant.source[None]), encoder_only=True)
             self._covering.clear()
             self._covering[variant.covered] = replace(runner, picture=seen.picture)
@@ -194,7 +183,7 @@ class Case:
         trace, rows, parts = self.trace, list(self.outcome.rows), [self.parts[index] for index in deleted]
         source, segments = self.replay.batch.source[0], self.replay.batch.segments
         if self.reads_features:
-            return Variant(self._covered(source.clone(), parts), rows)
+            return Variant(covered_features(trace, source, parts), rows)
         if self.unit == "patch":
             return Variant(source, rows, covered=tuple(parts))
         if parts and trace.info.task == "next_token" and self.unit in PASSAGES and self._is_plain:
@@ -238,20 +227,6 @@ class Case:
             readings.append(Reading(float(value), None if outcome.model.task == "score" else exp(chance)))
         return readings
 
-    def _covered(self, features: Tensor, parts: Sequence[Part]) -> Tensor:
-        seen, silence = (
-            self.trace.seen,
-            float(features.min()) if features.ndim > 1 else 0,
-        )  # of a spectrogram, or samples
-        for part in parts:
-            if isinstance(seen, SeenPicture):
-                left, top, right, bottom = _in_pixels(part, seen.pixels.shape[1], len(seen.pixels))
-                features[:, top:bottom, left:right] = 0  # the mean colour, once it is normalized
-            else:
-                size = round(features.shape[-1] / len(self.trace.source.tokens))
-                features[..., part.tokens[0] * size : (part.tokens[-1] + 1) * size] = silence
-        return features
-
     @cached_property
     def _is_plain(self) -> bool:
         """Whether the outcome follows the whole of one text, which can then be cut and read afresh."""
@@ -280,8 +255,3 @@ def _without(given: str, parts: Sequence[Part]) -> str:
         head = len(text) - len(text.lstrip())
         text = text[:head] + without(text, Span(int(part.start or 0), int(part.end or 0)))
     return text + given[len(given.rstrip()) :]
-
-
-def _in_pixels(part: Part, width: int, height: int) -> tuple[int, int, int, int]:
-    left, top, right, bottom = part.box or (0, 0, 0, 0)
-    return round(left * width), round(top * height), round(right * width), round(bottom * height)

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from headscope.model.attribution.covering import covered_picture
 from headscope.model.attribution.deleting import Case
 from headscope.model.attribution.sources import PASSAGES
 from headscope.model.core.points import Hook, Point
@@ -89,7 +90,7 @@ def _fading(case: Case, levels: Tensor) -> dict[Point, Hook]:
     centres = (boxes[:, None, :2] + boxes[:, None, 2:]) / 2
     inside = ((parts[:, :2] < centres) & (centres < parts[:, 2:])).all(-1)
     owners = F.pad(inside.int(), (0, 1), value=1).argmax(1)
-    covered = replace(case.replay.runner, picture=case.covered_picture(case.parts))
+    covered = replace(case.replay.runner, picture=covered_picture(trace, case.parts))
     grey = replace(case.replay, runner=covered).until(point, {}).clone()
     return {point: lambda own: grey.lerp(own, levels[:, owners, None].to(own))}
 

@@ -19,8 +19,9 @@ from headscope.model.core.records import DotProduct, PrecomputedWeights, Record
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError, UnsupportedError
 from headscope.model.running.prompt import prepare
-from headscope.model.running.run import run, runner_for, trace_of
+from headscope.model.running.run import run, runner_for
 from headscope.model.running.runner import Runner
+from headscope.model.running.traces import trace_of
 from headscope.model.schema import Kind
 from headscope.model.text.tokens import Passage
 

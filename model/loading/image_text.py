@@ -5,7 +5,6 @@ encoder. The tower runs once, and each later pass is handed its output.
 """
 
 import inspect
-import logging
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -19,22 +18,15 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from headscope.model.core.inputs import Input
-from headscope.model.core.model import Batch, Model, StackSize
+from headscope.model.core.model import Batch, Model
 from headscope.model.core.points import Hook, Pass, Point, Site, until_stopped
-from headscope.model.core.records import DotProduct, Record
 from headscope.model.core.seen import Picture, Regions
-from headscope.model.errors import UnsupportedError
-from headscope.model.loading import check, discovery, hooks, regions
-from headscope.model.loading.description import is_two_towers, takes
+from headscope.model.loading import check, hooks, regions
 from headscope.model.loading.pretrained import Pretrained
-from headscope.model.running.runner import Runner
-from headscope.model.text.chat import Turn
-
-log = logging.getLogger(__name__)
 
 MOST_NUMBERS = 3 * 2 * 672 * 672  # from a processor that keeps a picture as large as it is
 _SPLITTING = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan")
-_QUESTION = "What is this?"
+QUESTION = "What is this?"
 # Decides what a call of the tower does. It is given the tower's own work, and need not do it.
 _at_tower: ContextVar[Callable[[Callable[[], Any]], Any]] = ContextVar(
     "at_tower", default=lambda work: work()
@@ -45,7 +37,7 @@ _at_tower: ContextVar[Callable[[Callable[[], Any]], Any]] = ContextVar(
 class ImageText(Pretrained):
     tiled: ImageText | None = None  # without the tower's heads, as it then reads each tile by itself
     tower_output: list[Any] = field(default_factory=list)  # how that output is built from its tensors
-    _regions: LRUCache[Hashable, Regions] = field(default_factory=lambda: LRUCache(16))
+    _regions: LRUCache[Hashable, Regions] = field(init=False, default_factory=lambda: LRUCache(16))
 
     @property
     def forms(self) -> list[Any]:
@@ -69,10 +61,12 @@ class ImageText(Pretrained):
             with hooks.during(run):
                 stop(work())
 
-        output = until_stopped(lambda stop: self._through(partial(encode, stop), batch.source, picture))
+        output = until_stopped(
+            lambda stop: self.call_with_tower(partial(encode, stop), batch.source, picture)
+        )
         encoded, structure = tree_flatten(output)
         self.tower_output[:] = [structure]
-        return replace(picture, encoded=tuple(encoded))
+        return replace(picture, encoded=tuple(None if each is None else each.cpu() for each in encoded))
 
     def inputs_of(self, batch: Batch, run: Pass, memory: Any, cache: Any) -> dict[str, Any]:
         inputs = super().inputs_of(batch, run, None, cache)
@@ -99,8 +93,10 @@ class ImageText(Pretrained):
         finally:
             _at_tower.reset(token)
 
-    def _through(self, at_tower: Callable[[Callable[[], Any]], Any], ids: Tensor, picture: Picture) -> Any:
-        """A call of the whole network, outside any pass of its text."""
+    def call_with_tower(
+        self, at_tower: Callable[[Callable[[], Any]], Any], ids: Tensor, picture: Picture
+    ) -> Any:
+        """A call of the whole network, in which `at_tower` stands in for the vision tower."""
         inputs, token = {"input_ids": ids[:1]} | _picture_inputs(picture, ids[:1], 1), _at_tower.set(at_tower)
         try:
             return self.network(**{name: each.to(self.network.device) for name, each in inputs.items()})
@@ -152,7 +148,7 @@ class ImageText(Pretrained):
         )
         picture = self._processed(check.stripes().resize(image.size), tiles)
         pixels = picture.inputs["pixel_values"].requires_grad_()
-        ids = torch.tensor([self.tokenizer.plain_ids(picture.expansion or _QUESTION)])
+        ids = torch.tensor([self.tokenizer.plain_ids(picture.expansion or QUESTION)])
         tower = _WithoutBlocks("encoder", lambda *_: Site("encoder", 0))
 
         def encode(work: Callable[[], Any]) -> Any:
@@ -161,7 +157,7 @@ class ImageText(Pretrained):
 
         def embed(stop: Hook) -> None:
             with Pass("decoder", self.locate, hooks={Point("embedding", None, "decoder"): stop}).active():
-                self._through(encode, ids, picture)
+                self.call_with_tower(encode, ids, picture)
 
         embedded = until_stopped(embed)[0]
         is_own = ids[0] == (-1 if self.picture_id is None else self.picture_id)
@@ -194,118 +190,7 @@ def _picture_inputs(picture: Picture, ids: Tensor, copies: int) -> dict[str, Ten
     return {name: _tiled(each, copies) for name, each in picture.inputs.items()} | marks
 
 
-def text_form(whole: Pretrained) -> Pretrained:
-    """The model as it reads a text alone."""
-    if not is_two_towers(whole.network):
-        return whole
-    return replace(whole, network=whole.network.text_model, task="none", classes=())
-
-
-def add_pictures(model: Pretrained, whole: Pretrained) -> None:
-    """Give the model its `with_pictures`, or else the reason why it has none."""
-    network = whole.network
-    if model.reads == "text" and takes(network, "input_features", "input_values"):
-        model.notes += ("This model can also hear sound, which Headscope does not give it.",)
-    if model.reads != "text" or not takes(network, "pixel_values"):
-        return
-    try:
-        with torch.no_grad():
-            model.with_pictures = _with_pictures(model, whole)
-        return
-    except UnsupportedError as error:
-        cause = str(error)
-    except Exception:
-        log.info("Giving %s a picture failed", model.name, exc_info=True)
-        cause = "its vision tower or its processor works in a way of its own"
-    model.notes += (f"Headscope can give this model only text, because {cause}.",)
-
-
-def _with_pictures(model: Pretrained, whole: Pretrained) -> ImageText:
-    network, two_towers = whole.network, is_two_towers(whole.network)
-    tower = network.get_encoder(modality="image")
-    if cause := _obstacle(model, whole, tower):
-        raise UnsupportedError(cause)
-    seeing = model.as_form(
-        ImageText,
-        network=network,
-        reads="image_text",
-        task=whole.task,
-        classes=("Similarity",) * two_towers,
-        batches=False,
-        picture_id=None if two_towers else network.config.image_token_id,
-    )
+def watch_tower(tower: nn.Module) -> None:
+    """So that a pass can stop after it, or be handed its output in place of running it."""
     forward = tower.forward
     tower.forward = lambda *args, **kwargs: _at_tower.get()(partial(forward, *args, **kwargs))
-
-    picture, ids = _probe(seeing)
-    with hooks.during(None):
-        output = seeing._through(lambda work: work(), ids, picture)
-    expected = output.logits_per_text if two_towers else output.logits[:, -1:]
-    lists = (each for each in tower.modules() if isinstance(each, nn.ModuleList))
-    blocks = max(lists, key=lambda each: sum(map(discovery.attends, each)), default=nn.ModuleList())
-    discovery.watch_blocks(blocks)
-    picture, size, sites = _first_look(seeing, Batch(ids), picture, len(blocks))
-    found = Runner(seeing, picture=picture).run(Batch(ids), at=[ids.shape[1] - 1], record=True)
-    if found.logits is None or (found.logits - expected.cpu()).abs().max() > 1e-3 * expected.abs().max():
-        raise UnsupportedError("its answer to a picture could not be reproduced")
-    if any(record.mask.stop[-2] == record.mask.keys for record in found.records.values()):
-        raise UnsupportedError("it reads a prompt with a picture in both directions")
-    twice = partial(Runner(seeing, picture=picture).run, Batch(ids).repeated(2), at=[ids.shape[1] - 1])
-    seeing.shares_picture = discovery.holds(lambda: torch.allclose(twice().logits, found.logits, atol=1e-3))  # type: ignore[arg-type]
-    if size:
-        seeing = replace(seeing, kinds=model.kinds | {"encoder": size}, tiled=None if two_towers else seeing)
-        seeing._regions = LRUCache(16)
-        seeing.sites |= sites
-    seeing.regions(check.stripes(), tiles=False)
-    return seeing
-
-
-def _obstacle(model: Pretrained, whole: Pretrained, tower: nn.Module) -> str | None:
-    causes = {
-        "it has no saved processor": whole.processor is None,
-        "it computes its attention in a way of its own": not model.has_qkv,
-        "its text is not read by a causal decoder": model.architecture != "decoder",
-        "it has no vision tower": tower is whole.network,
-        "it has no chat template that says where a picture goes": not (
-            model.has_chat or is_two_towers(whole.network)
-        ),
-    }
-    return next((cause for cause, holds in causes.items() if holds), None)
-
-
-def _probe(model: ImageText) -> tuple[Picture, Tensor]:
-    """Its tokens must be those that the processor itself makes."""
-    picture, tokenizer, turns = (
-        model.process(check.stripes(), tiles=False),
-        model.tokenizer,
-        [Turn("user", _QUESTION)],
-    )
-    if model.picture_id is None:
-        return picture, torch.tensor([[piece.id for piece in tokenizer.encode(_QUESTION)[0][0].pieces]])
-    (encoded,) = tokenizer.encode_chat(turns, (picture.placeholder, picture.expansion))
-    ids = torch.tensor([[piece.id for piece in encoded.pieces]])
-    if tokenizer.plain_ids(picture.expansion).count(model.picture_id) != int((ids == model.picture_id).sum()):
-        raise UnsupportedError("its chat template does not say where a picture goes")
-    return picture, ids
-
-
-def _first_look(
-    model: ImageText, batch: Batch, picture: Picture, layers: int
-) -> tuple[Picture, StackSize | None, dict[Hashable, list[Site]]]:
-    """The tower is an encoder if each of its blocks attends once, over all the patches of one tile."""
-    modules: list[Hashable] = []
-    shapes: set[tuple[int, ...]] = set()
-
-    def locate(module: Hashable, _call: int) -> Site:
-        modules.append(module)
-        return Site("encoder", len(modules) - 1)
-
-    def note(_site: Site, record: Record) -> None:
-        assert isinstance(record, DotProduct)
-        shapes.add((*record.q.shape[:3], record.mask.keys))
-
-    picture = model.see(batch, Pass("encoder", locate, observer=note), picture)
-    (tiles, heads, queries, keys), *others = shapes or [(0, 0, 0, 0)]
-    is_encoder = tiles == 1 and queries == keys and not others and len(modules) == len(set(modules)) == layers
-    sites = {module: [Site("encoder", layer)] for layer, module in enumerate(modules)}
-    return picture, StackSize(layers=layers, heads=heads) if is_encoder else None, sites

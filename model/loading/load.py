@@ -11,12 +11,22 @@ from typing import Any, Literal
 import transformers
 from torch import nn
 
+from headscope.model.catalogue import full_name
 from headscope.model.core.fingerprint import check_unchanged, fingerprint
 from headscope.model.core.model import Model
 from headscope.model.core.points import Site
 from headscope.model.core.records import Record
 from headscope.model.errors import DownloadError, HeadscopeError, UnknownModelError, UnsupportedError
-from headscope.model.loading import check, checkpoint, discovery, download, hooks, image_text, onednn, windows
+from headscope.model.loading import (
+    check,
+    checkpoint,
+    discovery,
+    download,
+    hooks,
+    onednn,
+    vision_tower,
+    windows,
+)
 from headscope.model.loading.adapters import CONFIG, Adapter
 from headscope.model.loading.mapped import releaser
 from headscope.model.loading.pretrained import Pretrained, frozen
@@ -73,7 +83,7 @@ def load(source: Source, *, device: str = "cpu", max_bytes: int | None = None) -
 def _folder(source: str | Path, check_config: Callable[[Path], object]) -> Path:
     if isinstance(source, Path):
         return source
-    if folder := download.cached(source):
+    if folder := download.cached(source := full_name(source)):
         with suppress(DownloadError, UnknownModelError):  # what is here may well be enough
             return download.Download(source).everything() if download.may_lack_files(folder) else folder
         return folder
@@ -151,7 +161,7 @@ def _tapped(stock: Callable[[], Pretrained], *, accelerate: bool) -> Pretrained:
 
 def _attempt(whole: Pretrained, ways: list[Way]) -> Pretrained | None:
     """Tries the first way that the model offers, and takes it off the list."""
-    model = image_text.text_form(whole)
+    model = vision_tower.text_form(whole)
     try:
         with onednn.finding_gelus(model.network) as gelus:
             expected = check.reference(model)
@@ -181,7 +191,7 @@ def _attempt(whole: Pretrained, ways: list[Way]) -> Pretrained | None:
             ) from error
         log.info("Tapping %s failed", model.name, exc_info=True)
         return None
-    image_text.add_pictures(model, whole)
+    vision_tower.add_pictures(model, whole)
     return model
 
 

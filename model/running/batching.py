@@ -10,8 +10,9 @@ from headscope.model.core.trace import Trace
 from headscope.model.errors import HeadscopeError
 from headscope.model.running.predict import conclude
 from headscope.model.running.prompt import Prompt, prepare
-from headscope.model.running.run import class_logits, run, trace_of
+from headscope.model.running.run import run
 from headscope.model.running.runner import Runner
+from headscope.model.running.traces import class_logits, trace_of
 from headscope.model.text.tokens import read
 
 MAX_CHARACTERS = 200

@@ -125,5 +125,5 @@ class Reader:
             q, k, v = torch.cat(queries, 2), record.k.cpu(), record.v.cpu()
             run.records[site] = replace(record, q=q, k=k, v=v, mask=Mask.stacked(masks), offset=0)
         if last.hidden is not None:
-            run.hidden = torch.cat([step.hidden for step in self._steps if step.hidden is not None], 1)
+            run.hidden = torch.cat([step.hidden.cpu() for step in self._steps if step.hidden is not None], 1)
         return run

@@ -9,6 +9,7 @@ from support import ROOT, caller, chromium
 
 FLAGS = [
     "--disable-background-networking",
+    "--disable-gpu",
     "--use-fake-device-for-media-stream",
     "--use-fake-ui-for-media-stream",
 ]

@@ -2,7 +2,7 @@
 
 import { axis, frame, headroom } from "headscope/charts/plot.js";
 import { memo } from "headscope/core/store.js";
-import { beside, outlineOf, patches } from "headscope/media/picture.js";
+import { beside, outlineOf, patches } from "headscope/media/regions.js";
 import { askSeen } from "headscope/media/seen.js";
 import { arrow } from "headscope/ui/controls.js";
 import { caption } from "headscope/ui/feedback.js";

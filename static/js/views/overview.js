@@ -57,7 +57,9 @@ const opener =
 /** The heads that link the two picked words, to stand right under them. @param {Scene} scene */
 export function linkRanking(scene) {
   const scores = scene.key >= 0 && !(scene.state.role in ROLES) && askLink(scene).value?.scores;
-  return scores ? headList(ranked(scores).slice(0, 5), percent, scene.state, opener(scene)) : nothing;
+  return scores && largest(scores.flat())
+    ? headList(ranked(scores).slice(0, 5), percent, scene.state, opener(scene))
+    : nothing;
 }
 
 /** @param {Scene} scene @param {boolean} [listsLink] False where `linkRanking` is on the page. */
