@@ -1,28 +1,78 @@
+import copy
+import gc
 import os
+import weakref
+from unittest.mock import patch
 
 import pytest
 from fastapi.testclient import TestClient
 from hypothesis import settings
+from references import stock
 
+from headscope.app.http.memory import release_free_memory
 from headscope.app.server import create_app
 from headscope.app.settings import Settings
-from support import caller, serving
+from headscope.model.catalogue import CATALOGUE
+from headscope.model.errors import UnsupportedError
+from headscope.model.loading import load as loading
+from support import BERT, GPT2, T5, caller, serving
 
 os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
 
+QUICK_MODELS = (BERT, GPT2, T5)  # 1.2 GB together
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One worker has the real server and the other has the models in its own process, so that both fit in memory."""
+    """Of the extended tests, one worker has the real server and the other has the models in its own process."""
     assert len({item.nodeid for item in items}) == len(items), (
         "of tests with one id, workers would run only one"
     )
     for item in items:
+        if "server" in item.fixturenames or item.path.parent.name == "browser":
+            item.add_marker(pytest.mark.extended)
         has_own_host = "site" in item.fixturenames or item.path.name == "test_replicas.py"
         served = "server" in item.fixturenames and not has_own_host
         item.add_marker(pytest.mark.xdist_group("served" if served else "in_process"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _shared_networks(request):
+    """The application and the Python interface each keep their models. Here they share the networks behind them."""
+    load, in_use, is_quick = (
+        loading.load,
+        weakref.WeakValueDictionary(),
+        "not extended" in request.config.option.markexpr,
+    )
+
+    def shared(source, **options):
+        if not any(source == entry.name for entry in CATALOGUE):
+            return load(source, **options)
+        if (model := in_use.get(source)) is None or model.nbytes > (options.get("max_bytes") or model.nbytes):
+            model = in_use[source] = load(source, **options)
+        own = copy.copy(model)  # a server lowers its limit
+        own.shared = model
+        return own
+
+    def folder(source, *more, find=loading._folder):
+        is_other = any(source == entry.name for entry in CATALOGUE) and source not in QUICK_MODELS
+        if is_quick and is_other:
+            raise UnsupportedError(f"The quick tests do not download {source}. Mark this one as extended.")
+        return find(source, *more)
+
+    with patch.multiple(loading, load=shared, _folder=folder):
+        yield
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _memory_is_given_back():
+    yield
+    stock.cache_clear()
+    gc.collect()
+    release_free_memory()
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -35,7 +85,7 @@ def _own_settings_folder(tmp_path_factory):
 def client():
     """The application in this process. Its models are loaded once, for all the tests."""
     with TestClient(
-        create_app(Settings(model_cache="3GiB", trace_cache="1GiB")), base_url="http://localhost"
+        create_app(Settings(model_cache="3GiB", trace_cache="512MiB")), base_url="http://localhost"
     ) as client:
         yield client
 

@@ -38,6 +38,7 @@ def blocks(name, language):
         "docs/tables.md",
     ],
 )
+@pytest.mark.extended
 def test_the_python_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks(name, "python")), names := {})
@@ -67,10 +68,12 @@ def test_the_files_that_the_architecture_names_exist():
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/rest.md", "docs/why.md", "docs/examples.md"])
+@pytest.mark.extended
 def test_the_shell_examples_run(name, server, tmp_path):
     run_shell(name, tmp_path, server.url)
 
 
+@pytest.mark.extended
 def test_the_command_lines_examples_run_without_a_server(tmp_path):
     run_shell("docs/command-line.md", tmp_path, "")
 

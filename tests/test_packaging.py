@@ -73,6 +73,8 @@ mimetypes.add_type("text/plain", ".js")
 from starlette.staticfiles import StaticFiles
 from starlette.testclient import TestClient
 from headscope.static import STATIC
+
+pytestmark = pytest.mark.extended
 print(TestClient(StaticFiles(directory=STATIC)).get("/js/shell.js").headers["content-type"])"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True).startswith("text/javascript")
 

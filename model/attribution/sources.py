@@ -126,9 +126,7 @@ def _patches(trace: Trace, seen: SeenPicture) -> list[Part]:
     chosen = (boxes.any(1) & ~is_coarse(boxes)).tolist()
     return [
         Part(token.label, (token.index,), box=tuple(box))
-        for token, box, is_chosen in zip(
-            tokens, boxes.double().round(decimals=6).tolist(), chosen, strict=True
-        )
+        for token, box, is_chosen in zip(tokens, boxes.tolist(), chosen, strict=True)
         if is_chosen
     ]
 

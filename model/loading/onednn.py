@@ -82,12 +82,9 @@ def _linear(x: Tensor, weight: Tensor, bias: Tensor | None, gelu: str | None = N
 def is_faster() -> bool:
     if not (torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")):
         return False
-    # With AVX2 alone it wins on a sentence, where the default library spends its time laying out the weights
-    # anew, and is level on a long text. So both count.
-    packed = PackedLinear(weight := torch.ones(2048, 768), None)
-    inputs = torch.ones(12, 768), torch.ones(128, 768)
-    short, long = (_best_time(partial(packed, x)) / _best_time(partial(F.linear, x, weight)) for x in inputs)
-    return short * long < 0.85 and long < 1.25
+    # With AVX2 alone it wins a little on a sentence, but loses on longer texts and in generating.
+    packed, x = PackedLinear(weight := torch.ones(1024, 768), None), torch.ones(96, 768)
+    return _best_time(lambda: packed(x)) < 0.9 * _best_time(lambda: F.linear(x, weight))
 
 
 @contextmanager
@@ -149,7 +146,7 @@ def matrix(linear: nn.Module) -> Tensor:
 
 def _best_time(work: Callable[[], object]) -> float:
     times = []
-    for _ in range(7):
+    for _ in range(15):  # on a busy machine, few are not interrupted
         began = time.perf_counter()
         work()
         times.append(time.perf_counter() - began)

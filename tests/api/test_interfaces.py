@@ -31,6 +31,7 @@ def same(found, wanted):
 
 
 @pytest.mark.parametrize("name", analyses())
+@pytest.mark.extended
 def test_every_interface_gives_what_rest_does(name, api):
     analysis = analyses()[name]
     body = {
@@ -63,6 +64,7 @@ def test_every_post_with_a_json_body_is_an_analysis(client):
     assert posts - analyses().keys() == {"examples/export", "media", "train"}
 
 
+@pytest.mark.extended
 def test_long_prompts_have_calls_of_their_own_names():
     assert {"read", "without", "move", "assemble", "cost"} == set(dir(headscope.long))
     read = headscope.long.read(text="The van is red. The bus is blue.", question="The van is", answer="red")

@@ -38,6 +38,7 @@ def test_an_edit_and_a_sweep_see_the_same_change():
     assert np.log(after["Mary"] / after["John"]) - swept.baseline == pytest.approx(-1.097, abs=0.005)
 
 
+@pytest.mark.extended
 def test_a_loaded_model_is_used_with_its_present_weights_and_left_as_it_was(load):
     model = copy.deepcopy(stock(load(DISTILGPT2).name)).train().requires_grad_()
     with torch.no_grad():
@@ -62,6 +63,7 @@ def test_a_folder_and_a_built_in_model_run_by_name(tmp_path):
     assert headscope.run(TROPHY, "tiny-encoder").prediction.text == "trophy"
 
 
+@pytest.mark.extended
 def test_a_figure_keeps_repeats_and_markup_as_text():
     trace = headscope.run(f"dog dog {MARKUP}", DISTILGPT2)
     figure = trace.figure(2, 1, level="word", hide=["first"])
@@ -77,6 +79,7 @@ def test_a_contrast_text_alone_asks_for_patching():
     assert swept.effects[8, 10] == pytest.approx(0.305, abs=0.005)
 
 
+@pytest.mark.extended
 def test_a_token_is_named_in_the_same_ways_everywhere():
     text = "She unplugged the lamp because it flickered"
     trace = headscope.run(text, DISTILGPT2)

@@ -33,6 +33,7 @@ def wide(tmp_path_factory):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+@pytest.mark.extended
 def test_sixty_long_texts_at_once_are_answered_in_bounded_memory_and_a_short_one_goes_first(wide):
     def resident(name):
         return int(Path(f"/proc/{server.process.pid}/status").read_text().split(name)[1].split()[0]) << 10

@@ -33,6 +33,7 @@ def fresh(load, name, **fields):
 
 
 @pytest.mark.parametrize("text", [f"Once more. {MARY}", DOCUMENT], ids=["short", "long"])
+@pytest.mark.extended
 def test_a_word_added_is_all_that_is_read(api, load, rows_read, text):
     for earlier in (text[: len(text) // 2], text, text[:20]):
         api("run", model=DISTILGPT2, text=earlier)
@@ -43,6 +44,7 @@ def test_a_word_added_is_all_that_is_read(api, load, rows_read, text):
     np.testing.assert_allclose(weights, fresh(load, "attention", **body).weights, atol=1e-5)
 
 
+@pytest.mark.extended
 def test_a_second_question_reads_only_itself(api, load, rows_read):
     body = {"model": SMOL, "text": DOCUMENT[:600], "chat": True, "max_new_tokens": 5, "fact": 1}
     api("long/read", **body, question="Which room is red?")
@@ -57,6 +59,7 @@ def test_a_second_question_reads_only_itself(api, load, rows_read):
     np.testing.assert_allclose(second["fact_scores"], alone.fact_scores, atol=1e-5)
 
 
+@pytest.mark.extended
 def test_a_chats_next_turn_reads_only_itself(api, load, rows_read):
     turns = [{"role": "user", "content": DOCUMENT[:200]}]
     api("run", model=SMOL, messages=turns)
@@ -83,6 +86,7 @@ def test_continuing_leaves_the_earlier_trace_as_it_was_and_keeps_only_its_own(lo
     assert later.nbytes < 1.01 * uncached.nbytes
 
 
+@pytest.mark.extended
 def test_only_a_trace_that_was_read_the_same_way_is_continued_and_its_tokens_cost_nothing(load):
     model, input = load(DISTILGPT2), Input(model=DISTILGPT2, text=DOCUMENT[:400])
     plain, edited = run(model, input), run(model, Input(**vars(input) | {"edits": [{"type": "silence"}]}))

@@ -92,6 +92,7 @@ def test_models_that_evict_each_other_while_in_use_still_answer(tmp_path):
     assert answers == answers[:2] * 9
 
 
+@pytest.mark.extended
 def test_an_operator_can_change_a_limit_and_python_has_none(monkeypatch):
     monkeypatch.setenv("HEADSCOPE_LIMITS", "new_tokens=600, map_cells=100")
     with app_with() as server:
@@ -105,6 +106,7 @@ def test_an_operator_can_change_a_limit_and_python_has_none(monkeypatch):
         Settings(limits=["cells=1"])
 
 
+@pytest.mark.extended
 def test_a_busy_server_says_when_to_retry_drops_abandoned_work_and_stops_cleanly(tmp_path):
     with serving("--queue", "1", log=tmp_path / "log", env={"TMPDIR": str(tmp_path)}) as server:
         run = f"{server.url}/api/v1/run"
@@ -129,6 +131,7 @@ def test_a_busy_server_says_when_to_retry_drops_abandoned_work_and_stops_cleanly
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="caps the memory of another process")
+@pytest.mark.extended
 def test_past_each_limit_the_refusal_comes_before_the_memory_is_taken(tmp_path):
     usual_shell = ["sh", "-c", 'ulimit -S -n 1024 && exec "$@"', "sh"]
     with serving("--connections", str(CONNECTIONS), wrapper=usual_shell, log=tmp_path / "log") as server:

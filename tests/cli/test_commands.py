@@ -32,6 +32,7 @@ def test_show_prints_a_row_in_words_and_text_stays_text():
     assert "⟨U+001B⟩" in headscope("show", "[bold]x\x1b[31m", "-m", GPT2).stdout
 
 
+@pytest.mark.extended
 def test_show_writes_every_format(tmp_path):
     for suffix in ("npy", "json", "csv", "html", "png", "svg"):
         assert (

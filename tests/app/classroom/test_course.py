@@ -80,6 +80,7 @@ def test_the_documented_template_is_all_that_a_lesson_takes(client, monkeypatch)
         lessons.cache_clear()
 
 
+@pytest.mark.extended
 def test_one_context_vector_fails_on_long_rows(api):
     recipe = {"task": "copy", "length": 12, "steps": 300, "network": "rnn"}
     fixed, attending = (
@@ -217,6 +218,7 @@ def test_without_positions_order_is_lost(best, weights):
     np.testing.assert_allclose(weights(plain | off)[order][:, order], weights(swapped | off), atol=1e-4)
 
 
+@pytest.mark.extended
 def test_position_schemes(api):
     for title in ("Sinusoidal", "Learned", "Rotary", "Relative bias"):
         scheme = api("positions", size=2, **only(INPUT, state("position", "schemes", title)))["scheme"]
@@ -237,6 +239,7 @@ def test_gradients_fade_only_without_both_residuals_and_norms(api):
     )
 
 
+@pytest.mark.extended
 def test_bert_at_work(api, best, links):
     shown = state("bert-at-work", "sentiment")
     assert (best(shown)["label"], links(shown)["[CLS]"]) == ("NEGATIVE", "not")
@@ -256,6 +259,7 @@ def test_the_induction_head_looks_at_what_it_writes(api):
     assert all(map["keys"][np.argmax(weights)]["label"] == word for word, weights in steps)
 
 
+@pytest.mark.extended
 def test_long_context(api, client):
     towns, notice = client.get("/api/v1/long/examples").json()[:2]
     asked = {name: towns[name] for name in ("text", "question", "answer")}
@@ -277,6 +281,7 @@ def test_long_context(api, client):
     assert found[0][1] > 3 * found[1][1]
 
 
+@pytest.mark.extended
 def test_beyond_text(api, weights):
     shown = state("beyond-text", "picture")
     patches = weights(shown)[shown["query"], 1:].reshape(14, 14)
@@ -312,6 +317,7 @@ def test_what_a_heatmap_does_not_prove(api, links, best):
     assert best(without)["probability"] > best(whole)["probability"] + 0.1
 
 
+@pytest.mark.extended
 def test_attention_is_not_explanation(api, best):
     looks = state("attention-is-not-explanation", "looks")
     map = api("attention", **only(VIEW, looks))

@@ -141,7 +141,9 @@ def test_the_address_is_the_one_on_the_local_network(monkeypatch):
 
 def test_a_whole_class_is_served_from_one_run(monkeypatch):
     runs, run = [], engine.run
-    monkeypatch.setattr(engine, "run", lambda model, input: runs.append(input.text) or run(model, input))
+    monkeypatch.setattr(
+        engine, "run", lambda model, input, earlier: runs.append(input.text) or run(model, input, earlier)
+    )
     app = create_app(Settings(classroom=True, host="127.0.0.1", queue=2))
     texts = ["the trophy was big", "the box was small"]
     with TestClient(app, base_url="http://localhost") as client, ThreadPoolExecutor(20) as students:

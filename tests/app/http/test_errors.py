@@ -56,6 +56,7 @@ def test_a_cut_keeps_the_chat_template_whole(load):
     assert load(SMOL).tokenizer.decode(ids).endswith("cat<|im_end|>\n<|im_start|>assistant\n")
 
 
+@pytest.mark.extended
 def test_the_wrong_spelling_of_a_mask_gets_a_hint(api):
     assert "<mask>" in api("run", model=ROBERTA, text="Rain is [MASK].")["notes"][0]
     assert api("run", model=ROBERTA, text="Rain is <mask>.")["notes"] == []

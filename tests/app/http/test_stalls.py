@@ -81,6 +81,7 @@ def test_a_connection_without_a_whole_request_is_closed(impatient, start):
         assert rest_of(connection) == b""
 
 
+@pytest.mark.extended
 def test_sigterm_ends_a_stalled_download_and_a_stalled_upload_with_a_503(tmp_path):
     asked, over = threading.Event(), threading.Event()
 

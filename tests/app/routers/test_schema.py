@@ -36,6 +36,7 @@ POSTS = {path: item["post"] for path, item in DOCUMENT["paths"].items() if body_
 
 
 @pytest.mark.parametrize("path", POSTS)
+@pytest.mark.extended
 def test_each_calls_example_works_and_its_answer_fits_the_schema(client, path):
     response = client.post(path, json=body_of(POSTS[path])["examples"][0])
     assert response.status_code == 200, response.text
@@ -54,6 +55,7 @@ def test_each_call_that_takes_a_body_states_its_limits(operation):
 
 
 @pytest.mark.parametrize("path", POSTS)
+@pytest.mark.extended
 def test_no_text_or_list_of_any_call_is_unbounded(client, path):
     schema, huge = body_of(POSTS[path]), {"string": "a" * 3_000_000, "array": [0] * 100_001}
     for name, field in schema["properties"].items():
@@ -95,6 +97,7 @@ def with_a_real_model(case):
 @pytest.mark.parametrize("operation", OPERATIONS, ids=lambda each: each.label)
 @settings(max_examples=15, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 @given(data=st.data())
+@pytest.mark.extended
 def test_no_request_breaks_the_server_or_the_schema(operation, offline, data):
     modes = [GenerationMode.POSITIVE, *[GenerationMode.NEGATIVE] * bool(body_of(operation.definition.raw))]
     case = data.draw(st.one_of(operation.as_strategy(generation_mode=mode) for mode in modes))

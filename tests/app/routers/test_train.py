@@ -74,6 +74,7 @@ def test_checkpoints_do_not_push_out_a_model_in_use():
         store.get(names[0])
 
 
+@pytest.mark.extended
 def test_training_holds_up_nobody_and_ends_with_its_connection(server):
     def cpu_share():
         return psutil.Process(server.process.pid).cpu_percent(0.5)

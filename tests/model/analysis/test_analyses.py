@@ -62,6 +62,7 @@ def test_every_role_is_its_definition(api):
     ("model", "kind", "head"),
     [(BERT, None, 3), (SMOL, None, 8), (T5, "encoder", 2), (T5, "decoder", 2), (T5, "cross", 2)],
 )
+@pytest.mark.extended
 def test_the_steps_shown_give_the_models_weights(api, model, kind, head):
     place = {"model": model, "text": TROPHY, "kind": kind, "layer": 3, "head": head}
     row = api("explain", **place, query=4)
@@ -91,6 +92,7 @@ def test_joined_heads_through_w_o_are_the_layers_output(api):
     assert sum(row["weights"]) + row["unlisted_weight"] == pytest.approx(1)
 
 
+@pytest.mark.extended
 def test_positions_are_what_each_model_computes(api):
     def scheme(model, **more):
         return api("positions", model=model, text=TROPHY, **more)
@@ -130,6 +132,7 @@ def test_a_comparison_says_why_causal_rows_are_identical(api):
     assert "causal" in both["notes"][0]
 
 
+@pytest.mark.extended
 def test_two_models_align_by_word_and_leave_gaps(api):
     both = api("compare", text=TROPHY, other={"model": SMOL}, level="word", query=2)
     assert [token and token["label"] for token in both["second"]["keys"]] == [None, *TROPHY.split(), None]
@@ -137,6 +140,7 @@ def test_two_models_align_by_word_and_leave_gaps(api):
     assert "differ in their layers" in both["notes"][0]
 
 
+@pytest.mark.extended
 def test_each_task_gives_its_conclusion(api):
     mary = api("run", model=GPT2, text=MARY)["prediction"]["slots"][0]["candidates"][0]
     assert (mary["text"], mary["probability"]) == (" Mary", pytest.approx(0.446, abs=0.005))

@@ -67,6 +67,7 @@ def test_special_tokens_can_go_as_rows_and_as_columns(api):
 
 
 @pytest.mark.parametrize("level", ["token", "word"])
+@pytest.mark.extended
 def test_two_tokenizers_are_aligned_by_characters(api, level):
     text = 'The [MASK] was "too big." Unplugging helped'
     both = api("compare", text=text, other={"model": ROBERTA}, level=level)

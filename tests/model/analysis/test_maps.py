@@ -42,6 +42,7 @@ def test_each_family_gets_its_own_mask_unasked(api):
     assert mask(T5, "cross").all()
 
 
+@pytest.mark.extended
 def test_modernbert_alternates_global_layers_and_windows(api):
     for layer in range(7):
         row = api("attention", model=MODERNBERT, text=" ".join(["cat"] * 200), layer=layer, rows=[100, 101])
@@ -159,6 +160,7 @@ def test_every_format_holds_the_same_numbers_and_csv_is_inert(client, api):
     assert rows[0][2] == ""
 
 
+@pytest.mark.extended
 def test_thumbnails_are_the_heads_and_a_long_text_says_which_rows(api):
     pictures = np.array(api("overview", model=GPT2, text=TROPHY)["pictures"])
     expected = np.where(np.tri(13), np.sqrt(weights(api, model=GPT2, layer=4, head=11)) * 254, 255)

@@ -15,6 +15,8 @@ import headscope
 from headscope.model.loading import download
 from support import ROOT
 
+pytestmark = pytest.mark.extended
+
 VIT, DINO, WHISPER = "google/vit-base-patch16-224", "facebook/dinov2-small", "openai/whisper-tiny"
 CAT, SPEECH = ROOT / "static/samples/cat.jpg", ROOT / "static/samples/speech.mp3"
 register_heif_opener()

@@ -34,6 +34,7 @@ def first_choice(api, **input):
     return api("run", **input)["prediction"]["slots"][0]["candidates"]
 
 
+@pytest.mark.extended
 def test_a_class_rests_on_words_for_and_against(api):
     why = api("attribute", model=SENTIMENT, text=TURN)
     scores = {each["label"]: each["score"] for each in why["sources"]}
@@ -57,6 +58,7 @@ def test_a_class_rests_on_words_for_and_against(api):
     assert other["scores"] == pytest.approx([-each for each in why["scores"]], abs=0.01)
 
 
+@pytest.mark.extended
 def test_a_masked_word_keeps_its_mask(api):
     why = api("attribute", model=DISTILBERT, text="In France, people speak [MASK] at home.")
     assert why["outcome"] == "french"
@@ -68,6 +70,7 @@ def test_a_masked_word_keeps_its_mask(api):
     assert at["probability_without"] == pytest.approx(wanted, abs=1e-4)
 
 
+@pytest.mark.extended
 def test_an_answer_span_is_followed_as_its_tokens_move(api):
     asked = {
         "model": SQUAD,
@@ -102,6 +105,7 @@ def test_a_lead_is_carried_by_the_name_movers(api):
     assert why["sources"][0]["score"] != 0, "the first word has no gate, so it is really deleted"
 
 
+@pytest.mark.extended
 def test_a_given_answer_of_several_tokens(api):
     why = api("attribute", model=DISTILGPT2, text="The Statue of Liberty is in", answer="New York")
     ids = [
@@ -124,6 +128,7 @@ def test_a_span_of_a_translation_rests_on_its_own_word(api, word, source):
 
 
 @pytest.mark.parametrize("chat", [False, True])
+@pytest.mark.extended
 def test_passages_agree_with_the_long_prompt_calls(api, chat):
     asked = {
         "text": NOTES,
@@ -139,6 +144,7 @@ def test_passages_agree_with_the_long_prompt_calls(api, chat):
         assert why["sources"][fact]["probability_without"] == pytest.approx(wanted, rel=0.01)
 
 
+@pytest.mark.extended
 def test_an_answer_that_the_model_knew_rests_on_no_passage(api):
     text = f"{NOTES}\n\nThe capital of Japan is"
     why = api("attribute", model=SMOL, text=text, answer="Tokyo", unit="sentence", within=[0, len(NOTES)])
@@ -146,6 +152,7 @@ def test_an_answer_that_the_model_knew_rests_on_no_passage(api):
     assert not why["check"]["matters"]
 
 
+@pytest.mark.extended
 def test_a_pictures_top_patches_matter_more_than_attentions(api):
     asked = {"model": "google/vit-base-patch16-224", "media": "cat"}
     why = api("attribute", **asked)
@@ -158,6 +165,7 @@ def test_a_pictures_top_patches_matter_more_than_attentions(api):
     assert why["check"]["probability"] < why["probability"] / 2 < other["probability"]
 
 
+@pytest.mark.extended
 def test_a_transcripts_word_rests_on_the_time_when_it_was_said(api):
     asked = {"model": "openai/whisper-tiny", "media": "speech"}
     said = next(each for each in api("times", **asked)["words"] if each["label"] == "because")
@@ -168,6 +176,7 @@ def test_a_transcripts_word_rests_on_the_time_when_it_was_said(api):
 
 @pytest.mark.parametrize("unit", ["token", "word", "paragraph"])
 @pytest.mark.parametrize("model", [DISTILGPT2, SENTIMENT, T5, "tiny-decoder"])
+@pytest.mark.extended
 def test_any_text_has_sources_in_order(api, model, unit):
     why = api(
         "attribute", model=model, text=UNICODE, unit=unit, edits=[{"type": "silence", "layer": 0, "head": 0}]
@@ -193,6 +202,7 @@ def test_any_text_has_sources_in_order(api, model, unit):
         ({"edits": [{"type": "block", "query": [1], "key": [0]}]}, "Undo that edit"),
     ],
 )
+@pytest.mark.extended
 def test_what_cannot_be_explained_says_why(api, asked, cause):
     assert (
         cause
@@ -200,6 +210,7 @@ def test_what_cannot_be_explained_says_why(api, asked, cause):
     )
 
 
+@pytest.mark.extended
 def test_an_estimate_comes_before_the_checked_result():
     partials = []
     with listening(lambda progress: progress.partial and partials.append(progress.partial)):
@@ -207,6 +218,7 @@ def test_an_estimate_comes_before_the_checked_result():
     assert [(each.check, each.order[0]) for each in partials] == [(None, result.order[0])]
 
 
+@pytest.mark.extended
 def test_the_command_prints_the_same_scores(api):
     why = api("attribute", model=SENTIMENT, text=TURN)
     lines = CliRunner().invoke(cli, ["why", TURN, "--model", SENTIMENT]).stdout.splitlines()
@@ -227,6 +239,7 @@ def test_a_built_in_model_answers_even_without_every_source(api, model, text):
     assert everything["probability"] != why["probability"]
 
 
+@pytest.mark.extended
 def test_words_are_ordered_at_least_as_well_as_by_leaving_one_out():
     trace = headscope.run("Beautifully shot, but there is nothing behind the images.", SENTIMENT)
     why = trace.attribute()

@@ -38,6 +38,7 @@ def stock_slopes(name, ids, gated, measure, causal):
     return torch.autograd.grad(measure(logits).mean(), levels)[0].sum(0)[gated]
 
 
+@pytest.mark.extended
 def test_a_class_has_the_slopes_of_stock_autograd():
     trace = headscope.run("A dull film with a lovely score", SENTIMENT)
     ids, gated = (
@@ -51,6 +52,7 @@ def test_a_class_has_the_slopes_of_stock_autograd():
 
 
 @pytest.mark.parametrize("recomputed", [False, True])
+@pytest.mark.extended
 def test_a_lead_has_the_slopes_of_stock_autograd(recomputed, monkeypatch):
     monkeypatch.setattr(runner, "GRAPH_TOKENS", 1 if recomputed else runner.GRAPH_TOKENS)
     trace = headscope.run(MARY, DISTILGPT2)

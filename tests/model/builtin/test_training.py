@@ -62,6 +62,7 @@ def test_a_shipped_model_answers_fresh_held_out_examples(name):
     assert right >= 98
 
 
+@pytest.mark.extended
 def test_the_command_reproduces_a_shipped_model(tmp_path):
     result = CliRunner().invoke(
         cli, ["train", "tiny-decoder", "--output", str(out := tmp_path / "a.safetensors")]
@@ -159,6 +160,7 @@ def test_a_changed_byte_is_refused_or_harmless(at, byte):
     assert run(model, Input(text="fox moon")).attention(0, 0).shape == (3, 3)
 
 
+@pytest.mark.extended
 def test_built_in_models_do_not_need_transformers():
     script = (
         "import sys, headscope.app.server; from headscope.model.recent import recent_model;"

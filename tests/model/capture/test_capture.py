@@ -95,6 +95,7 @@ def test_nn_transformer_keeps_its_outputs_on_the_fused_path_and_its_random_numbe
 
 @pytest.mark.parametrize("implementation", ["sdpa", "eager"])
 @pytest.mark.parametrize("name", [DISTILBERT, DISTILGPT2, T5])
+@pytest.mark.extended
 def test_each_text_of_a_padded_batch_is_as_if_alone(name, implementation, load):
     load(name)
     model = copy.deepcopy(stock(name))
@@ -163,6 +164,7 @@ def test_the_steps_of_a_generation_are_joined_into_one_map(load):
     torch.testing.assert_close(trace.attention(4, 2), whole[4][0, 2], atol=1e-5, rtol=0)
 
 
+@pytest.mark.extended
 def test_labels_are_those_of_a_run(load):
     tokenizer = transformers.AutoTokenizer.from_pretrained(download.cached(load(DISTILGPT2).name))
     for text in ("Zoë ate", "a 🦊\n ran"):

@@ -24,6 +24,7 @@ TEXTS = [
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script:DeprecationWarning")
 @pytest.mark.parametrize("untapped", [False, True])
+@pytest.mark.extended
 def test_a_scan_is_the_mean_of_its_texts_however_it_is_sharded(monkeypatch, tmp_path, untapped):
     model = tiny_checkpoint(tmp_path, "BloomForCausalLM") if untapped else DISTILBERT
     monkeypatch.setattr(scan, "SHARD_ROWS", 4)
@@ -63,6 +64,7 @@ def test_what_a_scan_keeps_does_not_grow_with_the_corpus(load):
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.extended
 def test_a_cluster_gives_the_same_scan_after_losing_a_worker(monkeypatch):
     from distributed import Client, LocalCluster
 

@@ -44,6 +44,7 @@ def masked(example):
         (T5, {"method": "zero", "kind": "cross"}),
     ],
 )
+@pytest.mark.extended
 def test_a_sweep_is_the_mean_of_each_examples_own(api, model, options):
     result = api("sweep", model=model, examples=EXAMPLES, group_by="size", **options)
     own = [
@@ -57,6 +58,7 @@ def test_a_sweep_is_the_mean_of_each_examples_own(api, model, options):
     np.testing.assert_allclose(short["low"], np.min(own[:2], 0), atol=1e-3)
 
 
+@pytest.mark.extended
 def test_positions_are_counted_from_the_end_and_spans_are_patched_whole():
     tokens = headscope.sweep(EXAMPLES, DISTILGPT2, over="positions")
     assert tokens.labels.columns == ["−7", "−6", "−5", "−4", "−3", "−2", "−1", "last"]
@@ -67,6 +69,7 @@ def test_positions_are_counted_from_the_end_and_spans_are_patched_whole():
 
 
 @pytest.mark.parametrize("measure", ["log_probability", "kl"])
+@pytest.mark.extended
 def test_mean_ablation_and_the_other_measures_are_those_of_the_stock_model(load, measure):
     examples = [
         {"text": "He flew to New", "answer": "York City"},
@@ -101,6 +104,7 @@ def test_mean_ablation_and_the_other_measures_are_those_of_the_stock_model(load,
 
 
 @pytest.mark.parametrize("model", [DISTILGPT2, DISTILBERT, T5])
+@pytest.mark.extended
 def test_contributions_are_the_mean_of_each_examples_own(api, model):
     result = api("contributions", model=model, examples=EXAMPLES)
     own = [
@@ -111,6 +115,7 @@ def test_contributions_are_the_mean_of_each_examples_own(api, model):
         np.testing.assert_allclose(result[name], np.mean([each[name] for each in own], 0), atol=2e-3)
 
 
+@pytest.mark.extended
 def test_a_span_is_marked_in_the_text_or_named_by_a_column():
     examples = [
         {"text": "The [old trophy](thing) fell because [it](pronoun) slid", "word": "old trophy"},
@@ -153,6 +158,7 @@ def test_the_indirect_object_circuit_is_the_published_one():
     assert circuit.kept.mean > 0.8
 
 
+@pytest.mark.extended
 def test_a_bad_row_is_named_by_its_line_and_the_rest_run(tmp_path):
     (file := tmp_path / "a.csv").write_text(
         f'Text,Contrast,Answer,Rival\n"{MARY}","{MARY_TWICE}",Mary,John\n\nToo short,Far too long here,a,b\n'
@@ -170,6 +176,7 @@ def test_a_bad_row_is_named_by_its_line_and_the_rest_run(tmp_path):
         headscope.circuit(["A cat"], DISTILGPT2, check=False)
 
 
+@pytest.mark.extended
 def test_shards_a_dataframe_and_a_cluster_give_the_same_result(monkeypatch):
     from distributed import LocalCluster
 
@@ -225,6 +232,7 @@ def test_a_mean_leaves_out_missing_values_and_its_interval_lies_among_the_rest(v
     )
 
 
+@pytest.mark.extended
 def test_a_sink_is_not_taken_for_a_previous_token_head():
     examples = [
         {

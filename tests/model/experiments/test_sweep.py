@@ -49,6 +49,7 @@ def test_zeroing_gives_the_published_values_with_or_without_a_typed_space(api):
         (FRENCH, "cross", "decoder.block.2.layer.1.EncDecAttention.o", ("très", "bonne")),
     ],
 )
+@pytest.mark.extended
 def test_a_sweep_equals_a_hook_on_the_stock_model(api, input, kind, projection, answers, method):
     swept = api("sweep", **input, kind=kind, method=method, answer=answers[0], rival=answers[1])
     network, rows = stock(input["model"]), api("run", **input)["output_tokens"]
@@ -85,6 +86,7 @@ def test_a_sweep_equals_a_hook_on_the_stock_model(api, input, kind, projection, 
         ({"model": SQUAD}, "neither tokens nor classes"),
     ],
 )
+@pytest.mark.extended
 def test_a_sweep_that_cannot_be_done_says_why(api, changes, cause):
     assert cause in api("sweep", 422, **CONTEST | changes)["detail"]
 
@@ -135,6 +137,7 @@ def test_an_edit_of_one_head_changes_that_head_and_later_layers_only(api):
 
 
 @pytest.mark.parametrize(("model", "layer"), [(DISTILBERT, 5), (T5, 5), (SMOL, 0)])
+@pytest.mark.extended
 def test_without_positions_word_order_does_not_matter(api, model, layer):
     def weight_on_cat(text, edits):
         map = api("attention", model=model, text=text, layer=layer, head=1, edits=edits)
@@ -148,6 +151,7 @@ def test_without_positions_word_order_does_not_matter(api, model, layer):
 
 
 @pytest.mark.parametrize("input", [FRENCH, {"model": DISTILGPT2, "text": MARY}])
+@pytest.mark.extended
 def test_edits_reach_generation_with_or_without_the_cache(api, input):
     edits = [
         {"type": "mask", "kind": "decoder", "shape": "window", "size": 1},
@@ -160,6 +164,7 @@ def test_edits_reach_generation_with_or_without_the_cache(api, input):
     assert plain != cached == uncached
 
 
+@pytest.mark.extended
 def test_edits_never_leak_between_requests_that_run_at_once(api):
     def last_layer(number):
         edits = [{"type": "silence", "layer": 0}] if number % 2 else []
@@ -178,6 +183,7 @@ def test_edits_never_leak_between_requests_that_run_at_once(api):
     ("model", "place"),
     [(SMOL, "model.layers.17.self_attn.o_proj"), (DISTILGPT2, "transformer.h.3.attn.c_proj")],
 )
+@pytest.mark.extended
 def test_patching_after_a_shared_start_equals_a_hook_on_the_stock_model(api, model, place):
     swept = api("sweep", **CONTEST | {"model": model}, method="patch", corrupted_text=MARY_TWICE)
     layer = int(place.split(".")[2])

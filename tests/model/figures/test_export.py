@@ -80,6 +80,7 @@ def test_a_file_that_is_not_whole_is_refused(client, change, words):
     assert (response.status_code, words in response.json()["detail"]) == (422, True)
 
 
+@pytest.mark.extended
 def test_the_command_line_runs_an_experiment_and_never_writes_over_its_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     pd.DataFrame([*EXAMPLES, {"text": "", "kind": "x"}]).to_csv("a.csv", index=False)

@@ -102,6 +102,7 @@ def test_the_rule_counts_a_real_block(api, model, norm):
         ("tiny-decoder", [(2, 2, 2, None, "rotary")]),
     ],
 )
+@pytest.mark.extended
 def test_anatomy_reads_what_the_model_computes(api, client, model, stacks):
     result = api("worked/anatomy", model=model, text="lamp river")
     names = ("layers", "heads", "key_heads", "inner", "positions")

@@ -50,7 +50,7 @@ FAMILIES = {
     "DebertaV2ForMaskedLM": ({"relative_attention": True, "position_biased_input": False}, "unknown", "none"),
     "BloomForCausalLM": ({}, "relative_bias", "causal"),
 }
-WEIGHTS_ONLY = ("DebertaV2ForMaskedLM", "BloomForCausalLM")
+OWN_SCORES = ("DebertaV2ForMaskedLM", "BloomForCausalLM")
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script:DeprecationWarning")  # inside transformers' DeBERTa
@@ -62,14 +62,13 @@ def test_weights_masks_and_positions_are_the_models_own(family, tmp_path):
     expected = eager_weights(stock(tmp_path), trace)
     assert next(iter(expected.values())).max() > 0.3, "the test's weights are too flat to tell anything"
     assert largest_error(trace, expected) < 1e-4
-    assert model.has_qkv == (family not in WEIGHTS_ONLY)
+    assert model.has_qkv == (family not in OWN_SCORES)
     assert (positions(trace, PositionsRequest()).scheme, trace.record(None, 0).mask.shape) == (scheme, mask)
 
     if not model.has_qkv:
-        assert "finished weights" in trace.notes[0]
+        assert "a way of its own" in trace.notes[0]
         with pytest.raises(UnsupportedError, match="finished weights"):
             explain(trace, ExplainRequest())
-        return
     # A sweep resumes at a layer; an edit runs the whole model. Both must see the same change.
     input = Input(text=TROPHY, target="it was" if model.architecture == "seq2seq" else None)
     asked = SweepRequest(answer=7, rival=8, position=1)

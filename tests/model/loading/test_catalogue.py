@@ -20,6 +20,7 @@ TEXT = TROPHY + " and then some more words follow, for a while." * 13
 @pytest.mark.parametrize(
     "entry", [each for each in CATALOGUE if each.reads == "text"], ids=lambda entry: entry.title
 )
+@pytest.mark.extended
 def test_weights_are_the_models_own(entry, load):
     model = load(entry.name)
     trace = run(
@@ -46,6 +47,7 @@ def test_a_pair_is_read_with_its_segment_ids(load):
 
 
 @pytest.mark.parametrize("name", [GPT2, MODERNBERT, T5])
+@pytest.mark.extended
 def test_a_trace_grows_in_step_with_the_text(name, load):
     short, long = (
         run(load(name), Input(text="cat " * count, target="a" if name == T5 else None))
@@ -63,6 +65,7 @@ def test_changing_the_last_word_leaves_a_decoders_earlier_rows(load):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+@pytest.mark.extended
 def test_loading_never_holds_the_weights_twice(load):
     script = f"""
 from headscope.model.loading.load import load

@@ -15,6 +15,8 @@ import pytest
 
 from support import serving, tiny_checkpoint
 
+pytestmark = pytest.mark.extended
+
 COMMIT = "a" * 40
 
 

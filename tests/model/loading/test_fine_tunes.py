@@ -77,6 +77,7 @@ def test_an_adapter_brings_its_classifier_and_one_for_another_model_is_refused(t
         )
 
 
+@pytest.mark.extended
 def test_a_revision_is_part_of_the_models_name(api, load):
     load(DISTILGPT2)
     commit = download.cached(DISTILGPT2).name

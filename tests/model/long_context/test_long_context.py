@@ -59,6 +59,7 @@ def test_splitting_loses_only_whitespace(text, unit):
 
 
 @pytest.mark.parametrize("chat", [False, True])
+@pytest.mark.extended
 def test_the_paint_and_the_probability_are_the_stock_models(api, chat):
     read = api("long/read", **INSTRUCTION, chat=chat)
     tokens = api("run", **read["input"])["tokens"]
@@ -103,6 +104,7 @@ def test_a_fact_is_lost_in_the_middle(api):
     )
 
 
+@pytest.mark.extended
 def test_three_prompts_are_built_and_measured(api):
     question = {name: FACTS[name] for name in ("text", "question", "answer")}
     built = api(
@@ -134,6 +136,7 @@ def test_embeddings_are_minilms_mean_tokens(load):
         torch.testing.assert_close(vector, expected / expected.norm(), atol=1e-5, rtol=0)
 
 
+@pytest.mark.extended
 def test_cost_tells_linear_memory_from_quadratic(api):
     lengths = api("long/cost", model=DISTILGPT2, text=FACTS["text"])["lengths"]
     half, whole = lengths[2], lengths[4]
@@ -143,6 +146,7 @@ def test_cost_tells_linear_memory_from_quadratic(api):
     assert all(each["attention_seconds"] > 0 for each in lengths)
 
 
+@pytest.mark.extended
 def test_a_document_past_the_context_is_refused_or_cut_but_keeps_its_question(api):
     long = {"model": DISTILGPT2, "text": "A cat sat. " * 400, "question": "Who sat?", "answer": "A cat"}
     assert api("long/read", 422, **long)["code"] == "too_long"
@@ -180,6 +184,7 @@ def test_a_one_word_answer_is_measured_where_it_fits_in_a_chat_reply(
     )
 
 
+@pytest.mark.extended
 def test_a_shortened_fact_appears_once_and_the_cap_gives_way_to_the_model(api):
     question = {"question": FACTS["question"], "answer": "Lisbon", "facts": "paul: Lisbon"}
     built = api("long/assemble", **question, model=DISTILGPT2, text=FACTS["text"] + " A cat sat." * 400)
@@ -188,6 +193,7 @@ def test_a_shortened_fact_appears_once_and_the_cap_gives_way_to_the_model(api):
     assert "“Paul lives in Lisbon.”" in built["notes"][1]
 
 
+@pytest.mark.extended
 def test_cost_is_measured_with_the_chat_template_and_the_edits(api):
     input = {"model": SMOL, "text": "The bus is blue. The van is red."}
     edits = [{"type": "block", "query": [30], "key": [1]}]

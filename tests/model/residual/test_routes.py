@@ -9,6 +9,7 @@ from references import stock
 from support import DISTILGPT2, MARY
 
 
+@pytest.mark.extended
 def test_lengths_and_flows_are_those_of_the_stock_model(api):
     network, found = stock(DISTILGPT2), api("routes", model=DISTILGPT2, text=MARY, count=30)
     ids = torch.tensor([[token["id"] for token in api("run", model=DISTILGPT2, text=MARY)["tokens"]]])
@@ -43,6 +44,7 @@ def test_the_first_few_routes_always_reach_the_followed_token(api, words, count)
         reached.add(("decoder" if route["kind"] == "decoder" else "encoder", route["key"]))
 
 
+@pytest.mark.extended
 def test_a_silenced_layer_carries_nothing(api):
     found = api("routes", model=DISTILGPT2, text=MARY, count=64, edits=[{"type": "silence", "layer": 5}])
     assert {route["layer"] for route in found["routes"]} == {0, 1, 2, 3, 4}

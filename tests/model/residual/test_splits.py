@@ -63,6 +63,7 @@ def test_the_lens_at_every_position_is_the_stock_head_on_each_blocks_output(api)
     ],
     ids=lambda input: input["model"],
 )
+@pytest.mark.extended
 def test_the_parts_add_up_to_the_models_own_lead(api, input):
     found = api("contributions", **input, top=100)
     check_adds_up(found)
@@ -80,6 +81,7 @@ def test_the_parts_add_up_to_the_models_own_lead(api, input):
     )
 
 
+@pytest.mark.extended
 def test_an_answer_span_is_split_at_its_first_token(api):
     asked = {"model": SQUAD, "text": "Who got a drink?", "text_pair": f"{MARY} Anna."}
     span, found = api("run", **asked)["prediction"]["span"], api("contributions", **asked, rival="store")
@@ -167,5 +169,6 @@ def test_a_users_own_module_is_split_too():
         ("score", {"model": GPT2, "text": MARY, "query": 1, "key": 3}, "The mask keeps “Mary” from “John”"),
     ],
 )
+@pytest.mark.extended
 def test_what_cannot_be_done_says_why(api, path, asked, cause):
     assert cause in api(path, status=422, **asked)["detail"]

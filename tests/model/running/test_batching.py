@@ -36,6 +36,7 @@ def test_texts_run_together_are_as_if_alone_and_a_bad_one_fails_alone(name, load
         )
 
 
+@pytest.mark.extended
 def test_only_plain_short_texts_share_a_batch(load):
     inputs = [
         Input(text="a"),

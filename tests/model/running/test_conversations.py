@@ -43,6 +43,7 @@ def test_turns_are_the_templates_tokens_and_each_knows_its_place(load, stock, co
         assert covered <= set(range(len(content)))
 
 
+@pytest.mark.extended
 def test_why_finds_the_turn_that_an_answer_rests_on(api):
     asked = {"model": SMOL, "messages": TURNS, "answer": "Pistachio"}
     found = api("attribute", **asked)
@@ -58,6 +59,7 @@ def test_why_finds_the_turn_that_an_answer_rests_on(api):
     assert split["tokens"] == api("run", model=SMOL, messages=TURNS)["tokens"]
 
 
+@pytest.mark.extended
 def test_token_ids_are_read_as_they_are(api):
     ids = [1169, 220, 9246, 220, 220, 49720]  # no tokenizer would cut the text so
     found = api("run", model=DISTILGPT2, input_ids=ids, max_new_tokens=2)

@@ -19,6 +19,7 @@ def chosen(run):
 @pytest.mark.parametrize(
     "input", [STORY, {"model": T5, "text": "translate English to German: Thank you.", "max_new_tokens": 10}]
 )
+@pytest.mark.extended
 def test_greedy_output_is_stock_generates_with_or_without_the_cache(api, input):
     cached, uncached = api("run", **input), api("run", **input, kv_cache=False)
     prompt = [token["id"] for token in cached["tokens"] if token["origin"] == "text"]
@@ -29,11 +30,13 @@ def test_greedy_output_is_stock_generates_with_or_without_the_cache(api, input):
     assert {step["cache_bytes"] for step in uncached["generation"]["steps"]} == {0}
 
 
+@pytest.mark.extended
 def test_the_cache_grows_by_one_key_and_value_a_layer(api):
     sizes = [step["cache_bytes"] for step in api("run", **STORY)["generation"]["steps"]]
     assert sizes == [tokens * 6 * 2 * 768 * 4 for tokens in range(4, 14)]
 
 
+@pytest.mark.extended
 def test_given_output_ids_make_the_same_trace(api):
     run = api("run", **STORY)
     again = {"model": DISTILGPT2, "text": STORY["text"], "output_ids": chosen(run)}
@@ -46,6 +49,7 @@ def test_given_output_ids_make_the_same_trace(api):
     )
 
 
+@pytest.mark.extended
 def test_a_seed_gives_its_own_text_again(api):
     def sampled(seed, **more):
         return chosen(api("run", **STORY, sampling={"seed": seed}, **more))
@@ -69,6 +73,7 @@ def test_sampling_draws_from_the_stated_distribution(options, expected):
     np.testing.assert_allclose(np.bincount(draws, minlength=3) / 2000, expected, atol=0.03)
 
 
+@pytest.mark.extended
 def test_tokens_stream_before_the_result_and_the_chat_template_is_shown(client):
     body = {"model": SMOL, "text": "What is the capital of Japan?", "chat": True, "max_new_tokens": 12}
     *progress, last = map(

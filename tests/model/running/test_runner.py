@@ -22,6 +22,7 @@ SAMPLES = {"image": "cat.jpg", "audio": "speech.mp3"}
 
 
 @pytest.mark.parametrize("entry", CATALOGUE, ids=lambda entry: entry.title)
+@pytest.mark.extended
 def test_gradients_are_those_of_stock_autograd(entry, load):
     model, network, stack = (
         load(entry.name),
@@ -30,7 +31,7 @@ def test_gradients_are_those_of_stock_autograd(entry, load):
     )
     file = (
         Media.of((ROOT / "static/samples" / SAMPLES[entry.reads]).read_bytes())
-        if entry.reads != "text"
+        if entry.reads in SAMPLES
         else None
     )
     input = Input(text="" if file else TROPHY, target="it was" if entry.architecture == "seq2seq" else None)
@@ -52,6 +53,7 @@ def test_gradients_are_those_of_stock_autograd(entry, load):
     (ours,) = torch.autograd.grad(measure(outputs[0] if logits is None else logits), zeros.pop())
 
     body = network.get_encoder() if target is not None else network
+    body = network.get_decoder() if entry.reads == "image_text" else body
     blocks = next(each for each in body.modules() if isinstance(each, torch.nn.ModuleList))
     with (
         blocks[0].register_forward_pre_hook(lambda _, args: (add_zero(args[0]), *args[1:])),
@@ -69,6 +71,7 @@ def test_gradients_are_those_of_stock_autograd(entry, load):
     assert error < (2e-2 if entry.name == PYTHIA else 2e-4)
 
 
+@pytest.mark.extended
 def test_every_point_is_the_stock_models_own_value_and_gradient(load):
     trace, network, seen = headscope.run(MARY, GPT2), stock(load(GPT2).name), {}
     block = network.transformer.h[5]
@@ -110,6 +113,7 @@ def test_every_point_is_the_stock_models_own_value_and_gradient(load):
     torch.testing.assert_close(trace.activations(point="logits").values[0], output.logits[0, -1].detach())
 
 
+@pytest.mark.extended
 def test_a_hook_changes_the_pass_as_an_edit_does_and_leaves_the_trace_alone():
     trace = headscope.run(MARY, DISTILGPT2)
     before, keep = trace.attention(3, 1), (torch.arange(12) != 4)[:, None, None]
@@ -127,6 +131,7 @@ def test_a_hook_changes_the_pass_as_an_edit_does_and_leaves_the_trace_alone():
 @pytest.mark.parametrize("name", [BERT, SENTIMENT, DISTILGPT2, T5, "tiny-seq2seq", "tiny-encoder"])
 @settings(max_examples=4)
 @given(lengths=st.lists(st.integers(2, 9), min_size=2, max_size=4))
+@pytest.mark.extended
 def test_each_row_of_a_padded_batch_is_as_if_alone(name, load, lengths):
     model = load(name)
     texts = [[5 + (row * 7 + at) % 20 for at in range(length)] for row, length in enumerate(lengths)]

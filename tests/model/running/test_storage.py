@@ -20,6 +20,7 @@ RUNS = {
 
 
 @pytest.mark.parametrize("name", RUNS)
+@pytest.mark.extended
 def test_a_trace_comes_back_whole_from_a_file_and_a_pickle(name, tmp_path):
     trace = headscope.run(**RUNS[name])
     trace.save(tmp_path / "a.safetensors")
