@@ -14,6 +14,8 @@ from headscope.model.core.media import Media
 from headscope.model.errors import UnsupportedError
 from support import ROOT, TROPHY, serving
 
+pytestmark = pytest.mark.extended
+
 FOLDERS = ("app/", "model/", "static/", "templates/")
 
 
@@ -73,8 +75,6 @@ mimetypes.add_type("text/plain", ".js")
 from starlette.staticfiles import StaticFiles
 from starlette.testclient import TestClient
 from headscope.static import STATIC
-
-pytestmark = pytest.mark.extended
 print(TestClient(StaticFiles(directory=STATIC)).get("/js/shell.js").headers["content-type"])"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True).startswith("text/javascript")
 

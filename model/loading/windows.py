@@ -32,6 +32,9 @@ def windowed(model: Pretrained) -> WindowedModel | None:
     if model.reads != "image" or model.task == "output_text" or model.layout.leading:
         return None
     pixels, network = check.probe(model).to(model.network.device).requires_grad_(), model.network
+    wide = model.processor(images=check.stripes().resize((200, 100)), return_tensors="pt")["pixel_values"]
+    if wide.shape != pixels.shape:  # its windows would be others for each picture
+        return None
     with torch.enable_grad(), _watching(network) as layers:
         network(**model.source_of(Batch(pixels)), output_attentions=True)
     rows, columns = (side // model.layout.patch for side in pixels.shape[2:])

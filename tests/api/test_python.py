@@ -103,6 +103,7 @@ def test_a_token_is_named_in_the_same_ways_everywhere():
         headscope.run("the and the", DISTILGPT2).heads("and", "the")
 
 
+@pytest.mark.extended
 def test_a_trace_stays_the_same_while_its_model_trains_on(load):
     model = copy.deepcopy(stock(load(DISTILGPT2).name))
     trace = headscope.run(TROPHY, model)

@@ -75,6 +75,7 @@ def test_a_chats_next_turn_reads_only_itself(api, load, rows_read):
     np.testing.assert_allclose(weights, fresh(load, "attention", **body).weights, atol=1e-4)
 
 
+@pytest.mark.extended
 def test_continuing_leaves_the_earlier_trace_as_it_was_and_keeps_only_its_own(load):
     model, text = load(DISTILGPT2), DOCUMENT[:700]
     earlier = run(model, Input(text=text, max_new_tokens=2))

@@ -128,6 +128,7 @@ def shrunk(settings, layers, keep_heads, ids):
             r"image_size": SIDE,
             r"patch_size": 16 if value > 4 else value,
             r"mm_tokens_per_image|image_seq_length": 4,
+            r"(linear_num|index_n)_heads": min(value, 4),
             r"rotary_dim": min(value, head // 2),
             r"(mamba_)?chunk_size": min(value, 8),
             r"num_kv_shared_layers": min(value, kept // 3),

@@ -47,6 +47,7 @@ def test_the_limit_is_exact_and_a_cut_is_stated(api):
     assert cut["notes"] == ["The text was cut to fit: 512 of its 605 tokens are kept."]
 
 
+@pytest.mark.extended
 def test_a_cut_keeps_the_chat_template_whole(load):
     from headscope.model.core.inputs import Input
     from headscope.model.running.prompt import prepare

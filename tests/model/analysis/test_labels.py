@@ -80,6 +80,7 @@ def test_two_tokenizers_are_aligned_by_characters(api, level):
 
 
 @given(st.text('ab é."\n🦊', min_size=1), st.text("ab .", max_size=8), st.sampled_from(["token", "word"]))
+@pytest.mark.extended
 def test_an_alignment_holds_every_unit_once_and_in_order(load, text, more, level):
     passages = [
         read(load(name).tokenizer.encode(each)[0]) for name, each in ((BERT, text), (ROBERTA, more + text))

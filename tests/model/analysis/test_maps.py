@@ -172,6 +172,7 @@ def test_thumbnails_are_the_heads_and_a_long_text_says_which_rows(api):
 
 
 @pytest.mark.parametrize("name", [DISTILGPT2, MODERNBERT])
+@pytest.mark.extended
 def test_a_long_maps_shortcuts_change_no_cell(load, name):
     trace = run(load(name), Input(text=f"{TROPHY}. " * (40 if name == DISTILGPT2 else 12)))
     record, rows = trace.record(None, 1), torch.arange(trace.length)

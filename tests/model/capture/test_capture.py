@@ -136,6 +136,7 @@ def test_capturing_nothing_says_why():
         linear(torch.ones(2))
 
 
+@pytest.mark.extended
 def test_ready_made_weights_come_in_as_other_viewers_take_them(load):
     tokens = ["The", "Ġtro", "phy", "Ġfell"]
     attentions = stock(load(DISTILGPT2).name)(
@@ -154,6 +155,7 @@ def test_ready_made_weights_come_in_as_other_viewers_take_them(load):
         trace.sweep("a", "b")
 
 
+@pytest.mark.extended
 def test_the_steps_of_a_generation_are_joined_into_one_map(load):
     network, prompt = stock(load(DISTILGPT2).name), torch.tensor([[464, 4161, 6883]])
     output = network.generate(

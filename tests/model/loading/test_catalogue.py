@@ -56,6 +56,7 @@ def test_a_trace_grows_in_step_with_the_text(name, load):
     assert long.nbytes < 3.05 * short.nbytes
 
 
+@pytest.mark.extended
 def test_changing_the_last_word_leaves_a_decoders_earlier_rows(load):
     big, small = (
         all_weights(run(load(SMOL), Input(text=text))) for text in (TROPHY, TROPHY.replace("big", "small"))

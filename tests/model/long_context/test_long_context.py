@@ -82,6 +82,7 @@ def test_the_paint_and_the_probability_are_the_stock_models(api, chat):
     assert "".join(each["gap"] + each["text"] for each in read["passages"]) == INSTRUCTION["text"]
 
 
+@pytest.mark.extended
 def test_a_buried_instruction_weakens_the_right_answer(api):
     removal = api("long/without", **INSTRUCTION)
     clean = INSTRUCTION["text"].replace(api("long/read", **INSTRUCTION)["passages"][4]["text"] + " ", "")
@@ -91,6 +92,7 @@ def test_a_buried_instruction_weakens_the_right_answer(api):
     assert removal["probability"] < 0.6 < 0.8 < removal["probability_without"]
 
 
+@pytest.mark.extended
 def test_a_fact_is_lost_in_the_middle(api):
     places = api("long/move", **FACTS, places=3, shuffles=3)["places"]
     first, middle, last = (place["probability"]["mean"] for place in places)
@@ -128,6 +130,7 @@ def test_three_prompts_are_built_and_measured(api):
     )
 
 
+@pytest.mark.extended
 def test_embeddings_are_minilms_mean_tokens(load):
     sentences, model = ["A cat sleeps.", "Where is the nearest station?", "A dog barks."], load(RETRIEVER)
     for sentence, vector in zip(sentences, embed(model, sentences), strict=True):
@@ -169,6 +172,7 @@ def test_a_document_past_the_context_is_refused_or_cut_but_keeps_its_question(ap
         ),
     ],
 )
+@pytest.mark.extended
 def test_a_one_word_answer_is_measured_where_it_fits_in_a_chat_reply(
     api, document, question, answer, in_reply
 ):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from references import all_weights
@@ -21,6 +23,7 @@ TEXTS = [
 
 
 @pytest.mark.parametrize("name", [BERT, SENTIMENT, DISTILGPT2, SMOL])
+@pytest.mark.extended
 def test_texts_run_together_are_as_if_alone_and_a_bad_one_fails_alone(name, load):
     model = load(name)
     *traces, failure = run_together(model, [Input(text=text) for text in TEXTS])
@@ -31,7 +34,7 @@ def test_texts_run_together_are_as_if_alone_and_a_bad_one_fails_alone(name, load
         assert (trace.source, prediction_of(trace).text, trace.nbytes, trace.notes) == (
             alone.source,
             prediction_of(alone).text,
-            alone.nbytes,
+            replace(alone, streams={}).nbytes,  # a text from a batch keeps no inputs of blocks
             alone.notes,
         )
 

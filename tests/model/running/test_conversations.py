@@ -29,6 +29,7 @@ def stock(load):
 
 
 @given(st.lists(CONTENTS, min_size=1, max_size=4))
+@pytest.mark.extended
 def test_turns_are_the_templates_tokens_and_each_knows_its_place(load, stock, contents):
     turns = [
         {"role": ("user", "assistant")[index % 2], "content": each} for index, each in enumerate(contents)

@@ -32,6 +32,7 @@ def check_continues(model, monkeypatch, tolerance, **fields):
     ("name", "tolerance", "fields"),
     [(DISTILGPT2, 1e-4, {}), (SMOL, 1e-4, {"max_new_tokens": 3}), (PYTHIA, 0.03, {"output_ids": (9, 8)})],
 )
+@pytest.mark.extended
 def test_a_shared_prefix_is_read_once(load, monkeypatch, name, tolerance, fields):
     check_continues(load(name), monkeypatch, tolerance, **fields)
 
@@ -41,6 +42,7 @@ def test_a_sliding_window_goes_on_too(tmp_path, monkeypatch):
     check_continues(load_folder(folder), monkeypatch, 1e-5)
 
 
+@pytest.mark.extended
 def test_an_edited_trace_is_never_continued(load):
     model, input = load(DISTILGPT2), Input(text=f"{OPENING} big")
     edited = run(model, Input(text=OPENING, edits=[{"type": "silence", "layer": 0}]))

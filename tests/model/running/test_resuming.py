@@ -55,6 +55,7 @@ def test_it_runs_only_the_layers_from_the_edit_or_from_the_last_input_that_was_k
     assert layers_run(lambda: run(model, edited, sparse))[1] == [3, 4]
 
 
+@pytest.mark.extended
 def test_the_server_starts_an_edit_from_the_trace_in_its_cache(api, client):
     asked = {"model": DISTILGPT2, "text": "An edit starts at its own layer"}
     edited = asked | {"edits": [{"type": "silence", "layer": 4}]}

@@ -7,6 +7,8 @@ from headscope.model.text.chat import Turn
 from headscope.model.text.tokens import read
 from support import BERT, DISTILBERT, DISTILGPT2, GPT2, MARKUP, MODERNBERT, ROBERTA, SMOL, T5, UNICODE
 
+pytestmark = pytest.mark.extended
+
 
 @pytest.fixture(scope="module")
 def passage(load):
@@ -18,7 +20,6 @@ def labels(tokens):
     return [token.label for token in tokens]
 
 
-@pytest.mark.extended
 def test_split_characters_and_whitespace_are_legible(passage):
     split = passage(GPT2, UNICODE)
     pieces = [f"{character} {part}/3" for character in "猫🦊" for part in (1, 2, 3)]
@@ -55,7 +56,6 @@ def test_a_token_that_the_model_cannot_read_says_so(passage):
     assert labels(passage(BERT, "a 🦊").tokens) == ["[CLS]", "a", "🦊 [UNK]", "[SEP]"]
 
 
-@pytest.mark.extended
 def test_chat_offsets_index_the_users_own_text(load):
     tokens = read(load(SMOL).tokenizer.encode_chat([Turn("user", "You are here")])).tokens
     own = [token for token in tokens if token.origin == "text"]
@@ -89,7 +89,6 @@ def test_any_text_gives_labels_offsets_and_words_that_hold_together(name, passag
 
 @pytest.mark.parametrize("model", [DISTILBERT, DISTILGPT2])
 @given(text=awkward, level=st.sampled_from(["token", "word"]), head=st.integers(0, 11))
-@pytest.mark.extended
 def test_any_text_gives_rows_that_sum_to_one_and_blocked_cells_that_are_zero(model, api, text, level, head):
     map = api("attention", model=model, text=f"{text} x", level=level, layer=2, head=head)
     weights, allowed = np.array(map["weights"]), np.array(map["mask"])
