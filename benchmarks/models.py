@@ -12,9 +12,8 @@ from PIL import Image, ImageDraw
 
 import headscope
 from benchmarks.common import fresh_text, seconds, server, table, timed, tokenizer
-from tests.support import SMOL
+from tests.support import SMOL, SMOLVLM
 
-SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 PICTURES, COVERED = 6, 10
 
 

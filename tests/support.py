@@ -23,6 +23,7 @@ GPT2 = "openai-community/gpt2"
 DISTILGPT2 = "distilbert/distilgpt2"
 PYTHIA = "EleutherAI/pythia-70m"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 T5 = "google-t5/t5-small"
 
 TROPHY = "The trophy didn't fit in the suitcase because it was too big"

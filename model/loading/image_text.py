@@ -5,14 +5,13 @@ encoder. The tower runs once, and each later pass is handed its output.
 """
 
 import inspect
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import torch
-from cachetools import LRUCache
 from PIL.Image import Image
 from torch import Tensor, nn
 from torch.utils._pytree import tree_flatten, tree_unflatten
@@ -24,7 +23,7 @@ from headscope.model.core.seen import Picture, Regions
 from headscope.model.loading import check, hooks, regions
 from headscope.model.loading.pretrained import Pretrained
 
-MOST_NUMBERS = 3 * 2 * 672 * 672  # from a processor that keeps a picture as large as it is
+MOST_PIXELS = 672 * 672  # for a processor that keeps a picture as large as it is
 _SPLITTING = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan")
 QUESTION = "What is this?"
 # Decides what a call of the tower does. It is given the tower's own work, and need not do it.
@@ -35,26 +34,26 @@ _at_tower: ContextVar[Callable[[Callable[[], Any]], Any]] = ContextVar(
 
 @dataclass(eq=False, kw_only=True)
 class ImageText(Pretrained):
+    text_only: Model
     tiled: ImageText | None = None  # without the tower's heads, as it then reads each tile by itself
     tower_output: list[Any] = field(default_factory=list)  # how that output is built from its tensors
-    _regions: LRUCache[Hashable, Regions] = field(init=False, default_factory=lambda: LRUCache(16))
+
+    def __post_init__(self) -> None:
+        self._regions = lru_cache(maxsize=16)(self._traced)
 
     @property
     def forms(self) -> list[Any]:
         return [self, *filter(None, [self.tiled])]
 
     def given(self, input: Input) -> Model:
-        return self.tiled if self.tiled and input.tiles else self
+        usual: Any = self.text_only.with_pictures
+        return ((input.tiles and usual.tiled) or usual) if input.media else self.text_only
 
     def process(self, image: Image, *, tiles: bool) -> Picture:
-        return self._processed(self._reduced(image, tiles), tiles)
+        return self._processed(image.resize(self._reduced(image.size, tiles)), tiles)
 
     def regions(self, image: Image, *, tiles: bool) -> Regions:
-        if (found := self._regions.get((image.size, tiles))) is None:
-            found = self._regions[image.size, tiles] = self._traced(
-                self._reduced(image, tiles), tiles, image.size
-            )
-        return found
+        return self._regions(image.size, tiles)
 
     def see(self, batch: Batch, run: Pass | None, picture: Picture) -> Picture:
         def encode(stop: Callable[[Any], None], work: Callable[[], Any]) -> None:
@@ -130,23 +129,18 @@ class ImageText(Pretrained):
             )
         return picture
 
-    def _reduced(self, image: Image, tiles: bool) -> Image:
+    def _reduced(self, size: tuple[int, int], tiles: bool) -> tuple[int, int]:
         """A processor that keeps a photograph's size would make tens of thousands of tokens of it."""
         keeps_size = hasattr(self.processor.image_processor, "merge_size") and not tiles
-        scale = (MOST_NUMBERS / 6 / image.width / image.height) ** 0.5
-        return (
-            image.resize((round(image.width * scale), round(image.height * scale)))
-            if keeps_size and scale < 1
-            else image
-        )
+        scale = min(1, (MOST_PIXELS / size[0] / size[1]) ** 0.5) if keeps_size else 1
+        return round(size[0] * scale), round(size[1] * scale)
 
     @torch.inference_mode(False)
     @torch.enable_grad()
-    def _traced(self, image: Image, tiles: bool, original: tuple[int, int]) -> Regions:
-        places = regions.coordinates(
-            lambda grey: self._processed(grey, tiles).inputs["pixel_values"], image.size
-        )
-        picture = self._processed(check.stripes().resize(image.size), tiles)
+    def _traced(self, original: tuple[int, int], tiles: bool) -> Regions:
+        size = self._reduced(original, tiles)
+        places = regions.coordinates(lambda grey: self._processed(grey, tiles).inputs["pixel_values"], size)
+        picture = self._processed(check.stripes().resize(size), tiles)
         pixels = picture.inputs["pixel_values"].requires_grad_()
         ids = torch.tensor([self.tokenizer.plain_ids(picture.expansion or QUESTION)])
         tower = _WithoutBlocks("encoder", lambda *_: Site("encoder", 0))
@@ -166,7 +160,7 @@ class ImageText(Pretrained):
             patches=regions.boxes_of(patches, pixels, places),
             tokens=regions.boxes_of(embedded[is_own], pixels, places),
             token_id=self.picture_id,
-            reduced=None if image.size == original else image.size,
+            reduced=None if size == original else size,
         )
 
 

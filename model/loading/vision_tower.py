@@ -56,6 +56,7 @@ def _with_pictures(model: Pretrained, whole: Pretrained) -> ImageText:
         raise UnsupportedError(cause)
     form = model.as_form(
         ImageText,
+        text_only=model,
         network=network,
         reads="image_text",
         task=whole.task,

@@ -52,7 +52,15 @@ def _counts(title, outcomes):
 
 def _row(name, outcomes):
     # A refusal's first sentence is its cause.
-    causes = {" ".join(outcomes[job][1].replace(name, "it", 1).split()).split(". ")[0]: None for job in JOBS}
+    causes = {
+        " ".join(
+            outcomes[job][1]
+            .replace(f"The attention of {name}", "Its attention")
+            .replace(name, "it", 1)
+            .split()
+        ).split(". ")[0]: None
+        for job in JOBS
+    }
     said = ". ".join(cause[0].upper() + cause[1:] for cause in causes if cause)
     return (
         name + " (text only)" * bool(outcomes.get("text_only")),

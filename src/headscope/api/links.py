@@ -10,7 +10,7 @@ from headscope.model.core.trace import Trace
 
 def state_of(trace: Trace) -> dict[str, Any]:
     fields = trace.input.model_dump(mode="json", exclude_none=True)
-    return {**fields, **fields.get("sampling", {})}
+    return {**fields, **fields.get("sampling", {}), "chat": trace.input.chat or bool(trace.input.messages)}
 
 
 def link_to(trace: Trace, state: Mapping[str, Any]) -> str:

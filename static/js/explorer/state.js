@@ -8,6 +8,7 @@ export const DEFAULTS = {
   target: "",
   chat: false,
   messages: /** @type {Api.Message[]} */ ([]), // the turns before `text`
+  input_ids: /** @type {number[]} */ ([]), // of a Trace from Python, until a text is typed
   tiles: false,
   source_language: "",
   target_language: "",
@@ -127,7 +128,7 @@ export function inputOf(state) {
     model,
     text,
     ...given({ media: state.media, text_pair, target, chat, truncate, output_ids, edits }),
-    ...given({ messages: chat && state.messages, tiles: state.tiles }),
+    ...given({ messages: chat && state.messages, input_ids: !text && state.input_ids, tiles: state.tiles }),
     ...given({ source_language: state.source_language, target_language: state.target_language }),
     ...(output_ids.length || target ? {} : generation),
   };

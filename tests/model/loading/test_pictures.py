@@ -5,10 +5,20 @@ import io
 import pytest
 import torch
 from conformance import checkpoints, tiny
+from fastapi.testclient import TestClient
 from PIL import Image
+from references import all_weights, stock
 
 import headscope
+from headscope.app.server import create_app
+from headscope.app.settings import Settings
+from headscope.model.core.inputs import Input
+from headscope.model.core.media import Media
+from headscope.model.core.seen import grid_boxes
 from headscope.model.errors import InputError
+from headscope.model.loading import download
+from headscope.model.running.run import run
+from support import ROOT, SMOLVLM, caller
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 PICTURE = Image.fromarray(tiny.PICTURE).resize((200, 120))
@@ -136,3 +146,38 @@ def test_a_text_after_a_picture_does_not_count_on_from_its_positions(saved):
     assert written() == before
     with pytest.raises(InputError, match="stands for a picture"):
         headscope.run("the <image>", saved("qwen2_vl"), media=png(PICTURE))
+
+
+def test_the_server_sees_a_picture_once_for_two_questions_and_never_mistakes_it_for_another(saved):
+    with TestClient(
+        create_app(Settings(models=(str(saved("llava")),))), base_url="http://localhost"
+    ) as client:
+
+        def ask(text, image):
+            media = client.post("/api/v1/media", content=png(image)).json()["media"]
+            input = Input(model="picture-llava", text=text, media=media)
+            found = caller(client)("attention", **input.model_dump(), layer=1)["weights"]
+            expected = headscope.run(text, saved("llava"), media=png(image)).attention(1)
+            torch.testing.assert_close(torch.tensor(found), expected)
+            return client.app.state.engine.traces.get(input.identity).layers("encoder")[0]
+
+        tower = ask("the red door", PICTURE)
+        assert ask("the door was open", PICTURE) is tower
+        assert ask("the red door", PICTURE.rotate(180)) is not tower
+
+
+@pytest.mark.extended
+def test_smolvlm_reads_a_photograph_as_it_does_by_itself(load):
+    file = Media.of((ROOT / "static/samples/cat.jpg").read_bytes())
+    trace = run(
+        load(SMOLVLM), Input(text="What animal is this?", media="cat", max_new_tokens=1).holding(file)
+    )
+    processor = checkpoints.transformers.AutoProcessor.from_pretrained(download.cached(SMOLVLM))
+    turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": trace.input.text}]}
+    prompt = processor.apply_chat_template([turn], add_generation_prompt=True)
+    inputs = processor(images=file.picture(), text=prompt, do_image_splitting=False, return_tensors="pt")
+    assert (trace.source.ids[:-1], trace.generation.text) == (inputs["input_ids"][0].tolist(), " Cat")
+    expected = stock(SMOLVLM)(**inputs, output_attentions=True).attentions
+    torch.testing.assert_close(all_weights(trace)[..., :-1, :-1], torch.cat(expected), atol=1e-4, rtol=0)
+    own = trace.seen.text_boxes.any(1)
+    torch.testing.assert_close(trace.seen.text_boxes[own], grid_boxes(8, 8), atol=1 / 255, rtol=0)
