@@ -149,23 +149,35 @@ def race(viewers):
     return {key: median(times) for key, times in draws.items()}, changes, sizes
 
 
+def just_started(page):
+    """The first text of each length on a new server, whose model has read only the page's opening text."""
+    with server() as api:
+        viewer, times = Headscope(page, api.url), {}
+        for tokens in ROUNDS:
+            viewer.put_away()
+            times[tokens] = viewer.draw(fresh_text(tokens))
+    return times
+
+
 def main():
     with server() as api, browser_page() as page, peers() as ask, tempfile.TemporaryDirectory() as folder:
         api.fill_cache()
         new_page = partial(page.context.browser.new_page, viewport=page.viewport_size)
         others = {name: Peer(new_page(), ask, name, Path(folder)) for name in DRAWN}
         draws, changes, sizes = race({"Headscope": Headscope(page, api.url), **others})
+        draws |= {("Just started", tokens): time for tokens, time in just_started(new_page()).items()}
 
     def cell(name, tokens):
         taken = draws.get((name, tokens))
         return "not run" if taken is None else seconds(taken) if taken < PATIENCE else f"over {PATIENCE} s"
 
-    def lead(tokens):
+    def lead(tokens, own="Headscope"):
         times = [draws[name, tokens] for name in DRAWN if draws.get((name, tokens), PATIENCE) < PATIENCE]
-        return f"{min(times) / draws['Headscope', tokens]:.1f}×" if times else "–"
+        return f"{min(times) / draws[own, tokens]:.1f}×" if times else "–"
 
     rows = [[name, *(cell(name, tokens) for tokens in ROUNDS)] for name in ("Headscope", *DRAWN)]
     rows.append(["Lead over the fastest", *map(lead, ROUNDS)])
+    rows.append(["The same, just after the server starts", *(lead(tokens, "Just started") for tokens in ROUNDS)])
     rows.append(["Headscope, changing head", *(seconds(changes["Headscope", tokens]) for tokens in ROUNDS)])
     table(["Tokens", *ROUNDS], rows)
     (our_bytes, their_bytes), (ours, theirs) = (
