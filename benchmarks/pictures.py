@@ -177,7 +177,9 @@ def main():
 
     rows = [[name, *(cell(name, tokens) for tokens in ROUNDS)] for name in ("Headscope", *DRAWN)]
     rows.append(["Lead over the fastest", *map(lead, ROUNDS)])
-    rows.append(["The same, just after the server starts", *(lead(tokens, "Just started") for tokens in ROUNDS)])
+    rows.append(
+        ["The same, just after the server starts", *(lead(tokens, "Just started") for tokens in ROUNDS)]
+    )
     rows.append(["Headscope, changing head", *(seconds(changes["Headscope", tokens]) for tokens in ROUNDS)])
     table(["Tokens", *ROUNDS], rows)
     (our_bytes, their_bytes), (ours, theirs) = (
