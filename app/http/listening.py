@@ -28,7 +28,9 @@ def listen(app: FastAPI, settings: Settings, listener: socket.socket) -> None:
 
     config = uvicorn.Config(
         app,
-        http=impatient(engine.limits["stalled_seconds"]),
+        http=impatient(seconds := engine.limits["stalled_seconds"]),
+        # uvicorn's 5 s is also how long httpx keeps a connection, so a request could meet one that is being closed.
+        timeout_keep_alive=seconds,
         root_path=settings.root_path,
         log_level="warning",  # no access log
         timeout_graceful_shutdown=10,

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from headscope.model.analysis.compare_labels import difference_labels, name_against
-from headscope.model.analysis.comparison import CompareRequest, Comparison, Run, Side
+from headscope.model.analysis.comparison import CompareRequest, Comparison, ComparedRun, Side
 from headscope.model.analysis.cost import Cost, Shape, guess_tokens, weighing
 from headscope.model.analysis.grid import Grid
 from headscope.model.analysis.labels import (
@@ -106,7 +106,7 @@ def _carried(first: Trace, second: Trace) -> tuple[Edit, ...]:
 def compare_with(trace: Trace, other: Trace, request: CompareRequest) -> Comparison:
     view = View(**{name: getattr(request, name) for name in View.model_fields})
     moved = {name: value for name, value in request.other if value is not None and name in View.model_fields}
-    first, second = runs = Run(trace, view), Run(other, view.replace(**moved))
+    first, second = runs = ComparedRun(trace, view), ComparedRun(other, view.replace(**moved))
     a, b = maps = [
         attention_map(run.trace, AttentionRequest(**run.view.model_dump(exclude={"transpose"})))
         for run in runs
@@ -170,7 +170,7 @@ def _axis(groups: list[list[int]], tokens: list[Token], passage: Passage, level:
     return _Axis(members, [next(map(token_of, filter(None, pool)), None) for pool in pools])
 
 
-def _side(run: Run, map: AttentionMap, name: str, groups: list[list[list[int]]], pooled: list[int]) -> Side:
+def _side(run: ComparedRun, map: AttentionMap, name: str, groups: list[list[list[int]]], pooled: list[int]) -> Side:
     """As in any map, keys are summed and queries averaged; missing tokens count for nothing."""
     level = run.view.level
     rows = _axis(groups[0], map.queries, run.passages[0], level, pooled[0])
@@ -199,7 +199,7 @@ def _side(run: Run, map: AttentionMap, name: str, groups: list[list[list[int]]],
     )
 
 
-def _identical_rows(first: Run, second: Run, a: AttentionMap, b: AttentionMap) -> int:
+def _identical_rows(first: ComparedRun, second: ComparedRun, a: AttentionMap, b: AttentionMap) -> int:
     causal = a.mask_shape in ("causal", "causal_window") and first.trace.target is None
     if not (causal and first.trace.info.name == second.trace.info.name and first.view == second.view):
         return 0
@@ -213,7 +213,7 @@ def _identical_rows(first: Run, second: Run, a: AttentionMap, b: AttentionMap) -
     return same if torch.allclose(a.weights[:same, :width], b.weights[:same, :width], atol=2e-2) else 0
 
 
-def _changes(first: Run, second: Run) -> Tensor | None:
+def _changes(first: ComparedRun, second: ComparedRun) -> Tensor | None:
     shapes = [
         (run.trace.info.kinds[run.trace.kind(run.view.kind)], *(each.ids for each in run.passages))
         for run in (first, second)
@@ -233,7 +233,7 @@ class _UnmatchedError(Exception):
     pass
 
 
-def _flips(first: Run, second: Run, request: CompareRequest, matches: list[list[Match]]) -> Tensor:
+def _flips(first: ComparedRun, second: ComparedRun, request: CompareRequest, matches: list[list[Match]]) -> Tensor:
     level, query = first.view.level, request.query or 0
     queries, keys = (passage.at(level) for passage in first.passages)
     check_index("query", query, len(queries))
@@ -255,7 +255,7 @@ def _flips(first: Run, second: Run, request: CompareRequest, matches: list[list[
     return on(request.key) - (0 if request.rival is None else on(request.rival))
 
 
-def _all_heads(run: Run, queries: range) -> Tensor:
+def _all_heads(run: ComparedRun, queries: range) -> Tensor:
     """`[layer, head, key]`."""
     trace, view = run
     grid = Grid.of(trace, view.kind, view.level, rows=(queries.start, queries.stop))

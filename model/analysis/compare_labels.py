@@ -3,7 +3,7 @@
 from difflib import SequenceMatcher
 from textwrap import shorten
 
-from headscope.model.analysis.comparison import Run, Side
+from headscope.model.analysis.comparison import ComparedRun, Side
 from headscope.model.analysis.labels import (
     Labels,
     query_title,
@@ -16,7 +16,7 @@ from headscope.model.analysis.maps import (
 )
 
 
-def difference_labels(first: Run, second: Run, left: Side, right: Side, pooled: list[int]) -> Labels:
+def difference_labels(first: ComparedRun, second: ComparedRun, left: Side, right: Side, pooled: list[int]) -> Labels:
     def paired(own: list[str], other: list[str]) -> list[str]:
         pairs = (
             dict.fromkeys(label for label in pair if label != "·") for pair in zip(own, other, strict=True)
@@ -44,7 +44,7 @@ def difference_labels(first: Run, second: Run, left: Side, right: Side, pooled: 
     )
 
 
-def name_against(run: Run, other: Run) -> str:
+def name_against(run: ComparedRun, other: ComparedRun) -> str:
     """Everything in which a run differs from the other."""
     kind, other_kind = (each.trace.kind(each.view.kind) for each in (run, other))
     own_words, other_words = (each.trace.source.text.split() for each in (run, other))

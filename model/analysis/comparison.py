@@ -28,7 +28,7 @@ from headscope.model.schema import (
 from headscope.model.text.tokens import Passage, Token
 
 
-class Run(NamedTuple):
+class ComparedRun(NamedTuple):
     trace: Trace
     view: View
 

@@ -28,7 +28,7 @@ from headscope.model.loading import (
     windows,
 )
 from headscope.model.loading.adapters import CONFIG, Adapter
-from headscope.model.loading.mapped import releaser
+from headscope.model.loading.mapped import copy_weights
 from headscope.model.loading.pretrained import Pretrained, frozen
 from headscope.model.loading.sources import Source, name_of
 from headscope.model.progress import report
@@ -71,12 +71,10 @@ def load(source: Source, *, device: str = "cpu", max_bytes: int | None = None) -
     saved = fetch(source, max_bytes=max_bytes)
     with _loading(saved.name):
         report("Loading the model")
-        model = _tapped(lambda: saved.stock(device), accelerate=device == "cpu")
-    release = releaser()
-    for parameter in model.whole_network.parameters():  # the map closes when no tensor points into it
-        if not (held := getattr(parameter, "stored", parameter)).is_mkldnn:
-            mapped, held.data = held.data, held.data.clone()
-            release(mapped)
+        model = _instrumented(lambda: saved.stock(device), accelerate=device == "cpu")
+    # A folder may be saved over. The hub's files never change, so their weights stay mapped and processes share them.
+    if any(isinstance(each, Path) for each in (source if isinstance(source, tuple) else [source])):
+        copy_weights(model.whole_network)
     return model
 
 
@@ -103,7 +101,7 @@ def adopt(network: Any, tokenizer: Any = None) -> Model:
     state = (weights, _settings(network), id(tokenizer))
     if network not in _adopted or _adopted[network][0] != state:
         with _loading(type(network).__name__):
-            model = _tapped(lambda: checkpoint.from_memory(network, tokenizer), accelerate=False)
+            model = _instrumented(lambda: checkpoint.from_memory(network, tokenizer), accelerate=False)
         model.projections |= {site: frozen(linear) for site, linear in model.projections.items()}
         name, original = model.name, weakref.ref(network)
         for form in model.forms:
@@ -145,7 +143,7 @@ def _loading(name: str) -> Iterator[None]:
             transformers.logging.enable_progress_bar()
 
 
-def _tapped(stock: Callable[[], Pretrained], *, accelerate: bool) -> Pretrained:
+def _instrumented(stock: Callable[[], Pretrained], *, accelerate: bool) -> Pretrained:
     ways: list[Way] = ["interface", "products"]
     if accelerate and onednn.is_faster():
         ways.insert(0, "accelerated")
@@ -189,7 +187,7 @@ def _attempt(whole: Pretrained, ways: list[Way]) -> Pretrained | None:
                 f"{model.name} runs by itself, but takes its inputs in a way of its own, which Headscope cannot "
                 "follow. Choose another model."
             ) from error
-        log.info("Tapping %s failed", model.name, exc_info=True)
+        log.info("Instrumenting %s failed", model.name, exc_info=True)
         return None
     vision_tower.add_pictures(model, whole)
     return model

@@ -6,7 +6,16 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from torch import Tensor
+from torch import Tensor, nn
+
+
+def copy_weights(network: nn.Module) -> None:
+    """Afterwards no weight points into a file."""
+    release = releaser()
+    for parameter in network.parameters():
+        if not (held := getattr(parameter, "stored", parameter)).is_mkldnn:
+            mapped, held.data = held.data, held.data.clone()
+            release(mapped)
 
 
 def releaser() -> Callable[[Tensor], None]:

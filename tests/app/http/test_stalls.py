@@ -81,6 +81,14 @@ def test_a_connection_without_a_whole_request_is_closed(impatient, start):
         assert rest_of(connection) == b""
 
 
+def test_an_idle_connection_outlasts_the_five_seconds_for_which_clients_keep_one(server):
+    with connected(server) as connection:
+        for pause in (0, 5.5):
+            time.sleep(pause)
+            connection.sendall(b"HEAD /static/js/shell.js HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            assert connection.recv(4096).startswith(b"HTTP/1.1 200")
+
+
 @pytest.mark.extended
 def test_sigterm_ends_a_stalled_download_and_a_stalled_upload_with_a_503(tmp_path):
     asked, over = threading.Event(), threading.Event()

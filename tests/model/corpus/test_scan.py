@@ -23,10 +23,10 @@ TEXTS = [
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script:DeprecationWarning")
-@pytest.mark.parametrize("untapped", [False, True])
+@pytest.mark.parametrize("own_scores", [False, True])
 @pytest.mark.extended
-def test_a_scan_is_the_mean_of_its_texts_however_it_is_sharded(monkeypatch, tmp_path, untapped):
-    model = tiny_checkpoint(tmp_path, "BloomForCausalLM") if untapped else DISTILBERT
+def test_a_scan_is_the_mean_of_its_texts_however_it_is_sharded(monkeypatch, tmp_path, own_scores):
+    model = tiny_checkpoint(tmp_path, "BloomForCausalLM") if own_scores else DISTILBERT
     monkeypatch.setattr(scan, "SHARD_ROWS", 4)
     monkeypatch.setattr(scan, "EXAMPLES", 2)
     result, traces = headscope.scan(TEXTS, model), [headscope.run(text, model) for text in TEXTS]

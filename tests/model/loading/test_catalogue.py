@@ -67,13 +67,21 @@ def test_changing_the_last_word_leaves_a_decoders_earlier_rows(load):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 @pytest.mark.extended
-def test_loading_never_holds_the_weights_twice(load):
+def test_loading_never_holds_the_weights_twice_and_copies_only_a_folders(load):
+    weights = load(BERT).nbytes
     script = f"""
-from headscope.model.loading.load import load
+from pathlib import Path
+from unittest.mock import patch
+from headscope.model.loading import load, onednn
 import transformers.models.bert.modeling_bert
 size = lambda name: int(open("/proc/self/status").read().split(name)[1].split()[0]) * 1024
 before = size("VmRSS:")
-load({BERT!r})
-print(size("VmHWM:") - before)"""
-    weights = load(BERT).nbytes
-    assert weights < int(subprocess.check_output([sys.executable, "-c", script])) < 1.6 * weights
+copied = load.load(Path({str(download.cached(BERT))!r}))
+print(size("VmHWM:") - before)
+before = size("RssAnon:")
+with patch.object(onednn, "is_faster", lambda: False):  # its packed weights are copies
+    mapped = load.load({BERT!r})
+print(size("RssAnon:") - before)"""
+    peak, private = map(int, subprocess.check_output([sys.executable, "-c", script]).split())
+    assert weights < peak < 1.6 * weights
+    assert private < 0.2 * weights
