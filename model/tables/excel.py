@@ -7,12 +7,15 @@ from datetime import datetime, time
 from functools import partial
 from itertools import chain
 
-from headscope.model.errors import HeadscopeError, InputError, missing_extra
+from headscope.model.errors import HeadscopeError, InputError, LimitError, missing_extra
 from headscope.model.tables.grid import Line, grid_table, top_of
 from headscope.model.tables.source import Source
 from headscope.model.tables.table import Table, TableOptions, listed, quote
 
 _CELL_BYTES = 8  # what even an empty cell takes in memory
+# openpyxl takes about 6 µs for each XML element, and a server knows a workbook's rows only after reading it.
+# This many, in a request, still lets it refuse too many rows within a second.
+MOST_ELEMENTS = 100_000
 
 
 def read_excel(source: Source, options: TableOptions) -> Table:
@@ -37,7 +40,7 @@ def read_excel(source: Source, options: TableOptions) -> Table:
 
 
 def _sheets(source: Source, named: str | None) -> dict[str, list[Line]]:
-    """Those that hold anything. A hidden one is read only if it is named."""
+    """The lines of each sheet that is not empty. A hidden sheet is read only if it is named."""
     try:
         import openpyxl
         from openpyxl.utils.escape import unescape
@@ -46,9 +49,10 @@ def _sheets(source: Source, named: str | None) -> dict[str, list[Line]]:
 
     sheets: dict[str, list[Line]] = {}
     size = rows = 0
-    with source.open() as file, warnings.catch_warnings(action="ignore"):  # of styles that it does not know
+    # openpyxl warns about styles that it does not know.
+    with source.open() as file, warnings.catch_warnings(action="ignore"):
         try:
-            _check_size(source, sum(part.file_size for part in zipfile.ZipFile(file).infolist()))
+            _check_archive(source, zipfile.ZipFile(file))
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False):
                 if sheet.sheet_state != "visible" and sheet.title != named:
                     continue
@@ -68,6 +72,19 @@ def _sheets(source: Source, named: str | None) -> dict[str, list[Line]]:
         except Exception:  # openpyxl has no error of its own for a damaged file
             raise source.damaged("Excel workbook (.xlsx)") from None
     return sheets
+
+
+def _check_archive(source: Source, archive: zipfile.ZipFile) -> None:
+    """Refuse a workbook that is too large, without parsing any of it."""
+    _check_size(source, sum(part.file_size for part in archive.infolist()))
+    if not source.sent:
+        return
+    parts = (archive.read(part) for part in archive.infolist() if not part.filename.startswith("xl/media/"))
+    if sum(xml.count(b"<") - xml.count(b"</") for xml in parts) > MOST_ELEMENTS:
+        raise LimitError(
+            f"{source.name} has more than {MOST_ELEMENTS:,} XML elements, or about 30,000 cells, which is the "
+            "most for a workbook in a request. Save it as CSV, or use `headscope scan` or `headscope experiment`."
+        )
 
 
 def _check_size(source: Source, size: int, rows: int = 0) -> None:

@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 
 import headscope
 from headscope.cli import cli
-from headscope.model.tables import source
+from headscope.model.tables import excel, source
 from headscope.model.tables.reader import read_table
 from headscope.model.tables.source import Source
 from headscope.model.tables.table import TableOptions
@@ -255,6 +255,29 @@ def test_a_small_file_that_unpacks_to_a_huge_one_is_refused(api, name):
     body, started = sent(name, BOMBS[name]()), time.process_time()
     assert "unpacks to more than 8 MB" in api("scan", 422, model="tiny-encoder", **body)["detail"]
     assert time.process_time() - started < 1
+
+
+def long_workbook(rows):
+    """Written as XML, which is far quicker than through openpyxl."""
+    row = b'<row><c t="inlineStr"><is><t>it was big</t></is></c><c><v>1</v></c><c><v>2</v></c></row>'
+    short = zipfile.ZipFile(io.BytesIO(workbook(Data=[["text", "id", "label"]])))
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in short.namelist():
+            archive.writestr(name, short.read(name).replace(b"</row>", b"</row>" + row * rows))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(("call", "fields"), [("scan", {"model": "tiny-encoder"}), ("examples/read", {})])
+def test_a_long_workbook_is_refused_before_it_is_parsed(api, monkeypatch, call, fields):
+    body = sent("a.xlsx", long_workbook(42_000))
+    monkeypatch.delattr(openpyxl, "load_workbook")
+    assert "about 30,000 cells" in api(call, 422, **fields, **body)["detail"]
+
+
+def test_a_request_holds_a_whole_scan_of_three_columns_and_a_local_workbook_may_be_longer(api, monkeypatch):
+    assert api("corpus/read", **sent("a.xlsx", long_workbook(10_000)))["rows"] == 10_000
+    monkeypatch.setattr(excel, "MOST_ELEMENTS", 0)
+    assert texts("a.xlsx", workbook(Data=ROWS)) == CLEAN
 
 
 @pytest.mark.parametrize(
