@@ -38,7 +38,7 @@ from headscope.model.examples.sweep import LEAST_GAP
 from headscope.model.running.batching import BATCH_TOKENS
 from headscope.model.running.editing import require_qkv
 
-SIZES = (5, 10, 20, 50, 100, 200, 400, 1000, 2000)  # at which a circuit is also tested on the way
+SIZES = (5, 10, 20, 50, 100, 200, 400, 1000, 2000)  # smaller circuits that are tested too
 ROLE_EXAMPLES = 4
 
 
@@ -92,8 +92,10 @@ def circuit_of(job: Job, request: CircuitRequest) -> Circuit:
     scores, searched, first = _search(job, plan)
     order = scores.abs().argsort(descending=True, stable=True)[: request.size]
     sizes = [size for size in SIZES if size < len(order)] + [len(order)]
-    held_out, kept = (
-        _test(job, plan, [order[:size] for size in sizes]) if request.check else (0, [None] * len(sizes))
+    held_out, kept, untested = (
+        _test(job, plan, [order[:size] for size in sizes])
+        if request.check
+        else _TestResult(0, [None] * len(sizes), "They have not been tested.")
     )
 
     links, strengths = [graph.link(index) for index in order.tolist()], scores[order].abs().tolist()
@@ -101,7 +103,7 @@ def circuit_of(job: Job, request: CircuitRequest) -> Circuit:
     items, _ = encode_all(job.model, first, request, lambda item: item)
     return Circuit(
         **job.stored(job.model.last_stack),
-        labels=_heading(job, graph, plan.measure, searched, held_out),
+        labels=_heading(job, graph, plan.measure, searched, held_out if kept[-1] else 0),
         unit=graph.unit,
         measure=plan.measure,
         candidates=len(scores),
@@ -116,7 +118,7 @@ def circuit_of(job: Job, request: CircuitRequest) -> Circuit:
             Subcircuit(
                 size=size,
                 kept=share,
-                summary=_summary(f"{size:,} of {len(scores):,} {graph.unit}", share, held_out),
+                summary=_summary(f"{size:,} of {len(scores):,} {graph.unit}", share, held_out, untested),
                 places=layout.places(links[:size], strengths[:size]),
             )
             for size, share in zip(sizes, kept, strict=True)
@@ -146,7 +148,13 @@ def _search(job: Job, plan: _Plan) -> tuple[Tensor, int, list[Example]]:
     return total / count * (-1 if plan.measure == "kl" else 1), count, first
 
 
-def _test(job: Job, plan: _Plan, circuits: list[Tensor]) -> tuple[int, list[Estimate | None]]:
+class _TestResult(NamedTuple):
+    held_out: int
+    kept: list[Estimate | None]  # for each circuit
+    untested: str = ""  # why `kept` holds no shares
+
+
+def _test(job: Job, plan: _Plan, circuits: list[Tensor]) -> _TestResult:
     shares, gap = Bootstrap(), 0.0
     for tested, skipped in job.map(partial(plan.test, circuits), "Testing the circuit"):
         job.skip(skipped)
@@ -156,12 +164,14 @@ def _test(job: Job, plan: _Plan, circuits: list[Tensor]) -> tuple[int, list[Esti
     if not shares.examples:
         raise InputError("None of the held-out examples can be used. Add more examples, or turn check off.")
     if abs(gap := gap / shares.examples) < LEAST_GAP:
-        raise InputError(
-            f"The contrasts move the {MEASURES[plan.measure]} by only {abs(gap):.2g} on average, so there is no "
-            "behaviour to keep. Choose contrasts that change the model's mind."
+        # A few examples can cancel out by chance. The search is still valid, so its edges are returned.
+        untested = (
+            f"They cannot be tested, because the held-out contrasts move the {MEASURES[plan.measure]} by only "
+            f"{abs(gap):.2g} on average. Add examples, or choose contrasts that change the model's mind."
         )
+        return _TestResult(shares.examples, [None] * len(circuits), untested)
     bounds = shares.bounds()
-    return shares.examples, [bounds.at(index) for index in range(len(circuits))]
+    return _TestResult(shares.examples, [bounds.at(index) for index in range(len(circuits))])
 
 
 def _heading(job: Job, graph: Graph, measure: MeasureName, searched: int, held_out: int) -> Heading:
@@ -176,15 +186,15 @@ def _heading(job: Job, graph: Graph, measure: MeasureName, searched: int, held_o
     return Heading(title=f"{job.model.name}: {subject}", subject=subject, notes=[*notes, *job.notes()])
 
 
-def _summary(chosen: str, kept: Estimate | None, held_out: int) -> str:
+def _summary(chosen: str, kept: Estimate | None, held_out: int, untested: str) -> str:
     if kept is None:
-        return f"These are the strongest {chosen}. They have not been tested."
+        return f"These are the strongest {chosen}. {untested}"
     interval = "" if kept.low is None else f" (95% interval {kept.low:.0%} to {kept.high:.0%})"
     examples = f"{held_out:,} held-out example{'s' * (held_out > 1)}"
     return f"The strongest {chosen} keep {kept.mean:.0%} of the behaviour on {examples}{interval}."
 
 
-class _Tested(NamedTuple):
+class _TestedBatch(NamedTuple):
     restored: Tensor  # [example, circuit]: the measure, less that on the contrast
     gaps: Tensor  # [example]: the same for the whole model
 
@@ -204,12 +214,14 @@ class _Plan:
 
     def test(
         self, circuits: list[Tensor], model: Model, examples: list[Example]
-    ) -> tuple[list[_Tested], list[Notice]]:
+    ) -> tuple[list[_TestedBatch], list[Notice]]:
         graph, (batches, _, skipped) = _graph(model), self._batches(model, examples, held_out=True)
 
-        def tested(batch: ExampleBatch) -> _Tested:
+        def tested(batch: ExampleBatch) -> _TestedBatch:
             pair, on_text, on_contrast = self._pair(graph, batch)
-            return _Tested(graph.measured_with(pair, circuits) - on_contrast[:, None], on_text - on_contrast)
+            return _TestedBatch(
+                graph.measured_with(pair, circuits) - on_contrast[:, None], on_text - on_contrast
+            )
 
         return list(each_reported(batches, tested)), skipped
 

@@ -36,7 +36,8 @@ class Subcircuit(Result):
 
     size: int
     kept: Estimate | None
-    """The share of the gap that remains on held-out examples, when all other edges carry the contrast."""
+    """The share of the gap that remains on held-out examples, when all other edges carry the contrast.
+    Null where there was no test, or no gap to take a share of; `summary` says which."""
     summary: str
     places: dict[str, tuple[float, float]]
     """Where to draw each node: across from 0 to 1, and up in rows."""

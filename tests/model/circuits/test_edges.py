@@ -165,6 +165,17 @@ def test_the_whole_graph_keeps_the_whole_behaviour(family, options, unit, measur
     assert circuit.stages[0].kept.mean != pytest.approx(1, abs=2e-3)
 
 
+def test_held_out_examples_that_cancel_out_leave_the_edges_untested():
+    examples = [
+        {"text": f"{lead} fox moon fox", "contrast": f"{lead} fox salt fox", "answer": first, "rival": second}
+        for lead in ("lamp", "river")
+        for first, second in (("moon", "salt"), ("salt", "moon"))
+    ]
+    circuit = headscope.circuit(examples, "tiny-decoder", size=5)
+    assert (len(circuit.edges), circuit.held_out, circuit.kept) == (5, 2, None)
+    assert "cannot be tested, because the held-out contrasts move" in circuit.stages[-1].summary
+
+
 def test_a_translator_has_a_circuit_of_heads_in_all_three_kinds_of_attention():
     examples = [
         {
