@@ -95,6 +95,9 @@ def test_show_asks_a_named_server_for_the_same_rows_without_importing_torch(serv
         assert (
             headscope(*shown, *more, "--server", server.url).stdout == headscope(*shown, *more).stdout != ""
         )
+    translated = ["show", "the black cat", "-m", "tiny-seq2seq", "--kind", "cross", "--level", "word"]
+    for asked in ([*shown, "--query", "the suitcase"], [*translated, "--query", "chat"]):
+        assert headscope(*asked, "--server", server.url).stdout == headscope(*asked).stdout != ""
     probe = (
         "import sys; from headscope.cli import cli; cli(standalone_mode=False); print('torch' in sys.modules)"
     )

@@ -13,7 +13,8 @@ import torch
 from torch import Tensor
 
 from headscope.api.links import link_to
-from headscope.api.tokens import Where, indices, with_indices
+from headscope.api.tokens import indices, with_indices
+from headscope.api.units import Where
 from headscope.model.analysis import compare, comparison, explain, heads, maps, summary
 from headscope.model.analysis.grid import Hidden
 from headscope.model.analysis.registry import analyses, find

@@ -8,27 +8,25 @@ import torch
 from rich.console import RenderableType
 from torch import Tensor
 
-from headscope.api.tokens import indices
+from headscope.api.tokens import units_of
 from headscope.api.trace import Trace
-from headscope.cli.shading import ALL_ROWS_UP_TO, shaded_rows
+from headscope.api.units import Units
+from headscope.cli.shading import ALL_ROWS_UP_TO, row_of, shaded_rows
 from headscope.cli.terminal import one_line
 from headscope.model.analysis import formats
 from headscope.model.analysis.labels import Labels
-from headscope.model.errors import UnsupportedError, check_index, missing_extra
+from headscope.model.errors import UnsupportedError, missing_extra
 from headscope.model.writing import write_file
 
 
-def _row(trace: Trace, view: dict[str, Any], query: str) -> int:
-    passage, level = trace._trace.queries(view.get("kind")), view.get("level", "token")
-    *_, row = indices(passage, int(query) if query.removeprefix("-").isdecimal() else query, level)
-    check_index(level, row, len(passage.at(level)))
-    return row
+def _queries(trace: Trace, view: dict[str, Any]) -> Units:
+    return units_of(trace._trace.queries(view.get("kind")), view.get("level", "token"))
 
 
 def shaded(trace: Trace, view: dict[str, Any], query: str | None) -> RenderableType:
-    count = len(trace._trace.queries(view.get("kind")).at(view.get("level", "token")))
+    count = len((queries := _queries(trace, view)).labels)
     if query is not None or count > ALL_ROWS_UP_TO:
-        row = _row(trace, view, query or "-1")
+        row = row_of(queries, query or "-1")
         view = view | {"rows": (row, row + 1)}
     return shaded_rows(json.loads(formats.to_json(trace.map(**view))), count)
 
@@ -37,7 +35,7 @@ def write(trace: Trace, view: dict[str, Any], query: str | None, output: Path) -
     """A page opens with the query selected; any other file holds its row alone."""
     suffix = output.suffix.lower()[1:]
     if query is not None:
-        row, passage = _row(trace, view, query), trace._trace.queries(view.get("kind"))
+        row, passage = row_of(_queries(trace, view), query), trace._trace.queries(view.get("kind"))
         token = passage.spans(view.get("level", "token"))[row].start
         view = view | ({"query": token} if suffix == "html" else {"rows": (row, row + 1)})
     if suffix == "html":

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError
@@ -9,7 +10,8 @@ from urllib.request import Request, urlopen
 
 from rich.console import RenderableType
 
-from headscope.cli.shading import ALL_ROWS_UP_TO, shaded_rows
+from headscope.api.units import Spelling, Units
+from headscope.cli.shading import ALL_ROWS_UP_TO, row_of, shaded_rows
 from headscope.cli.terminal import one_line
 from headscope.model.errors import InputError
 from headscope.model.writing import write_file
@@ -32,35 +34,36 @@ def show_from(
     if media:
         input = input | json.loads(_post(server, "media", media.read_bytes()))
     run = json.loads(_post(server, "run", input))
-    rows = _rows(run, view.get("kind") or next(iter(run["kinds"])), view.get("level", "token"))
-    if query is not None or (len(rows) > ALL_ROWS_UP_TO and not output):
-        row = _row(rows, query or "-1")
+    queries = _queries(run, view.get("kind") or next(iter(run["kinds"])), view.get("level", "token"))
+    if query is not None or (len(queries.labels) > ALL_ROWS_UP_TO and not output):
+        row = row_of(queries, query or "-1")
         view = view | {"rows": (row, row + 1)}
     map = _post(server, "attention", input | view | {"format": format})
     if output is None:
-        return run["notes"], shaded_rows(json.loads(map), len(rows))
+        return run["notes"], shaded_rows(json.loads(map), len(queries.labels))
     write_file(output, map)
     return run["notes"], one_line(f"Wrote {output}.")
 
 
-def _rows(run: dict[str, Any], kind: str, level: str) -> list[str]:
-    """The labels of the queries."""
+def _queries(run: dict[str, Any], kind: str, level: str) -> Units:
+    """The rows of a map, from the answer of /run."""
     if kind == "encoder":
-        units = run["patches"] or run[f"{level}s"]
+        rows = {"tokens": run["patches"], "words": run["patches"]} if run["patches"] else run
+    elif run["output_tokens"]:
+        rows = {"tokens": run["output_tokens"], "words": run["output_words"]}
     else:
-        units = run[f"output_{level}s"] or (run["decoder_queries"] or run)[f"{level}s"]
-    return [each["label"] for each in units]
+        rows = run["decoder_queries"] or run
 
+    def words() -> list[Spelling]:
+        groups = groupby(rows["tokens"], lambda token: token["word"])
+        members = ([token["index"] for token in tokens] for _, tokens in groups)
+        return [
+            (word["label"], range(own[0], own[-1] + 1))
+            for word, own in zip(rows["words"], members, strict=False)
+        ]
 
-def _row(labels: list[str], query: str) -> int:
-    if query.removeprefix("-").isdecimal():
-        found = [index for index in range(len(labels)) if int(query) in (index, index - len(labels))]
-    else:
-        found = [index for index, label in enumerate(labels) if label == query]
-    if len(found) != 1:
-        cause = f"stands at {' and '.join(map(str, found))}" if found else "is not a row of this map"
-        raise InputError(f"“{query}” {cause}. Give an index from 0 to {len(labels) - 1}, or one row's label.")
-    return found[0]
+    labels = [(level == "word" and each["predicts"]) or each["label"] for each in rows[f"{level}s"]]
+    return Units(level, labels, words)
 
 
 def _post(server: str, path: str, body: bytes | dict[str, Any]) -> bytes:

@@ -7,10 +7,19 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from headscope.api.units import Units
 from headscope.model.colours import RAMP
+from headscope.model.errors import check_index
 
 CONSOLE = Console(highlight=False, markup=False, emoji=False)
 ALL_ROWS_UP_TO = 64
+
+
+def row_of(queries: Units, query: str) -> int:
+    """The row that `--query` names. Of several tokens, it is the last."""
+    *_, row = queries.indices(int(query) if query.removeprefix("-").isdecimal() else query)
+    check_index(queries.level, row, len(queries.labels))
+    return row
 
 
 def shaded_rows(map: dict[str, Any], count: int) -> RenderableType:
