@@ -30,10 +30,10 @@ def check_output(output: Path | None, *inputs: str | Path | None) -> None:
         return
     if output.is_dir():
         raise _refusal(output, "it is a folder")
-    if output.exists() and any(_holds(Path(each), output) for each in (*inputs, "/dev/stdin") if each):
+    if output.exists() and any(_is_input(Path(each), output) for each in (*inputs, "/dev/stdin") if each):
         raise _refusal(output, "it is one of the inputs")
     try:
-        _beside(output).cleanup()
+        _draft_folder(output).cleanup()
     except OSError as error:
         raise _refusal(output, error.strerror) from None
 
@@ -44,7 +44,7 @@ def write_file(path: str | Path, data: bytes) -> None:
         if _is_stream(path := Path(path)):
             path.write_bytes(data)
             return
-        with _beside(path) as folder:
+        with _draft_folder(path) as folder:
             with (draft := Path(folder, "draft")).open("wb") as file:
                 file.write(data)
                 file.flush()
@@ -56,11 +56,14 @@ def write_file(path: str | Path, data: bytes) -> None:
         raise OSError(error.errno, error.strerror, str(path)) from None
 
 
-def _holds(input: Path, output: Path) -> bool:
+def _is_input(input: Path, output: Path) -> bool:
     """Of a model's folder, only the files that a model is loaded from count."""
     if input.is_dir():
         return any(
-            _holds(each, output) for pattern in _MODEL_FILES for each in input.glob(pattern) if each.is_file()
+            _is_input(each, output)
+            for pattern in _MODEL_FILES
+            for each in input.glob(pattern)
+            if each.is_file()
         )
     return input.exists() and output.samefile(input)
 
@@ -70,7 +73,7 @@ def _is_stream(path: Path) -> bool:
     return path.is_char_device() or path.is_fifo()
 
 
-def _beside(path: Path) -> TemporaryDirectory[str]:
+def _draft_folder(path: Path) -> TemporaryDirectory[str]:
     """A folder for the draft. Renaming would replace even a write-protected file, so that is refused here."""
     if path.exists() and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))

@@ -19,14 +19,14 @@ from headscope.app.http.replies import while_wanted
 MAX_REQUEST_BYTES = 256 << 10
 KEPT_BYTES = 64 << 20
 KEPT_SECONDS = 20
-_DECIDING = ("accept", "accept-encoding", "authorization", "content-type", "host", "origin")
+_KEY_HEADERS = ("accept", "accept-encoding", "authorization", "content-type", "host", "origin")
 
 
 @dataclass
 class _Reply:
     messages: list[Message] = field(default_factory=list)
     grew: asyncio.Event = field(default_factory=asyncio.Event)
-    unwanted: asyncio.Event = field(default_factory=asyncio.Event)
+    abandoned: asyncio.Event = field(default_factory=asyncio.Event)
     listeners: int = 0
     task: asyncio.Task[None] = field(init=False)
 
@@ -34,7 +34,7 @@ class _Reply:
         self.messages.append(message)
         self.grew.set()
 
-    async def play(self, send: Send) -> None:
+    async def replay(self, send: Send) -> None:
         sent = 0
         while sent < len(self.messages) or not self.task.done():
             if sent < len(self.messages):
@@ -60,20 +60,20 @@ class ResponseCache:
         if not (length.isdecimal() and int(length) <= MAX_REQUEST_BYTES):
             return await self._app(scope, receive, send)
         body = await Request(scope, receive).body()  # Admission has it whole by now
-        asked = (scope["path"], scope["query_string"], [headers.get(name) for name in _DECIDING])
+        asked = (scope["path"], scope["query_string"], [headers.get(name) for name in _KEY_HEADERS])
         key = hashlib.sha256(repr(asked).encode() + body).digest()
         if kept := self._kept.get(key):
-            return await kept.play(send)
+            return await kept.replay(send)
 
         reply = self._running.get(key) or self._start(key, scope, body)
         reply.listeners += 1
         try:
-            return await while_wanted(receive, reply.play(send))
+            return await while_wanted(receive, reply.replay(send))
         finally:
             reply.listeners -= 1
             if not reply.listeners:
                 del self._running[key]
-                reply.unwanted.set()
+                reply.abandoned.set()
 
     def _start(self, key: bytes, scope: Scope, body: bytes) -> _Reply:
         reply = self._running[key] = _Reply()
@@ -82,13 +82,13 @@ class ResponseCache:
         async def receive() -> Message:
             if unread:
                 return unread.pop()
-            await reply.unwanted.wait()  # the work stops only when the last who asked has left
+            await reply.abandoned.wait()  # the work stops only when the last who asked has left
             return {"type": "http.disconnect"}
 
         async def send(message: Message) -> None:
             await reply.add(message)
             whole = message["type"] == "http.response.body" and not message.get("more_body")
-            if whole and not reply.unwanted.is_set() and _succeeded(reply) and _size(reply) <= KEPT_BYTES:
+            if whole and not reply.abandoned.is_set() and _succeeded(reply) and _size(reply) <= KEPT_BYTES:
                 self._kept[key] = reply
 
         reply.task = asyncio.ensure_future(self._app(scope, receive, send))

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from headscope.app.classroom.rooms import VIEW_PATTERN
 from headscope.model.errors import InputError, invalid_field
-from headscope.model.tables.source import Source
+from headscope.model.tables.source import FileSource
 
 
 class SavedView(BaseModel):
@@ -23,7 +23,7 @@ class _File(BaseModel):
 
 def read_views(path: Path) -> list[SavedView]:
     try:
-        return _File.model_validate_json(Source.of_path(path).text()).views
+        return _File.model_validate_json(FileSource.of_path(path).text()).views
     except ValidationError as invalid:
         error = invalid.errors()[0]
         cause = invalid_field(error, error["loc"])

@@ -14,7 +14,7 @@ class TrainedModels:
     def __init__(self, budget: int = BUDGET) -> None:
         # A run leaves a checkpoint for every frame; those must not push out the models that people use.
         self._checkpoints: LRUCache[str, bytes] = LRUCache(budget, getsizeof=len)
-        self._wanted: LRUCache[str, bytes] = LRUCache(budget, getsizeof=len)
+        self._used: LRUCache[str, bytes] = LRUCache(budget, getsizeof=len)
         self._lock = threading.Lock()
 
     def put(self, file: bytes) -> str:
@@ -26,8 +26,8 @@ class TrainedModels:
     def get(self, name: str) -> bytes:
         """Asking for a model keeps it for longer."""
         with self._lock:
-            if file := self._checkpoints.pop(name, None) or self._wanted.get(name):
-                self._wanted[name] = file
+            if file := self._checkpoints.pop(name, None) or self._used.get(name):
+                self._used[name] = file
                 return file
         raise UnknownModelError(
             f"“{name}” is not in this server's memory, where trained models stay only for a while. "

@@ -12,10 +12,10 @@ from headscope.model.analysis.registry import analysis
 from headscope.model.analysis.session import Session
 from headscope.model.attribution.checks import Deletion, deletion_of, noun
 from headscope.model.attribution.deleting import Case
-from headscope.model.attribution.gates import by_head, levels_for, slopes
-from headscope.model.attribution.outcome import Reading, name_of
+from headscope.model.attribution.gates import by_head, gate_gradients, levels_for
+from headscope.model.attribution.outcome import OutcomeValue, name_of
+from headscope.model.attribution.refining import ranking, refined_scores
 from headscope.model.attribution.request import EXAMPLE, CaseRequest, case_of
-from headscope.model.attribution.settling import ranking, settled
 from headscope.model.attribution.sources import PASSAGES, Unit
 from headscope.model.core.trace import Trace
 from headscope.model.progress import report
@@ -24,7 +24,7 @@ from headscope.model.schema import Kind, Result, Vector
 
 EXHAUSTIVE_TOKENS = 2048  # every source is deleted in turn if that reads no more tokens than this
 DELETED_TOKENS = 6000  # otherwise, as many as read about this many
-FEWEST, MOST = 2, 6
+FEWEST_DELETIONS, MOST_DELETIONS = 2, 6
 PATCH_SHARES = (0.05, 0.15, 0.4)  # one patch alone never matters
 NAMED_HEADS = 4
 
@@ -38,7 +38,7 @@ class AttributeRequest(CaseRequest):
         return super().amounts() | {"deletions": self.deletions or 0}
 
 
-class Carrier(Result):
+class SourceHead(Result):
     layer: int
     head: int
     score: float
@@ -61,7 +61,7 @@ class Source(Result):
     """The mean over all heads, from the outcome's rows."""
     probability_without: float | None
     """Of the outcome, where this source alone was really deleted."""
-    heads: list[Carrier]
+    heads: list[SourceHead]
     """Those that carry it to the outcome, the strongest first."""
 
 
@@ -89,7 +89,7 @@ class Attribution(Tabular):
 
 def _deletions(asked: int | None, sources: int, tokens: int) -> int:
     if asked is None and sources * tokens > EXHAUSTIVE_TOKENS:
-        return min(MOST, max(FEWEST, DELETED_TOKENS // tokens))
+        return min(MOST_DELETIONS, max(FEWEST_DELETIONS, DELETED_TOKENS // tokens))
     return sources if asked is None else asked
 
 
@@ -107,7 +107,7 @@ def _cost(shape: Shape, request: AttributeRequest) -> Cost:
 def attribute(trace: Trace, request: AttributeRequest, session: Session) -> Attribution:
     """The words, passages, patches or sounds that an answer rests on, checked by deleting them."""
     case = case_of(trace, request, session)
-    estimate, outputs = slopes(case)
+    estimate, outputs = gate_gradients(case)
     heads = by_head(case), by_head(case, outputs)
     first = _result(case, estimate, heads, {}, None)
     if request.deletions == 0:
@@ -118,7 +118,7 @@ def attribute(trace: Trace, request: AttributeRequest, session: Session) -> Attr
     if case.kind == "decoder" and case.parts[0].tokens == (0,) and 0 not in chosen:
         chosen.append(0)  # the sink has no gate
     readings = dict(zip(chosen, case.read([[index] for index in chosen]), strict=True))
-    scores = settled(case, estimate, readings)
+    scores = refined_scores(case, estimate, readings)
     return _result(case, scores, heads, readings, _check(case, scores, readings))
 
 
@@ -135,17 +135,17 @@ def _chosen(case: Case, asked: int | None, estimate: Tensor, attention: Tensor) 
     return order[:count]
 
 
-def _check(case: Case, scores: Tensor, readings: dict[int, Reading]) -> Deletion:
+def _check(case: Case, scores: Tensor, readings: dict[int, OutcomeValue]) -> Deletion:
     order, total = ranking(scores), len(case.parts)
     supporting = max(1, int((scores > 0).sum()))
     if case.unit == "patch":
         counts = [max(1, round(share * total)) for share in PATCH_SHARES]
     else:
         counts = [min(supporting, each) for each in (1, 3, max(1, total // 2))]
-    if case.leaves_some_text:
+    if case.has_text_besides_sources:
         # First all of them: a small model's answer may swing with any one passage, and yet need none.
         (bare,) = case.read([order])
-        if not case.outcome.matters(case.whole, bare):
+        if not case.outcome.matters(case.baseline, bare):
             return deletion_of(case, order, bare)
         counts = [*counts[:2], total]
     else:
@@ -153,7 +153,7 @@ def _check(case: Case, scores: Tensor, readings: dict[int, Reading]) -> Deletion
     for count in sorted(set(counts)):
         group = order[:count]
         after = readings[group[0]] if count == 1 and group[0] in readings else case.read([group])[0]
-        if case.outcome.matters(case.whole, after):
+        if case.outcome.matters(case.baseline, after):
             break
     return deletion_of(case, group, after, top=True)
 
@@ -174,7 +174,7 @@ def _result(
     case: Case,
     scores: Tensor,
     heads: tuple[Tensor, Tensor],
-    readings: dict[int, Reading],
+    readings: dict[int, OutcomeValue],
     check: Deletion | None,
 ) -> Attribution:
     outcome, trace, (attention, gains) = case.outcome, case.trace, heads
@@ -188,7 +188,7 @@ def _result(
             attention=share,
             probability_without=readings[index].probability if index in readings else None,
             heads=[
-                Carrier(layer=layer, head=head, score=float(gains[layer, head, index]))
+                SourceHead(layer=layer, head=head, score=float(gains[layer, head, index]))
                 for layer, head in (divmod(each, gains.shape[1]) for each in strongest[index])
                 if signed[layer * gains.shape[1] + head, index] > 0
             ],
@@ -215,7 +215,7 @@ def _result(
         ),
         outcome=outcome.label,
         rival=rival,
-        **case.whole._asdict(),
+        **case.baseline._asdict(),
         kind=case.kind,
         rows=case.rows if trace.picture else list(outcome.rows),
         unit=case.unit,

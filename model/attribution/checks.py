@@ -11,7 +11,7 @@ from headscope.model.analysis.registry import analysis
 from headscope.model.analysis.session import Session
 from headscope.model.attribution.deleting import Case
 from headscope.model.attribution.gates import by_head
-from headscope.model.attribution.outcome import Reading
+from headscope.model.attribution.outcome import OutcomeValue
 from headscope.model.attribution.request import EXAMPLE, CaseRequest, case_of
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError, check_index
@@ -36,8 +36,8 @@ class Deletion(Result):
     summary: str
 
 
-def deletion_of(case: Case, sources: Sequence[int], after: Reading, *, top: bool = False) -> Deletion:
-    instead, matters = case.instead(sources), case.outcome.matters(case.whole, after)
+def deletion_of(case: Case, sources: Sequence[int], after: OutcomeValue, *, top: bool = False) -> Deletion:
+    instead, matters = case.instead(sources), case.outcome.matters(case.baseline, after)
     change = _change(case, after)
     if instead and not instead.startswith(case.outcome.label):
         verb = "writes" if case.trace.info.task in ("next_token", "output_text") else "answers"
@@ -73,8 +73,8 @@ def _named(case: Case, sources: Sequence[int], *, top: bool) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def _change(case: Case, after: Reading) -> str:
-    before, outcome = case.whole, case.outcome
+def _change(case: Case, after: OutcomeValue) -> str:
+    before, outcome = case.baseline, case.outcome
     if before.probability is None or after.probability is None or outcome.rival is not None:
         name = "the score" if outcome.rival is None else f"the lead of {_quoted(outcome.label)}"
         first, second = (f"{each.value:.2f}".replace("-", "−") for each in (before, after))
@@ -154,7 +154,7 @@ def curves(trace: Trace, request: CurveRequest, session: Session) -> Curves:
     seeds = range(_random_orders(case.trace.length))
     orders = [given, attention, *(Random(seed).sample(range(total), total) for seed in seeds)]
     deletions = list({tuple(sorted(order[:count])): None for order in orders for count in counts})
-    readings = dict(zip(deletions, case.read(deletions), strict=True)) | {(): case.whole}
+    readings = dict(zip(deletions, case.read(deletions), strict=True)) | {(): case.baseline}
     measure = case.measure
     first, second, *others = (
         [getattr(readings[tuple(sorted(order[:count]))], measure) for count in (0, *counts)]

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from headscope.model.attribution.covering import covered_features, covered_picture
-from headscope.model.attribution.outcome import Outcome, Reading, name_of
+from headscope.model.attribution.outcome import Outcome, OutcomeValue, name_of
 from headscope.model.attribution.sources import PASSAGES, Part, Unit
 from headscope.model.core.edits import Block, PatchFrom
 from headscope.model.core.model import Batch
@@ -31,12 +31,12 @@ from headscope.model.schema import Kind
 from headscope.model.text.passages import Span, without
 from headscope.model.text.tags import transcript
 
-WRITTEN_TOKENS = 24  # at most, in place of the outcome
+WRITTEN_TOKENS = 24  # the most that the model writes to show its answer after a deletion
 ALONE_TOKENS = 128  # past this, skipping a shared prefix saves more than a batch does
-WORD_TOKENS = 3  # more, to finish the last word
+WORD_TOKENS = 3  # it may write this many more, to finish its last word
 
 
-class Variant(NamedTuple):
+class AblatedInput(NamedTuple):
     """The input without some of its sources."""
 
     source: Tensor  # token ids, or features
@@ -54,9 +54,8 @@ class Case:
     outcome: Outcome
     unit: Unit
     parts: list[Part]
-    _covering: dict[tuple[Part, ...], Runner] = field(
-        default_factory=dict
-    )  # the latest, with its tower's output
+    # The runner for the last covered picture. It holds the vision tower's output, which is slow to compute.
+    _covering: dict[tuple[Part, ...], Runner] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not self.trace.model.repeats:
@@ -99,7 +98,7 @@ class Case:
         return Replay.of(self.trace).up_to(self.outcome.rows[-1])
 
     @property
-    def leaves_some_text(self) -> bool:
+    def has_text_besides_sources(self) -> bool:
         """Whether the model still has a question to answer once every source is gone."""
         inside = {token for part in self.parts for token in part.tokens}
         read = self.trace.source.tokens[: self.replay.batch.source.shape[1]]
@@ -111,7 +110,8 @@ class Case:
         )
 
     @cached_property
-    def whole(self) -> Reading:
+    def baseline(self) -> OutcomeValue:
+        """The outcome with nothing deleted."""
         trace = self.trace
         if trace.hidden is not None:
             return self._readings(trace.model.unembed(trace.hidden[list(self.outcome.rows)])[None], [])[0]
@@ -119,16 +119,18 @@ class Case:
 
     @property
     def measure(self) -> str:
-        """The field of a Reading by which deletions are judged."""
-        return "value" if self.whole.probability is None or self.outcome.rival is not None else "probability"
+        """The field of an OutcomeValue by which deletions are judged."""
+        return (
+            "value" if self.baseline.probability is None or self.outcome.rival is not None else "probability"
+        )
 
-    def read(self, deletions: Sequence[Sequence[int]]) -> list[Reading]:
+    def read(self, deletions: Sequence[Sequence[int]]) -> list[OutcomeValue]:
         """The outcome without each set of sources."""
-        model, readings = self.trace.model, list[Reading]()
+        model, readings = self.trace.model, list[OutcomeValue]()
         size = max(1, BATCH_TOKENS // self.trace.length) if model.batches or self.reads_features else 1
         size = 1 if model.continues and self.trace.length > ALONE_TOKENS else size
         for first in range(0, len(deletions), size):
-            variants = [self.variant(each) for each in deletions[first : first + size]]
+            variants = [self.ablated(each) for each in deletions[first : first + size]]
             with step("Deleting sources", first, len(deletions)):
                 if len(variants) == 1 and (reader := self._reader(variants[0])):
                     logits = reader.read(variants[0].source.tolist(), variants[0].rows)[None]
@@ -137,12 +139,12 @@ class Case:
             readings += self._readings(logits, variants)
         return readings
 
-    def _reader(self, variant: Variant) -> Reader | None:
+    def _reader(self, variant: AblatedInput) -> Reader | None:
         """A decoder need not read again what comes before the first deleted token."""
         earlier = None if variant.covered else self.trace
         return Reader.after(earlier, self.replay.runner, variant.source[: variant.rows[0]].tolist())
 
-    def _runner(self, variant: Variant) -> Runner:
+    def _runner(self, variant: AblatedInput) -> Runner:
         runner = self.replay.runner
         if not variant.covered:
             return runner
@@ -155,7 +157,7 @@ class Case:
 
     def instead(self, deleted: Sequence[int]) -> str | None:
         """What the model answers in the outcome's place."""
-        model, variant = self.trace.model, self.variant(deleted)
+        model, variant = self.trace.model, self.ablated(deleted)
         if model.task == "score":
             return None
         if model.task == "tags":
@@ -179,15 +181,15 @@ class Case:
         written = "".join([*(each.output for each in steps[:wanted]), *ending]).strip()
         return written + "…" * (len(variant.rows) > wanted < len(steps)) or steps[0].chosen.label
 
-    def variant(self, deleted: Sequence[int]) -> Variant:
+    def ablated(self, deleted: Sequence[int]) -> AblatedInput:
         trace, rows, parts = self.trace, list(self.outcome.rows), [self.parts[index] for index in deleted]
         source, segments = self.replay.batch.source[0], self.replay.batch.segments
         if self.reads_features:
-            return Variant(covered_features(trace, source, parts), rows)
+            return AblatedInput(covered_features(trace, source, parts), rows)
         if self.unit == "patch":
-            return Variant(source, rows, covered=tuple(parts))
+            return AblatedInput(source, rows, covered=tuple(parts))
         if parts and trace.info.task == "next_token" and self.unit in PASSAGES and self._is_plain:
-            return self._reworded(source, parts)
+            return self._retokenized(source, parts)
         kept = torch.ones(len(source), dtype=torch.bool)
         kept[[token for part in parts for token in part.tokens]] = False
         if not (kept if trace.target else kept[: rows[0] + 1]).any():
@@ -198,9 +200,9 @@ class Case:
             passage = torch.tensor(
                 [token.segment == 1 and not token.special for token in trace.source.tokens]
             )[kept]
-        return Variant(source[kept], rows, None if segments is None else segments[0][kept], passage)
+        return AblatedInput(source[kept], rows, None if segments is None else segments[0][kept], passage)
 
-    def logits(self, variants: Sequence[Variant], **options: Any) -> Tensor:
+    def logits(self, variants: Sequence[AblatedInput], **options: Any) -> Tensor:
         """`[variant, row, choice]`. The choices of an answer span are its positions."""
         model, target = self.trace.model, self.replay.batch.target
         if self.reads_features:
@@ -217,19 +219,21 @@ class Case:
             return logits.mT.masked_fill(~pad_sequence(passages, batch_first=True)[:, None], -torch.inf)
         return logits if logits.ndim == 3 else logits[:, None]
 
-    def _readings(self, logits: Tensor, variants: Sequence[Variant]) -> list[Reading]:
+    def _readings(self, logits: Tensor, variants: Sequence[AblatedInput]) -> list[OutcomeValue]:
         readings = []
         for index, own in enumerate(logits):
             outcome = self.outcome
             if self.trace.info.task == "answer_span":  # its tokens have moved
                 outcome = replace(outcome, ids=tuple(variants[index].rows))
-            value, chance = outcome(own[None])
-            readings.append(Reading(float(value), None if outcome.model.task == "score" else exp(chance)))
+            value, log_probability = outcome(own[None])
+            readings.append(
+                OutcomeValue(float(value), None if outcome.model.task == "score" else exp(log_probability))
+            )
         return readings
 
     @cached_property
     def _is_plain(self) -> bool:
-        """Whether the outcome follows the whole of one text, which can then be cut and read afresh."""
+        """Whether the outcome follows the whole of one text, which can then be edited and tokenized again."""
         tokens, input = self.trace.source.tokens, self.trace.input
         last = max(token.index for token in tokens if token.origin == "text")
         return (
@@ -237,7 +241,7 @@ class Case:
             and self.outcome.rows[0] >= last
         )
 
-    def _reworded(self, source: Tensor, parts: Sequence[Part]) -> Variant:
+    def _retokenized(self, source: Tensor, parts: Sequence[Part]) -> AblatedInput:
         """Taking out a passage's tokens alone would leave its spaces and line breaks behind."""
         texts = [
             _without(text, [part for part in parts if part.segment == segment])
@@ -246,7 +250,7 @@ class Case:
         ids = prepare(self.trace.model, self.trace.input.with_texts(texts)).ids
         prompt = sum(token.origin != "generated" for token in self.trace.source.tokens)
         rows = [row + len(ids) - prompt for row in self.outcome.rows]
-        return Variant(torch.cat([torch.tensor(ids), source[prompt:]]), rows)
+        return AblatedInput(torch.cat([torch.tensor(ids), source[prompt:]]), rows)
 
 
 def _without(given: str, parts: Sequence[Part]) -> str:

@@ -23,7 +23,7 @@ LEVELS = 2  # for passages, or on an input too long for two copies in one batch,
 FADED = 0.15  # of a patch's contrast; nearer to full contrast, a vision tower's answer hardly moves with it
 
 
-class Slopes(NamedTuple):
+class GateGradients(NamedTuple):
     scores: Tensor  # [source]
     outputs: dict[int, Tensor]  # by layer: the gradient at the heads' outputs, [head, row, dim]
 
@@ -32,12 +32,12 @@ def levels_for(tokens: int) -> int:
     return LEVELS if LEVELS * tokens <= GRAPH_TOKENS else 1
 
 
-def slopes(case: Case, covered: Sequence[int] = ()) -> Slopes:
+def gate_gradients(case: Case, covered: Sequence[int] = ()) -> GateGradients:
     """The gradient of the outcome with respect to each source's gate, averaged over levels between 0 and 1.
 
     Some of a picture's patches may be `covered` first.
     """
-    trace, kind, whole = case.trace, case.kind, case.variant(covered)
+    trace, kind, whole = case.trace, case.kind, case.ablated(covered)
     count = 1 if covered or case.unit in PASSAGES or trace.picture else levels_for(trace.length)
     rows, keys = torch.tensor(case.rows), len(trace.source.tokens if case.reads_features else whole.source)
     steps = torch.tensor([FADED]) if case.fades else (torch.arange(count) + 0.5) / count
@@ -69,7 +69,9 @@ def slopes(case: Case, covered: Sequence[int] = ()) -> Slopes:
         )
         value = case.outcome(logits)[0].mean()
         scores, *outputs = torch.autograd.grad(value, [levels, *probes.values()], materialize_grads=True)
-    return Slopes(scores.sum(0), {layer: each[0].cpu() for layer, each in zip(probes, outputs, strict=True)})
+    return GateGradients(
+        scores.sum(0), {layer: each[0].cpu() for layer, each in zip(probes, outputs, strict=True)}
+    )
 
 
 def _gated(case: Case, keys: int) -> dict[Kind, Tensor]:

@@ -39,7 +39,7 @@ class OutcomeRequest(Request):
     """`[start, stop]` of the output's tokens to explain, counted from its first. By default all of them."""
 
 
-class Reading(NamedTuple):
+class OutcomeValue(NamedTuple):
     value: float
     probability: float | None  # a score has none
 
@@ -54,7 +54,7 @@ class Outcome:
     ids: tuple[int, ...]
     rival: int | None = None
 
-    def matters(self, before: Reading, after: Reading) -> bool:
+    def matters(self, before: OutcomeValue, after: OutcomeValue) -> bool:
         """Whether the probability has halved (or fallen further, for a long reply), or a score has lost a tenth."""
         if before.probability is None or after.probability is None:
             return before.value - after.value > SCORE_SHARE * abs(before.value)
@@ -69,10 +69,10 @@ class Outcome:
         if self.model.task == "score":
             return own, own
         logs = logsigmoid(logits.double()) if self.model.multi_label else logits.double().log_softmax(-1)
-        chance = logs[:, steps, ids].sum(1).clamp(max=-1e-15)
+        log_probability = logs[:, steps, ids].sum(1).clamp(max=-1e-15)
         # Odds, unlike a probability, still move when the model is sure.
-        odds = chance - (-chance.expm1()).log()
-        return odds if self.rival is None else own - logits[:, 0, self.rival], chance
+        odds = log_probability - (-log_probability.expm1()).log()
+        return odds if self.rival is None else own - logits[:, 0, self.rival], log_probability
 
 
 def name_of(model: Model, id: int) -> str:

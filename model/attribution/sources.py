@@ -49,7 +49,7 @@ def parts_of(
             raise InputError(f"The picture tokens of {trace.info.name} have no places. Choose words.")
     if isinstance(trace.seen, SeenClip):
         return "sound", _stretches(trace.seen)
-    tokens = [token for token in trace.source.tokens if _may_go(trace, outcome, token, within)]
+    tokens = [token for token in trace.source.tokens if _can_be_deleted(trace, outcome, token, within)]
     if unit is None and len(trace.input.turns) > 2:
         unit = "turn"
     if unit is None and len({token.word for token in tokens}) > MOST_WORDS:
@@ -74,7 +74,7 @@ def _text_tokens(trace: Trace) -> int:
     return sum(token.origin == "text" and not token.special for token in trace.source.tokens)
 
 
-def _may_go(trace: Trace, outcome: Outcome, token: Token, within: Span | None) -> bool:
+def _can_be_deleted(trace: Trace, outcome: Outcome, token: Token, within: Span | None) -> bool:
     """The outcome's own tokens stay, and a decoder cannot have read what comes after it."""
     if token.origin != "text" or token.special or (within and not within.start <= token.start < within.end):
         return False

@@ -11,7 +11,7 @@ SEQ2SEQ_TASKS = ("reverse", "copy", "sort", "translate")
 MAX_TEXT = 100_000
 
 # Where a task needs other settings than the defaults below.
-_SUITED: dict[str, dict[str, Any]] = {
+_TASK_DEFAULTS: dict[str, dict[str, Any]] = {
     "translate": {"steps": 800},
     "sort": {"steps": 800},
     "pronoun": {"layers": 2, "steps": 1000},
@@ -51,11 +51,11 @@ class Recipe(Request):
 
     @model_validator(mode="before")
     @classmethod
-    def _suit_the_task(cls, given: object) -> object:
-        return _SUITED.get(str(given.get("task")), {}) | given if isinstance(given, dict) else given
+    def _apply_task_defaults(cls, given: object) -> object:
+        return _TASK_DEFAULTS.get(str(given.get("task")), {}) | given if isinstance(given, dict) else given
 
     @model_validator(mode="after")
-    def _fits_together(self) -> Self:
+    def _check_combination(self) -> Self:
         if self.network == "rnn" and self.task not in SEQ2SEQ_TASKS:
             raise ValueError(f"an RNN learns only {', '.join(SEQ2SEQ_TASKS)}. Choose a transformer")
         if self.network == "transformer" and self.width % (2 * self.heads):

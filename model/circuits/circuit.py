@@ -19,7 +19,7 @@ from headscope.model.analysis.registry import analysis
 from headscope.model.analysis.session import Session
 from headscope.model.circuits import layout
 from headscope.model.circuits.edges import Edges
-from headscope.model.circuits.graph import STEPS, Graph, Pair
+from headscope.model.circuits.graph import STEPS, Graph, PairedBatch
 from headscope.model.circuits.heads import Heads
 from headscope.model.circuits.nodes import nodes_of
 from headscope.model.circuits.results import Circuit, Edge, Subcircuit
@@ -240,11 +240,15 @@ class _Plan:
     def _finish(self, item: Encoded) -> Encoded:
         return item.measured_by(self.measure).with_contrast()
 
-    def _pair(self, graph: Graph, batch: ExampleBatch) -> tuple[Pair, Tensor, Tensor]:
+    def _pair(self, graph: Graph, batch: ExampleBatch) -> tuple[PairedBatch, Tensor, Tensor]:
         """Also the measure on the texts and on their contrasts."""
         (own, on_text), (other, on_contrast) = (
             batch.text.start(graph.points),
             batch.contrast.start(graph.points),
         )
         measure = batch.measure(self.measure, own)
-        return Pair(batch.text, batch.contrast, on_text, on_contrast, measure), measure(own), measure(other)
+        return (
+            PairedBatch(batch.text, batch.contrast, on_text, on_contrast, measure),
+            measure(own),
+            measure(other),
+        )

@@ -6,7 +6,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from headscope.model.circuits.graph import Graph, Link, Pair
+from headscope.model.circuits.graph import Graph, Link, PairedBatch
 from headscope.model.circuits.numbering import Numbering
 from headscope.model.circuits.patching import Patched
 from headscope.model.circuits.scoring import edge_scores
@@ -30,10 +30,10 @@ class Edges(Graph):
     def link(self, index: int) -> Link:
         return self._numbering.link(index)
 
-    def scores(self, pair: Pair) -> Tensor:
+    def scores(self, pair: PairedBatch) -> Tensor:
         return edge_scores(self._numbering, pair)[self._numbering.exists]
 
-    def measured_with(self, pair: Pair, circuits: list[Tensor]) -> Tensor:
+    def measured_with(self, pair: PairedBatch, circuits: list[Tensor]) -> Tensor:
         with keeping_outputs(self.blocks) as projected:
             pair.contrast.run()
         measured = []

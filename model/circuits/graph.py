@@ -19,7 +19,7 @@ Measure = Callable[[Tensor | None], Tensor]
 Values = dict[Point, Tensor]
 
 
-class Part(NamedTuple):
+class GraphNode(NamedTuple):
     """A node of a circuit."""
 
     name: str
@@ -30,13 +30,13 @@ class Part(NamedTuple):
 class Link(NamedTuple):
     """An edge. In a circuit of whole heads, it has a source alone."""
 
-    source: Part
-    target: Part | None = None
+    source: GraphNode
+    target: GraphNode | None = None
     input: Literal["q", "k", "v"] | None = None
 
 
 @dataclass
-class Pair:
+class PairedBatch:
     """Texts and their contrasts, with what each gave at a graph's points."""
 
     text: Replay
@@ -71,15 +71,15 @@ class Graph(ABC):
     @property
     @abstractmethod
     def points(self) -> list[Point]:
-        """What a Pair must hold. The first is the embedding."""
+        """The points whose values a PairedBatch must hold. The first is the embedding."""
 
     @abstractmethod
     def link(self, index: int) -> Link: ...
 
     @abstractmethod
-    def scores(self, pair: Pair) -> Tensor:
+    def scores(self, pair: PairedBatch) -> Tensor:
         """`[link]`: what each adds to the measure on the text, against the contrast, summed over the pairs."""
 
     @abstractmethod
-    def measured_with(self, pair: Pair, circuits: list[Tensor]) -> Tensor:
+    def measured_with(self, pair: PairedBatch, circuits: list[Tensor]) -> Tensor:
         """`[pair, circuit]`: the measure on the text when all but a circuit's links carry the contrast."""

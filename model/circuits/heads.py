@@ -5,9 +5,9 @@ from functools import cached_property, partial
 import torch
 from torch import Tensor
 
-from headscope.model.circuits.graph import STEPS, Graph, Link, Pair, Part, Values
-from headscope.model.circuits.wiring import GRADIENTS
+from headscope.model.circuits.graph import STEPS, Graph, GraphNode, Link, PairedBatch, Values
 from headscope.model.core.points import Point
+from headscope.model.residual.writers import GRADIENT_PASS
 
 
 class Heads(Graph):
@@ -22,12 +22,12 @@ class Heads(Graph):
         return [Point("embedding", None, next(iter(kinds))), *outputs]
 
     @cached_property
-    def _parts(self) -> list[Part]:
+    def _parts(self) -> list[GraphNode]:
         kinds = self.model.kinds
         below = kinds["encoder"].layers if len(kinds) > 1 else 0
         first = {"decoder": below, "cross": below + 0.5}
         return [
-            Part(
+            GraphNode(
                 f"{f'{kind}.' * (len(kinds) > 1)}{layer}.{head}",
                 first.get(kind, 0) + layer,
                 (kind, layer, head),
@@ -40,14 +40,14 @@ class Heads(Graph):
     def link(self, index: int) -> Link:
         return Link(self._parts[index])
 
-    def scores(self, pair: Pair) -> Tensor:
+    def scores(self, pair: PairedBatch) -> Tensor:
         (embedding, *points), scores = self.points, torch.zeros(len(self._parts))
         for between, copies in pair.steps(embedding):
             outputs: Values = {}
             hooks = {point: partial(_keep, outputs, point) for point in points}
             with torch.enable_grad():
                 measured = pair.measure(
-                    pair.text.run({**hooks, embedding: between}, copies, **GRADIENTS).logits
+                    pair.text.run({**hooks, embedding: between}, copies, **GRADIENT_PASS).logits
                 )
                 gradients = torch.autograd.grad(measured.sum(), [outputs[each] for each in points])
             changes = (pair.on_text[point] - pair.on_contrast[point] for point in points)
@@ -59,7 +59,7 @@ class Heads(Graph):
             )
         return scores / STEPS
 
-    def measured_with(self, pair: Pair, circuits: list[Tensor]) -> Tensor:
+    def measured_with(self, pair: PairedBatch, circuits: list[Tensor]) -> Tensor:
         points, measured = self.points[1:], []
         for links in circuits:
             kept = torch.isin(torch.arange(len(self._parts)), links)

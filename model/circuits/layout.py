@@ -6,7 +6,7 @@ from math import floor
 
 import numpy as np
 
-from headscope.model.circuits.graph import Link, Part
+from headscope.model.circuits.graph import GraphNode, Link
 
 ROUNDS = 8
 LANE = 0.14  # of the width, on the left, for the feed-forward layers
@@ -18,19 +18,19 @@ WATCHED = 60  # the strongest edges, which are kept clear of other nodes
 
 def places(links: Sequence[Link], strengths: Sequence[float]) -> dict[str, tuple[float, float]]:
     """Each layer is a row, in which a head moves towards the nodes that it is most strongly joined to."""
-    neighbours: dict[Part, list[tuple[Part, float]]] = defaultdict(list)
+    neighbours: dict[GraphNode, list[tuple[GraphNode, float]]] = defaultdict(list)
     for (source, target, _), strength in zip(links, strengths, strict=True):
         neighbours[source].append((target or source, strength))
         neighbours[target or source].append((source, strength))
     mlps = [part for part in neighbours if part.name.startswith("mlp")]
-    rows: dict[float, list[Part]] = defaultdict(list)
+    rows: dict[float, list[GraphNode]] = defaultdict(list)
     for part in sorted(neighbours.keys() - mlps, key=lambda part: (part.depth, part.head or ())):
         rows[part.depth].append(part)
 
     left = LANE if mlps else 0
     across = dict.fromkeys(neighbours, 0.5) | dict.fromkeys(mlps, LANE / 2)
 
-    def pull(part: Part) -> float:
+    def pull(part: GraphNode) -> float:
         joined = neighbours[part]
         return sum(across[other] * strength for other, strength in joined) / (
             sum(each for _, each in joined) or 1

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from headscope.model.analysis.heads import HeadsRequest, Metric, score_heads
 from headscope.model.analysis.overview import OverviewRequest, overview
-from headscope.model.circuits.graph import Part
+from headscope.model.circuits.graph import GraphNode
 from headscope.model.circuits.results import Node
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError
@@ -28,7 +28,7 @@ LEAST_SHARE = 0.25  # of a head's attention, for it to be given a role
 PICTURE_CELLS = 20
 
 
-def nodes_of(parts: Sequence[Part], items: Sequence[Encoded]) -> list[Node]:
+def nodes_of(parts: Sequence[GraphNode], items: Sequence[Encoded]) -> list[Node]:
     """The pictures are of the first example, and the roles are means over all of them."""
     kinds = {part.head[0] for part in parts if part.head}
     shares: dict[Kind, dict[str, list[Tensor]]] = defaultdict(lambda: defaultdict(list))
@@ -41,7 +41,7 @@ def nodes_of(parts: Sequence[Part], items: Sequence[Encoded]) -> list[Node]:
             for role, scores in _roles(trace, item, kind):
                 shares[kind][role].append(scores)
 
-    def node(part: Part) -> Node:
+    def node(part: GraphNode) -> Node:
         if part.head is None:
             return Node(name=part.name)
         kind, layer, head = part.head

@@ -10,7 +10,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from headscope.model.circuits.graph import Link, Pair, Part, Values
+from headscope.model.circuits.graph import GraphNode, Link, PairedBatch, Values
 from headscope.model.circuits.wiring import Wiring
 from headscope.model.core.model import Model
 from headscope.model.core.points import Point, PointName, Site
@@ -75,24 +75,24 @@ class Numbering:
     def link(self, edge: int) -> Link:
         target, source = self.ends[edge].tolist()
         layer, place = divmod(target, 3 * self.heads + 1)
-        start = self._part(*divmod(source - 1, self.heads + 1)) if source else Part("input", -1)
+        start = self._part(*divmod(source - 1, self.heads + 1)) if source else GraphNode("input", -1)
         if layer == len(self.blocks):
-            return Link(start, Part("logits", layer))
+            return Link(start, GraphNode("logits", layer))
         if place == 3 * self.heads:
             return Link(start, self._part(layer, self.heads))
         return Link(start, self._part(layer, place % self.heads), ("q", "k", "v")[place // self.heads])
 
-    def _part(self, layer: int, head: int) -> Part:
+    def _part(self, layer: int, head: int) -> GraphNode:
         if head == self.heads:
-            return Part(f"mlp.{layer}", layer + 0.5)
-        return Part(f"{layer}.{head}", layer, (self.model.last_stack, layer, head))
+            return GraphNode(f"mlp.{layer}", layer + 0.5)
+        return GraphNode(f"{layer}.{head}", layer, (self.model.last_stack, layer, head))
 
     def input_matrices(self, layer: int) -> Tensor:
         """`[q, k and v of each head, dim, width]`."""
         block = self.blocks[layer]
         return torch.cat([self.model.matrix(each) for each in block.projections])[block.columns]
 
-    def no_changes(self, pair: Pair) -> Tensor:
+    def no_changes(self, pair: PairedBatch) -> Tensor:
         """`[source, pair, token, width]`, for `write` to fill."""
         embedding = pair.on_text[self.points[0]]
         return embedding.new_zeros(self.exists.shape[1], *embedding.shape)

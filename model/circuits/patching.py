@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from headscope.model.circuits.graph import Pair
+from headscope.model.circuits.graph import PairedBatch
 from headscope.model.circuits.numbering import Numbering
-from headscope.model.circuits.wiring import watching
 from headscope.model.core.points import Point
+from headscope.model.module_hooks import watching
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Patched:
     """
 
     edges: Numbering
-    pair: Pair
+    pair: PairedBatch
     kept: Tensor  # [target, source]
     projected: dict[nn.Module, Tensor]  # what makes q, k and v on the contrast
 

@@ -60,7 +60,7 @@ class Circuit(Stored):
     example: Example
 
     @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def _check_consistent(self) -> Self:
         names = {node.name for node in self.nodes}
         for stage in self.stages:
             ends = {end for edge in self.edges[: stage.size] for end in (edge.source, edge.target) if end}

@@ -10,13 +10,15 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from headscope.model.circuits.graph import STEPS, Pair, Values
+from headscope.model.circuits.graph import STEPS, PairedBatch, Values
 from headscope.model.circuits.numbering import Numbering
-from headscope.model.circuits.wiring import GRADIENTS, QKV, keeping_outputs, watching
+from headscope.model.circuits.wiring import QKV, keeping_outputs
 from headscope.model.core.points import Hook, Point
+from headscope.model.module_hooks import watching
+from headscope.model.residual.writers import GRADIENT_PASS
 
 
-def edge_scores(edges: Numbering, pair: Pair) -> Tensor:
+def edge_scores(edges: Numbering, pair: PairedBatch) -> Tensor:
     """`[target, source]`, summed over the pairs."""
     changes, scores = edges.no_changes(pair), torch.zeros(edges.exists.shape)
     for point in edges.points:
@@ -31,7 +33,7 @@ def edge_scores(edges: Numbering, pair: Pair) -> Tensor:
 class _Backward:
     """One pass at some points on the line, and the gradients of its measure."""
 
-    def __init__(self, edges: Numbering, pair: Pair, between: Hook, copies: int) -> None:
+    def __init__(self, edges: Numbering, pair: PairedBatch, between: Hook, copies: int) -> None:
         self.edges, self.between = edges, between
         self.values: Values = {}
         self.mlp_inputs: dict[nn.Module, Tensor] = {}
@@ -44,7 +46,7 @@ class _Backward:
             watching({linear: partial(self._keep_input, linear) for linear in first_linears}, {}),
         ):
             hooks = {point: partial(self._keep, point) for point in (*edges.points, *qkv)}
-            measured = pair.measure(pair.text.run(hooks, copies, **GRADIENTS).logits).sum()
+            measured = pair.measure(pair.text.run(hooks, copies, **GRADIENT_PASS).logits).sum()
         wanted = [*(self.values[point] for point in (*qkv, edges.points[-1])), *self.mlp_inputs.values()]
         self.gradient_at = dict(
             zip(wanted, torch.autograd.grad(measured, wanted, retain_graph=True), strict=True)

@@ -4,10 +4,9 @@ Edges are defined where a block adds its heads and its feed-forward layer to the
 those reads the stream only through a norm and linear layers.
 """
 
-import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -20,11 +19,12 @@ from headscope.model.core.inputs import Input
 from headscope.model.core.model import Batch, Model
 from headscope.model.core.points import Point, PointName, Site
 from headscope.model.core.structure import is_linear
+from headscope.model.module_hooks import watching
+from headscope.model.residual.writers import GRADIENT_PASS
 from headscope.model.running.prompt import prepare
 from headscope.model.running.runner import Runner
 
 QKV: tuple[PointName, ...] = ("q", "k", "v")
-GRADIENTS: dict[str, Any] = {"gradients": True, "recompute": False, "strict": False}
 
 
 @dataclass(frozen=True)
@@ -38,28 +38,6 @@ class Wiring:
     mlp_norm: nn.Module | None
     mlp_inputs: list[nn.Module]  # the feed-forward layer's first linear layers
     parallel: bool  # whether that layer reads the block's input, beside the heads
-
-
-@contextmanager
-def watching(
-    inputs: Mapping[nn.Module, Callable[[Tensor], Tensor | None]],
-    outputs: Mapping[nn.Module, Callable[[Any, Any], Tensor | None]],
-) -> Iterator[None]:
-    """Read or replace modules' inputs and outputs. Other threads go on using the model as it is."""
-    mine = threading.get_ident()
-
-    def before(module: nn.Module, args: Any) -> Tensor | None:
-        return inputs[module](args[0]) if threading.get_ident() == mine else None
-
-    def after(module: nn.Module, args: Any, output: Any) -> Tensor | None:
-        return outputs[module](next(iter(args), None), output) if threading.get_ident() == mine else None
-
-    with ExitStack() as hooks:
-        for module in inputs:
-            hooks.enter_context(module.register_forward_pre_hook(before))
-        for module in outputs:
-            hooks.enter_context(module.register_forward_hook(after))
-        yield
 
 
 @contextmanager
@@ -117,7 +95,7 @@ def _find(model: Model) -> list[Wiring] | None:
     hooks = {point: partial(keep, point) for point in points}
     watched = {part: partial(note, at, part) for at, block in enumerate(blocks) for part in _parts(block)}
     with watching({}, watched):
-        Runner(model).run(batch, hooks=hooks, **GRADIENTS)
+        Runner(model).run(batch, hooks=hooks, **GRADIENT_PASS)
     found = [_block(model, Site(kind, layer), values, calls[layer]) for layer in range(len(blocks))]
     wiring = [each for each in found if each]
     if len(wiring) < len(blocks):
@@ -127,7 +105,7 @@ def _find(model: Model) -> list[Wiring] | None:
     with watching(
         {linear: Tensor.detach for each in wiring for linear in each.projections + each.mlp_inputs}, {}
     ):
-        Runner(model).run(batch, hooks=hooks, **GRADIENTS)
+        Runner(model).run(batch, hooks=hooks, **GRADIENT_PASS)
     written = [value for point, value in values.items() if point.name in ("head_output", "mlp_output")]
     total = sum((each.sum() for each in written), 0 * values[points[0]].sum())
     return None if torch.autograd.grad(total, values[points[0]])[0].any() else wiring
@@ -175,12 +153,12 @@ def _block(model: Model, site: Site, values: dict[Point, Tensor], calls: list[_C
 
 def _columns(qkv: list[Tensor], outputs: list[Tensor]) -> Tensor | None:
     """None unless each column belongs to one query, or to one key or value."""
-    heads, chance = qkv[0].shape[1], torch.Generator().manual_seed(0)
+    heads, generator = qkv[0].shape[1], torch.Generator().manual_seed(0)
     along = [torch.zeros_like(each) for each in qkv]
     for at, each in enumerate(along):
         rows = torch.arange(heads)
         each[at * heads + rows, rows * each.shape[1] // heads] = torch.rand(
-            each.shape[2:], generator=chance
+            each.shape[2:], generator=generator
         ).to(each)
     found = torch.autograd.grad(qkv, outputs, along, retain_graph=True, materialize_grads=True)
     used = torch.cat(found, -1).any(1)

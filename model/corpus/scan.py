@@ -59,7 +59,7 @@ class Scan(Result):
 
 
 @dataclass
-class Tally:
+class ScanTotals:
     """What a shard adds to a scan. Its size does not depend on how many rows it stands for."""
 
     model: str
@@ -117,7 +117,7 @@ def scan_rows(workers: Workers, rows: Iterable[Row], notes: Iterable[str] = ()) 
 
 
 @torch.inference_mode()
-def scan_shard(model: Model, rows: list[Row]) -> Tally:
+def scan_shard(model: Model, rows: list[Row]) -> ScanTotals:
     kind = next(iter(model.kinds))
     if kind == "cross" or model.reads != "text":
         raise UnsupportedError(
@@ -146,13 +146,13 @@ def scan_shard(model: Model, rows: list[Row]) -> Tally:
         done += len(ids)
 
     lines = torch.tensor([row.line for row in rows]).expand_as(scores)
-    tally = Tally(
+    totals = ScanTotals(
         model.name, kind, scores.double().nansum(-1), (~scores[:, 0, 0].isnan()).sum(-1), scores, lines
     )
-    tally.keep_best(scores.nan_to_num(-1).round(decimals=4), lines, {row.line: row.text for row in rows})
-    tally.rows = len(rows) - len(skipped)
-    tally.skipped, tally.cut = Notices.of(skipped), Notices.of(cut)
-    return tally
+    totals.keep_best(scores.nan_to_num(-1).round(decimals=4), lines, {row.line: row.text for row in rows})
+    totals.rows = len(rows) - len(skipped)
+    totals.skipped, totals.cut = Notices.of(skipped), Notices.of(cut)
+    return totals
 
 
 def _measure(model: Model, kind: Kind, batch: Batch) -> Tensor:
@@ -177,8 +177,8 @@ def _measure(model: Model, kind: Kind, batch: Batch) -> Tensor:
                 known[first] *= (real[:, block, None] & real[:, None])[..., None]
             weights = record.weights(None, block).cpu().reshape(len(ids), size.heads, -1)
             scores = weights @ known[first].flatten(1, 2)
-            surprise = -weights * weights.clamp(min=1e-30).log()
-            scores[..., entropy] = (surprise @ known[first][..., entropy].flatten(1)[..., None])[..., 0]
+            entropy_terms = -weights * weights.clamp(min=1e-30).log()
+            scores[..., entropy] = (entropy_terms @ known[first][..., entropy].flatten(1)[..., None])[..., 0]
             sums[site.layer] += scores
             if site.layer == size.attending()[0]:
                 counts.add_((((known[first] > 0).any(2) | always) & real[:, block, None]).sum(1))
@@ -187,12 +187,12 @@ def _measure(model: Model, kind: Kind, batch: Batch) -> Tensor:
     return (sums / counts[:, None]).permute(3, 0, 2, 1)
 
 
-def finish(tallies: Iterable[Tally]) -> Scan:
-    tallies = iter(tallies)
-    total = next(tallies, None)
-    for tally in tallies:
+def finish(shard_totals: Iterable[ScanTotals]) -> Scan:
+    shard_totals = iter(shard_totals)
+    total = next(shard_totals, None)
+    for more in shard_totals:
         assert total is not None
-        total.add(tally)
+        total.add(more)
     if total is None or not total.rows:
         why = f" Line {total.skipped.first[0].line} {total.skipped.first[0].reason}." if total else ""
         raise InputError(f"The corpus holds no text to scan.{why}")

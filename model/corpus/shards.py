@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import batched, islice
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -15,9 +15,7 @@ from headscope.model.recent import recent_model
 
 
 def shards[R](rows: Iterable[R], size: int) -> Iterator[list[R]]:
-    rows = iter(rows)
-    while shard := list(islice(rows, size)):
-        yield shard
+    return map(list, batched(rows, size, strict=False))
 
 
 class Workers(Protocol):

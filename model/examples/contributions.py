@@ -8,13 +8,14 @@ import torch
 from headscope.model.analysis.registry import analysis
 from headscope.model.analysis.session import Session
 from headscope.model.core.model import Model
+from headscope.model.examples.averaging import Averages, Measured, Shard
 from headscope.model.examples.batches import ExampleBatch, batches_of, each_reported, encode_all
 from headscope.model.examples.example import Example
-from headscope.model.examples.job import Job, Measured, Shard, Tally
+from headscope.model.examples.job import Job
 from headscope.model.examples.request import GPT2, TWO_EXAMPLES, MeansRequest
 from headscope.model.examples.results import Grid, GridResult
-from headscope.model.residual.contributions import DIRECT
-from headscope.model.residual.writers import OPTIONS, Writers, kinds_in
+from headscope.model.residual.contributions import DIRECT_EFFECTS_NOTE
+from headscope.model.residual.writers import GRADIENT_PASS, Writers, kinds_in
 from headscope.model.running.editing import require_qkv
 from headscope.model.running.measure import require_choices
 
@@ -43,7 +44,7 @@ def contributions(request: MeansRequest, session: Session) -> MeanContributions:
 def contributions_of(job: Job, request: MeansRequest) -> MeanContributions:
     require_qkv(model := job.model)
     require_choices(model)
-    tally = Tally.of(
+    averages = Averages.of(
         job, request, job.map(partial(_shard, request.without_examples()), "Splitting the answers")
     )
     heads = [
@@ -52,7 +53,7 @@ def contributions_of(job: Job, request: MeansRequest) -> MeanContributions:
         for head in range(model.kinds[kind].heads)
     ]
     quantity = "Direct contribution to the logit difference"
-    fields = tally.fields(model.last_stack, quantity, [DIRECT], "Part", [*heads, "MLP"])
+    fields = averages.fields(model.last_stack, quantity, [DIRECT_EFFECTS_NOTE], "Part", [*heads, "MLP"])
     return MeanContributions(
         **fields,
         **{name: each.mean for name, each in fields["overall"].items()},
@@ -77,7 +78,7 @@ def _batch(batch: ExampleBatch) -> list[Measured]:
         )  # only the last token's writers reach the answer directly
     writers = Writers(model)
     with writers.linearised:
-        given = replay.run(writers.hooks(model.last_stack), **OPTIONS).logits
+        given = replay.run(writers.hooks(model.last_stack), **GRADIENT_PASS).logits
     assert given is not None
     with torch.enable_grad():
         logits, answers = given.flatten(1), torch.tensor([each.answer for each in batch.items])

@@ -14,10 +14,11 @@ from headscope.model.core.points import Site
 from headscope.model.core.records import Record
 from headscope.model.core.trace import choose_kind
 from headscope.model.errors import UnsupportedError
+from headscope.model.examples.averaging import Averages, Measured, Shard
 from headscope.model.examples.batches import ExampleBatch, batches_of, each_reported, encode_all
 from headscope.model.examples.encoding import Encoded
 from headscope.model.examples.example import Example
-from headscope.model.examples.job import Job, Measured, Shard, Tally
+from headscope.model.examples.job import Job
 from headscope.model.examples.request import GPT2, TWO_EXAMPLES, MeansRequest
 from headscope.model.examples.results import Grid, GridResult
 
@@ -51,12 +52,12 @@ def heads(request: SpansRequest, session: Session) -> MeanAttention:
 def heads_of(job: Job, request: SpansRequest) -> MeanAttention:
     if (kind := choose_kind(job.model, None)) == "cross":
         raise UnsupportedError(f"{job.model.name} has no attention within the text. Choose a transformer.")
-    tally = Tally.of(
+    averages = Averages.of(
         job, request, job.map(partial(_shard, request.without_examples()), "Measuring attention")
     )
     quantity = f"Attention from {request.query} to {request.key}"
     notes = [f"The mean over the tokens of “{request.query}”, of the sum over those of “{request.key}”."]
-    fields = tally.fields(
+    fields = averages.fields(
         kind, quantity, notes, "Head", [str(head) for head in range(job.model.kinds[kind].heads)]
     )
     return MeanAttention(**fields, quantity=quantity, scores=fields["mean"])

@@ -59,7 +59,7 @@ class GridResult(Stored, Means):
     """The first examples, each with its own values."""
 
     @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def _check_consistent(self) -> Self:
         means: list[Means] = [self, *self.groups]
         grids = [grid for each in means for grid in (each.mean, each.low, each.high)]
         shape = [len(self.labels.columns)] * len(self.labels.rows)

@@ -16,10 +16,11 @@ from headscope.model.core.points import Point
 from headscope.model.core.trace import choose_kind
 from headscope.model.corpus.notices import Notice
 from headscope.model.errors import InputError
+from headscope.model.examples.averaging import Averages, Measured, Shard
 from headscope.model.examples.batches import MEASURES, ExampleBatch, batches_of, each_reported, encode_all
 from headscope.model.examples.encoding import Encoded
 from headscope.model.examples.example import Example
-from headscope.model.examples.job import Job, Measured, Shard, Tally
+from headscope.model.examples.job import Job
 from headscope.model.examples.request import GPT2, TWO_EXAMPLES, MeansRequest, MeasureName, MeasureOption
 from headscope.model.examples.results import Grid, GridResult
 from headscope.model.experiments.components import NAMES, Components, Method, Totals
@@ -69,8 +70,8 @@ def sweep_of(job: Job, request: ExamplesSweepRequest) -> MeanEffects:
             totals = _added(totals, more)
         yield from job.map(replace(plan, totals=totals).shard, "Sweeping")
 
-    tally = Tally.of(job, request, shards())
-    longest = int(tally.whole.bounds().mean[:LAST_TOKENS].isfinite().sum())
+    averages = Averages.of(job, request, shards())
+    longest = int(averages.whole.bounds().mean[:LAST_TOKENS].isfinite().sum())
     title, columns = components.columns(
         list(request.spans) or [f"−{n}" if n else "last" for n in range(longest)][::-1]
     )
@@ -84,7 +85,7 @@ def sweep_of(job: Job, request: ExamplesSweepRequest) -> MeanEffects:
     if request.over == "positions" and not request.spans:
         notes.append(f"Tokens are counted from the end, and at most the last {LAST_TOKENS} are tested.")
     quantity = f"Share of the {measured} restored" if method == "patch" else f"Change in the {measured}"
-    fields = tally.fields(components.kind, quantity, notes, title, columns)
+    fields = averages.fields(components.kind, quantity, notes, title, columns)
     return MeanEffects(
         **fields, quantity=quantity, method=method, measure=plan.measure, effects=fields["mean"]
     )

@@ -52,10 +52,10 @@ class Template(Request):
         return max(len(each) + sum(words.get(slot[2], 0) for slot in _SLOT.finditer(each)) for each in frames)
 
     def examples(self) -> Iterator[Example]:
-        chance, seen, misses = random.Random(self.seed), set[tuple[str, str | None]](), 0
+        rng, seen, misses = random.Random(self.seed), set[tuple[str, str | None]](), 0
         lists = {name: list(dict.fromkeys(words)) for name, words in self.lists.items()}
         while len(seen) < self.count and misses < TRIES * len(self.frames):
-            example = _filled(self.frames[(len(seen) + misses // TRIES) % len(self.frames)], lists, chance)
+            example = _filled(self.frames[(len(seen) + misses // TRIES) % len(self.frames)], lists, rng)
             misses = misses + 1 if (key := (example.text, example.text_pair)) in seen else 0
             if not misses:
                 seen.add(key)
@@ -69,7 +69,7 @@ def shipped(name: str) -> str:
     return SETS[name].read_text("utf-8")
 
 
-def _filled(frame: Example, lists: dict[str, list[str]], chance: random.Random) -> Example:
+def _filled(frame: Example, lists: dict[str, list[str]], rng: random.Random) -> Example:
     texts = {name: value for name, value in frame if isinstance(value, str)}
     slots: dict[str, dict[str, None]] = {}
     for slot in _SLOT.finditer("\n".join(texts.values())):
@@ -80,7 +80,7 @@ def _filled(frame: Example, lists: dict[str, list[str]], chance: random.Random) 
             raise InputError(
                 f"The template needs {len(own)} or more words in a list “{name}”, and has {len(words)}. Add some."
             )
-        drawn |= zip(own, chance.sample(words, len(own)), strict=True)
+        drawn |= zip(own, rng.sample(words, len(own)), strict=True)
     filled = {name: _SLOT.sub(partial(_form, drawn), text) for name, text in texts.items()}
     columns = {slot: word.split("/")[0] for slot, word in drawn.items() if slot not in Example.model_fields}
     return Example.model_validate(columns | dict(frame) | filled)

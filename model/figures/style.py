@@ -9,7 +9,7 @@ from matplotlib.font_manager import get_font_names
 from headscope.model.analysis.labels import shortened
 from headscope.model.colours import RAMP
 
-INK, MUTED, EDGE, LINE, WASH, ACCENT = "#1a2030", "#5d667a", "#c4c9d4", "#e2e5ec", "#eef1f7", "#2b50c8"
+INK, MUTED, EDGE, WASH, ACCENT = "#1a2030", "#5d667a", "#c4c9d4", "#eef1f7", "#2b50c8"
 INPUTS = {"q": "#c2410c", "k": "#08795f", "v": "#8f35ad", None: "#8a93a6"}
 SERIES = ["#2b50c8", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"]
 SEQUENTIAL = LinearSegmentedColormap.from_list("attention", RAMP).with_extremes(bad="white")

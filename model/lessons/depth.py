@@ -17,7 +17,8 @@ from headscope.model.builtin.transformer import Attention, Block, Residual, Tran
 from headscope.model.catalogue import TROPHY
 from headscope.model.core.inputs import Input
 from headscope.model.errors import UnsupportedError
-from headscope.model.residual.anatomy import network_of, watching
+from headscope.model.module_hooks import first_calls
+from headscope.model.residual.anatomy import network_of
 from headscope.model.running.run import run
 from headscope.model.schema import Index, Matrix, Request, Result
 
@@ -62,7 +63,7 @@ def flow(request: Input, session: Session) -> Flow:
         raise UnsupportedError(
             f"Only a built-in encoder or decoder can be followed, and {model.name} is neither. Choose tiny-encoder."
         )
-    with watching(network) as calls:
+    with first_calls(network) as calls:
         trace = run(model, request.only_input().replace(max_new_tokens=None))
     blocks = [call for call in calls if isinstance(call.module, Block)]
     owners = {part: index for index, block in enumerate(blocks) for part in block.module.modules()}

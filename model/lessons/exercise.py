@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from headscope.model.errors import InputError
-from headscope.model.lessons.typed import readings
+from headscope.model.lessons.typed_numbers import readings
 from headscope.model.schema import Result
 
 Numbers = list[list[float]]

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field
 
 from headscope.model.analysis.registry import analysis
 from headscope.model.errors import InputError
-from headscope.model.lessons import by_design, by_hand
+from headscope.model.lessons import arithmetic, concepts
 from headscope.model.lessons.exercise import Exercise, Mark, mark
 from headscope.model.lessons.seeded import SeededRandom
 from headscope.model.schema import Request, Result
@@ -22,13 +22,13 @@ class ExerciseKind(NamedTuple):
 
 
 KINDS = {
-    "dot-product": ExerciseKind("Scaled dot-product attention by hand", by_hand.dot_product_attention),
-    "additive": ExerciseKind("Additive attention by hand", by_hand.additive_attention),
-    "sinusoids": ExerciseKind("Sinusoidal encodings", by_hand.sinusoidal_encoding),
-    "family": ExerciseKind("The family for a task", by_design.choosing_the_family),
-    "dimensions": ExerciseKind("Dimensions and parameters", by_design.counting_parameters),
-    "components": ExerciseKind("Each component's job", by_design.naming_the_jobs),
-    "diagram": ExerciseKind("The error in the diagram", by_design.finding_the_error),
+    "dot-product": ExerciseKind("Scaled dot-product attention by hand", arithmetic.dot_product_attention),
+    "additive": ExerciseKind("Additive attention by hand", arithmetic.additive_attention),
+    "sinusoids": ExerciseKind("Sinusoidal encodings", arithmetic.sinusoidal_encoding),
+    "family": ExerciseKind("The family for a task", concepts.choosing_the_family),
+    "dimensions": ExerciseKind("Dimensions and parameters", concepts.counting_parameters),
+    "components": ExerciseKind("Each component's job", concepts.naming_the_jobs),
+    "diagram": ExerciseKind("The error in the diagram", concepts.finding_the_error),
 }
 
 

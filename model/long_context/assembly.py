@@ -27,7 +27,7 @@ from headscope.model.running.run import run
 from headscope.model.schema import Index, Result, Size
 from headscope.model.text.passages import separator, split, tidy, without
 
-JOINS = 8  # tokens that the breaks between a prompt's parts may take
+SEPARATOR_TOKENS = 8  # tokens that the breaks between a prompt's parts may take
 PASSAGE_SECONDS = 0.005  # to embed one
 Layout = Literal["assembled", "buried", "retrieved"]
 
@@ -97,7 +97,7 @@ def assemble(request: AssembleRequest, session: Session) -> Assembly:
         return "\n\n".join(filter(None, [tidy(request.instructions), *body]))
 
     room = model.limit - longest_output(prepared) - len(prepare(model, prepared.input(prompt_of(facts))).ids)
-    cap = min(request.document_tokens, room - JOINS)
+    cap = min(request.document_tokens, room - SEPARATOR_TOKENS)
     sizes = accumulate(len(model.tokenizer.plain_ids(between + passage)) for passage in passages)
     kept = passages[: sum(size <= cap for size in sizes)]
     pool = [*passages, *critical]

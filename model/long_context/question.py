@@ -22,7 +22,7 @@ from headscope.model.text.passages import Span, Unit, split, tidy
 
 DEFAULT_READER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ANSWER_TOKENS = 24
-FITS = 0.1  # the least probability at which an answer fits a place in a reply
+LEAST_PROBABILITY = 0.1  # the least probability at which an answer fits a place in a reply
 PLAIN_LEAD_IN = "The answer is"  # for an answer that fits nowhere
 
 TOWNS = {
@@ -104,7 +104,7 @@ class PreparedQuestion:
         start, spelling = divmod(int(chances.argmax()), len(spellings))
         inside = replace(self, reply=reply, lead_in=reply[:start], spelling=spellings[spelling])
         plain = replace(inside, lead_in=tuple(tokenizer.plain_ids(PLAIN_LEAD_IN)), spelling=spellings[1])
-        return [inside, plain] if chances.max() >= FITS else [plain]
+        return [inside, plain] if chances.max() >= LEAST_PROBABILITY else [plain]
 
     @property
     def expected(self) -> tuple[int, ...] | None:
@@ -135,9 +135,16 @@ def answered(session: Session, question: Question) -> tuple[PreparedQuestion, Tr
 def with_answer_placed(prepared: PreparedQuestion, trace_of: Callable[[Input], Trace]) -> PreparedQuestion:
     if not prepared.needs_placing:
         return prepared
-    *hopeful, last = prepared.places_in(trace_of(prepared.own_input()))
+    *candidates, last = prepared.places_in(trace_of(prepared.own_input()))
     # An answer's first token may fit where the rest of it does not.
-    return next((each for each in hopeful if answer_probability(each, trace_of(each.input())) >= FITS), last)
+    return next(
+        (
+            each
+            for each in candidates
+            if answer_probability(each, trace_of(each.input())) >= LEAST_PROBABILITY
+        ),
+        last,
+    )
 
 
 def prepare_question(model: Model, question: Question) -> PreparedQuestion:

@@ -28,7 +28,7 @@ from headscope.model.schema import Index, Matrix, Result
 from headscope.model.text.passages import without
 
 
-class ReadRequest(Question):
+class LongReadRequest(Question):
     layer: Index | None = None
     """With `head`, the one head to paint. By default the mean of all."""
     head: Index | None = None
@@ -77,7 +77,7 @@ class Reading(Result):
 
 
 @analysis("long/read", example=TOWNS | {"fact": 1}, cost=answering_cost)
-def read_answer(request: ReadRequest, session: Session) -> Reading:
+def read_answer(request: LongReadRequest, session: Session) -> Reading:
     """The answer's attention on each passage of a document, and the heads that retrieve a marked fact."""
     prepared, trace = answered(session, request)
     every_head, spans, tokens = answer_attention(prepared, trace), prepared.spans, trace.source.tokens
@@ -143,7 +143,7 @@ def _own_answer(prepared: PreparedQuestion, trace: Trace) -> str:
     return _text(prepared, given) if departs is None else f"{_text(prepared, likeliest[: departs + 1])}…"
 
 
-class WithoutRequest(Question):
+class LongWithoutRequest(Question):
     fact: Index
     """The index of the passage to take out."""
 
@@ -157,7 +157,7 @@ class Removal(Result):
 
 
 @analysis("long/without", example=TOWNS | {"fact": 1}, cost=partial(answering_cost, others=1))
-def remove_fact(request: WithoutRequest, session: Session) -> Removal:
+def remove_fact(request: LongWithoutRequest, session: Session) -> Removal:
     """The answer's probability, and the model's own answer, once a passage is taken out."""
     prepared, trace = answered(session, request)
     probability, written = try_prompt(

@@ -1,9 +1,6 @@
 """A loaded model's shapes and wiring, found by watching and probing one block and not from its config."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
 import torch
@@ -16,6 +13,7 @@ from headscope.model.core.model import Batch, Model
 from headscope.model.core.points import Hook, Point
 from headscope.model.core.trace import Trace
 from headscope.model.errors import UnsupportedError
+from headscope.model.module_hooks import first_calls
 from headscope.model.running.replay import Replay
 from headscope.model.schema import Kind, Result
 
@@ -54,12 +52,6 @@ class Anatomy(Result):
     """0 for a model that reads pictures."""
     parameters: int
     stacks: list[StackAnatomy]
-
-
-class Call(NamedTuple):
-    module: nn.Module
-    input: Tensor
-    output: Tensor
 
 
 _known: WeakKeyDictionary[Model, dict[str, Any]] = WeakKeyDictionary()
@@ -129,7 +121,7 @@ def _wiring(replay: Replay, kind: Kind, blocks: nn.ModuleList) -> dict[str, Any]
     def output(hooks: dict[Point, Hook]) -> Tensor:
         return replay.until(Point("residual", layer, kind), hooks, memory=memory)
 
-    with watching(blocks[layer]) as calls:
+    with first_calls(blocks[layer]) as calls:
         output({feed: fed.append})
     output(no_heads | {feed: fed.append})
     silent = no_heads | {feed: torch.zeros_like}
@@ -159,23 +151,6 @@ def network_of(model: Model) -> nn.Module:
             f"The blocks of {model.name} are not known. Choose a model from the catalogue."
         )
     return network
-
-
-@contextmanager
-def watching(part: nn.Module) -> Iterator[list[Call]]:
-    """The first call of each module in `part`, in the order in which they finish."""
-    calls: list[Call] = []
-    thread = threading.get_ident()  # others may be running the same model
-
-    def note(module: nn.Module, inputs: tuple[object, ...], output: object) -> None:
-        mine = threading.get_ident() == thread and all(call.module is not module for call in calls)
-        if mine and inputs and isinstance(inputs[0], Tensor) and isinstance(output, Tensor):
-            calls.append(Call(module, inputs[0], output))
-
-    with ExitStack() as hooks:
-        for module in part.modules():
-            hooks.enter_context(module.register_forward_hook(note))
-        yield calls
 
 
 def _weights(module: nn.Module) -> list[Tensor]:

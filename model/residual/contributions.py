@@ -12,13 +12,13 @@ from headscope.model.core.predictions import Candidate
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError
 from headscope.model.residual.outcome import AnswerRequest, Choices
-from headscope.model.residual.writers import OPTIONS, Split, Writers, kinds_in
+from headscope.model.residual.writers import GRADIENT_PASS, Split, Writers, kinds_in
 from headscope.model.running.measure import SAME_ANSWERS, Answer
 from headscope.model.running.replay import Replay
 from headscope.model.schema import Array, Vector
 
 MARY = "When Mary and John went to the store, John gave a drink to"
-DIRECT = "These are direct effects, with every norm's scale held at its value in this run."
+DIRECT_EFFECTS_NOTE = "These are direct effects, with every norm's scale held at its value in this run."
 
 
 class ContributionsRequest(AnswerRequest):
@@ -63,7 +63,7 @@ def contributions(trace: Trace, request: ContributionsRequest) -> Contributions:
     choices, stack, writers = Choices.of(trace, request), trace.info.last_stack, Writers(trace.info)
     replay = Replay.of_rows(trace, [choices.position])
     with writers.linearised:
-        given = replay.run(writers.hooks(stack), **OPTIONS).logits
+        given = replay.run(writers.hooks(stack), **GRADIENT_PASS).logits
     with torch.enable_grad():
         logits = choices.logits(given).flatten()
         answer = choices.answer(logits)
@@ -88,7 +88,7 @@ def contributions(trace: Trace, request: ContributionsRequest) -> Contributions:
         labels=Labels(
             title=f"{trace.info.name}: {subject}",
             subject=subject,
-            notes=[DIRECT, *run_notes(trace, stack)],
+            notes=[DIRECT_EFFECTS_NOTE, *run_notes(trace, stack)],
             row_title="Part",
             rows=list(names),
             column_title="Measure",

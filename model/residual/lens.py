@@ -23,7 +23,7 @@ from headscope.model.schema import Index, Matrix, Result
 
 CANDIDATES = 5
 BATCH_ROWS = 256  # of logits at a time
-READING = "Early layers are a reading, not a prediction: the model never says these, and was not trained to."
+CAVEAT = "Early layers are a reading, not a prediction: the model never says these, and was not trained to."
 
 
 class LensRequest(AnswerRequest):
@@ -76,7 +76,7 @@ def lens(trace: Trace, request: LensRequest) -> Lens:
         raise InputError(f"{cause}, so it has no such rows. Choose others, or leave them out.")
 
     columns, layers = [], []
-    for row, logits in _read_off(choices, sorted({choices.position, *rows})):
+    for row, logits in _logits_by_layer(choices, sorted({choices.position, *rows})):
         probabilities = choices.probabilities(logits)
         if row in rows:
             columns.append([choices.candidate(each, int(each.argmax())) for each in probabilities])
@@ -114,7 +114,7 @@ def lens(trace: Trace, request: LensRequest) -> Lens:
         labels=Labels(
             title=f"{trace.info.name}: {subject}",
             subject=subject,
-            notes=[READING, *run_notes(trace, trace.info.last_stack)],
+            notes=[CAVEAT, *run_notes(trace, trace.info.last_stack)],
             row_title="Likeliest",
             rows=[name for name, _ in lines],
             column_title="Measure",
@@ -129,17 +129,17 @@ def lens(trace: Trace, request: LensRequest) -> Lens:
     )
 
 
-def _read_off(choices: Choices, rows: list[int]) -> Iterator[tuple[int, Tensor]]:
+def _logits_by_layer(choices: Choices, rows: list[int]) -> Iterator[tuple[int, Tensor]]:
     """Each row with its logits, `[layer, choice]`. The model's own head reads each block's output as the last's."""
     trace, stack = choices.trace, choices.trace.info.last_stack
     if stack not in trace.info.kinds:
         raise no_stream(trace.info)
     replay, depth = Replay.of_rows(trace, rows), trace.info.kinds[stack].layers
-    alone = choices.by_position and trace.hidden is not None  # its head reads each token by itself
-    kept = [row - replay.cached for row in rows] if alone else slice(None)
+    per_token = choices.by_position and trace.hidden is not None  # its head reads each token by itself
+    kept = [row - replay.cached for row in rows] if per_token else slice(None)
     streams: list[Tensor] = []
     points = [Point("residual", layer, stack) for layer in range(depth)]
-    replay.at = () if alone else rows
+    replay.at = () if per_token else rows
     first = replay.run(dict.fromkeys(points, lambda value: streams.append(value[0, kept])), resumable=True)
     outputs = [with_first(each, lambda value: value[:, :1]) for each in first.block_outputs.get(stack, [])]
     skip = (Run(memory=first.memory, block_outputs={stack: outputs}), Site(stack, depth))
@@ -147,10 +147,10 @@ def _read_off(choices: Choices, rows: list[int]) -> Iterator[tuple[int, Tensor]]
 
     def head(batch: Batch, at: list[int], stream: Tensor) -> Tensor:
         hooks = {points[-1]: lambda _: stream}
-        runner = replace(replay.runner, picture=None) if alone else replay.runner
+        runner = replace(replay.runner, picture=None) if per_token else replay.runner
         return choices.logits(runner.run(batch, at=at, hooks=hooks, resume=skip).logits)
 
-    if not alone:
+    if not per_token:
         logits = torch.cat([head(replay.batch, rows, each[None]) for each in streams])
         yield from zip(rows, logits.view(depth, len(rows), -1).unbind(1), strict=True)
         return

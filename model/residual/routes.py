@@ -36,7 +36,7 @@ class RoutesRequest(Request):
     count: int = Field(12, ge=1, le=MOST_ROUTES)
 
 
-class Carrier(Result):
+class RouteHead(Result):
     head: int
     weight: float
     length: float
@@ -52,7 +52,7 @@ class Route(Result):
     """Of what all heads together write to the query's stream from this key."""
     flow: float
     """The share of the followed token's final vector that passes through this link."""
-    heads: list[Carrier]
+    heads: list[RouteHead]
     """The three that write most."""
 
 
@@ -94,7 +94,7 @@ def routes(trace: Trace, request: RoutesRequest) -> Routes:
     flow[stack][query] = 1
     links = [link for each in order for link in _links(trace, each, flow, carried=carried)]
     chosen = [
-        link.model_copy(update={"heads": _carriers(trace, link)})
+        link.model_copy(update={"heads": _strongest_heads(trace, link)})
         for link in _connected(trace, links, stack, query, request.count)
     ]
     subject = f"The routes to “{row_label(tokens[query])}”"
@@ -177,14 +177,14 @@ def _lengths(trace: Trace, site: Site, rows: Tensor) -> Tensor:
     return lengths.T
 
 
-def _carriers(trace: Trace, link: Route) -> list[Carrier]:
+def _strongest_heads(trace: Trace, link: Route) -> list[RouteHead]:
     site = Site(link.kind, link.layer)
     weights = trace.record(*site).weights(None, torch.tensor([link.query]))[:, 0, link.key]
     lengths = weights * _written(trace, site, slice(link.key, link.key + 1), _w_o(trace, site))[0].norm(
         dim=-1
     )
     heads = lengths.argsort(descending=True)[:NAMED_HEADS].tolist()
-    return [Carrier(head=head, weight=float(weights[head]), length=float(lengths[head])) for head in heads]
+    return [RouteHead(head=head, weight=float(weights[head]), length=float(lengths[head])) for head in heads]
 
 
 def _connected(trace: Trace, links: list[Route], stack: Kind, query: int, count: int) -> Iterator[Route]:

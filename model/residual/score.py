@@ -12,7 +12,7 @@ from headscope.model.analysis.registry import analysis
 from headscope.model.core.points import Point
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError, check_index
-from headscope.model.residual.writers import OPTIONS, Split, Writers
+from headscope.model.residual.writers import GRADIENT_PASS, Split, Writers
 from headscope.model.running.replay import Replay
 from headscope.model.schema import Index, Kind, Request, TokenOf, Vector
 
@@ -73,20 +73,20 @@ def score(trace: Trace, request: ScoreRequest) -> ScoreSplit:
         )
 
     writers, found = Writers(trace.info), list[Tensor]()
-    asking: Kind = "encoder" if kind == "encoder" else "decoder"
-    answering: Kind = "encoder" if kind == "cross" else asking
-    hooks = writers.hooks(asking) | writers.hooks(answering) | {Point("q", layer, kind): found.append}
+    query_stack: Kind = "encoder" if kind == "encoder" else "decoder"
+    key_stack: Kind = "encoder" if kind == "cross" else query_stack
+    hooks = writers.hooks(query_stack) | writers.hooks(key_stack) | {Point("q", layer, kind): found.append}
     replay = Replay.of(trace) if kind == "encoder" else Replay.of(trace).up_to(query)
     with writers.linearised:
-        k = replay.until(Point("k", layer, kind), hooks, **OPTIONS)
+        k = replay.until(Point("k", layer, kind), hooks, **GRADIENT_PASS)
     with torch.enable_grad():
         k = k[0, record.key_head(head)].cpu()
         q, centred = (
             found[0][0, head, query].cpu() * float(record.scale[head]),
             k[key] - k[allowed[: len(k)]].mean(0),
         )
-        by_query, _ = writers.split(q @ centred.detach(), asking)
-        by_key, _ = writers.split(q.detach() @ centred, answering)
+        by_query, _ = writers.split(q @ centred.detach(), query_stack)
+        by_key, _ = writers.split(q.detach() @ centred, key_stack)
 
     subject = f"Why head {layer}.{head} looks from “{row_label(queries[query])}” to “{keys[key].label}”"
     lines = [

@@ -16,11 +16,8 @@ from headscope.model.residual.linearised import Linearised
 from headscope.model.running.editing import require_qkv
 from headscope.model.schema import Kind, Matrix, Result, Vector
 
-OPTIONS: dict[str, Any] = {
-    "gradients": True,
-    "recompute": False,
-    "strict": False,
-}  # for a pass with the Writers' hooks
+# Options of Runner.run for a pass that is differentiated at its hooks. Each hook runs at most once.
+GRADIENT_PASS: dict[str, Any] = {"gradients": True, "recompute": False, "strict": False}
 
 
 class Split(Result):
@@ -68,7 +65,7 @@ def no_stream(model: ModelInfo) -> UnsupportedError:
 
 @dataclass
 class Writers:
-    """Make a pass inside `linearised`, with `hooks` and OPTIONS. Then `split` any number that it computed."""
+    """Make a pass inside `linearised`, with `hooks` and GRADIENT_PASS. Then `split` any number that it computed."""
 
     model: ModelInfo
     linearised: Linearised = field(default_factory=Linearised)
@@ -83,7 +80,7 @@ class Writers:
         for layer in range(self.model.kinds[stack].layers):
             points += [Point("head_output", layer, kind) for kind in kinds_in(self.model, stack)]
             points += [Point("mlp_output", layer, stack)]
-        return {point: partial(self._cut, point) for point in points}
+        return {point: partial(self._detach, point) for point in points}
 
     def split(self, value: Tensor, stack: Kind) -> tuple[Split, dict[Point, Tensor]]:
         """For a batch of one. With the gradient at each writer's output."""
@@ -124,6 +121,6 @@ class Writers:
         mlps = torch.cat([part(Point("mlp_output", layer, stack)) for layer in layers], 1)
         return Parts(torch.stack(heads, 1), mlps, part(embedding)[:, 0], biases, gradients)
 
-    def _cut(self, point: Point, value: Tensor) -> Tensor:
+    def _detach(self, point: Point, value: Tensor) -> Tensor:
         self._leaves[point] = value.detach().clone().requires_grad_()
         return self._leaves[point].clone()  # a model may add to it in place

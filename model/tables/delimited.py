@@ -7,17 +7,19 @@ from dataclasses import replace
 from itertools import pairwise, zip_longest
 
 from headscope.model.errors import InputError
-from headscope.model.tables.grid import Line, grid_table, named_header, top_of
-from headscope.model.tables.source import MOST_HELD, Source
+from headscope.model.tables.grid import Line, first_lines, grid_table, named_header
+from headscope.model.tables.source import MOST_IN_MEMORY, FileSource
 from headscope.model.tables.table import Table, TableOptions
 
 _DELIMITERS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}
 
-csv.field_size_limit(max(csv.field_size_limit(), MOST_HELD))  # the module has only this one, global limit
+csv.field_size_limit(
+    max(csv.field_size_limit(), MOST_IN_MEMORY)
+)  # the module has only this one, global limit
 
 
-def read_delimited(source: Source, options: TableOptions) -> Table:
-    start = top_of(source.lines(), options)
+def read_delimited(source: FileSource, options: TableOptions) -> Table:
+    start = first_lines(source.lines(), options)
     found = _delimiter(start, options)
     delimiter = found or ("\t" if source.suffix == ".tsv" else ",")
     quoted = options.quoted
@@ -38,7 +40,7 @@ def read_delimited(source: Source, options: TableOptions) -> Table:
 
     format = f"a table with {_DELIMITERS[found]} between its cells" if found else "a table of one column"
     too_wide = f"has more cells than the header; {_DELIMITERS[delimiter]} in a text need quotes around it"
-    table = grid_table(source.name, format, lines, top_of(lines(), options), options, too_wide)
+    table = grid_table(source.name, format, lines, first_lines(lines(), options), options, too_wide)
     has_quotes = quoted is not None or any('"' in line for line in start)
     return replace(table, layout="table", quoted=quoted is not False if has_quotes else None, notes=notes)
 
@@ -49,7 +51,7 @@ def looks_delimited(start: Sequence[str], options: TableOptions) -> bool:
         top = [line for line in _split(start, delimiter) if line.width]
         header = named_header(top, options) or next(iter(top), None)
         below = [line for line in top if header and line.number > header.number]
-        if not header or not below or not _is_tight(header):
+        if not header or not below or not _looks_like_cells(header):
             continue
         fitting = sum(len(line.cells) == len(header.cells) for line in below) / len(below)
         if options.find(header.cells) is not None and fitting >= 0.5:
@@ -75,13 +77,14 @@ def _split_alike(top: Sequence[Line]) -> int:
     """How many lines have as many cells as the next, not counting prose."""
     lines = [line for line in top if line.width]
     if len({len(line.cells) for line in lines}) == 1 and len(lines[0].cells) > 1:
-        return len(lines) + any(map(_is_tight, lines))
+        return len(lines) + any(map(_looks_like_cells, lines))
     return sum(
-        _is_tight(one) and _is_tight(two) and len(one.cells) == len(two.cells) for one, two in pairwise(lines)
+        _looks_like_cells(one) and _looks_like_cells(two) and len(one.cells) == len(two.cells)
+        for one, two in pairwise(lines)
     )
 
 
-def _is_tight(line: Line) -> bool:
+def _looks_like_cells(line: Line) -> bool:
     """Whether it has several cells, and the second follows its delimiter at once."""
     return len(line.cells) > 1 and not line.cells[1].startswith(" ")
 
@@ -113,7 +116,7 @@ def _parsed(lines: Iterable[str], delimiter: str, quoted: bool, trim: bool = Tru
 
 
 def _tsv_quoting(
-    source: Source, top: Sequence[Line], options: TableOptions
+    source: FileSource, top: Sequence[Line], options: TableOptions
 ) -> tuple[bool | None, tuple[str, ...]]:
     """Spreadsheets quote a TSV's cells and research data does not, so the whole file is read in both ways.
 
@@ -144,11 +147,11 @@ def _tsv_quoting(
         if misfits and not plain_misfits:
             return False, ()
         quoted = misfits < plain_misfits or rows == lines  # where both fit, lines are never merged
-        return quoted, (_either_way(source.name, differing.number, quoted),)
+        return quoted, (_ambiguity_note(source.name, differing.number, quoted),)
     return False, ()
 
 
-def _either_way(name: str, line: int, quoted: bool) -> str:
+def _ambiguity_note(name: str, line: int, quoted: bool) -> str:
     taken = (
         "They are taken to enclose cells, as spreadsheets write them. Turn “quoted” off to keep them in the text."
         if quoted

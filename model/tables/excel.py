@@ -8,8 +8,8 @@ from functools import partial
 from itertools import chain
 
 from headscope.model.errors import HeadscopeError, InputError, LimitError, missing_extra
-from headscope.model.tables.grid import Line, grid_table, top_of
-from headscope.model.tables.source import Source
+from headscope.model.tables.grid import Line, first_lines, grid_table
+from headscope.model.tables.source import FileSource
 from headscope.model.tables.table import Table, TableOptions, listed, quote
 
 _CELL_BYTES = 8  # what even an empty cell takes in memory
@@ -18,10 +18,10 @@ _CELL_BYTES = 8  # what even an empty cell takes in memory
 MOST_ELEMENTS = 100_000
 
 
-def read_excel(source: Source, options: TableOptions) -> Table:
+def read_excel(source: FileSource, options: TableOptions) -> Table:
     tables = {
         sheet: grid_table(
-            source.name, "a workbook", partial(iter, lines), top_of(iter(lines), options), options
+            source.name, "a workbook", partial(iter, lines), first_lines(iter(lines), options), options
         )
         for sheet, lines in _sheets(source, options.sheet).items()
     }
@@ -39,7 +39,7 @@ def read_excel(source: Source, options: TableOptions) -> Table:
     return table
 
 
-def _sheets(source: Source, named: str | None) -> dict[str, list[Line]]:
+def _sheets(source: FileSource, named: str | None) -> dict[str, list[Line]]:
     """The lines of each sheet that is not empty. A hidden sheet is read only if it is named."""
     try:
         import openpyxl
@@ -74,10 +74,10 @@ def _sheets(source: Source, named: str | None) -> dict[str, list[Line]]:
     return sheets
 
 
-def _check_archive(source: Source, archive: zipfile.ZipFile) -> None:
+def _check_archive(source: FileSource, archive: zipfile.ZipFile) -> None:
     """Refuse a workbook that is too large, without parsing any of it."""
     _check_size(source, sum(part.file_size for part in archive.infolist()))
-    if not source.sent:
+    if not source.in_request:
         return
     parts = (archive.read(part) for part in archive.infolist() if not part.filename.startswith("xl/media/"))
     if sum(xml.count(b"<") - xml.count(b"</") for xml in parts) > MOST_ELEMENTS:
@@ -87,9 +87,9 @@ def _check_archive(source: Source, archive: zipfile.ZipFile) -> None:
         )
 
 
-def _check_size(source: Source, size: int, rows: int = 0) -> None:
+def _check_size(source: FileSource, size: int, rows: int = 0) -> None:
     source.check_unpacked(size, rows)
-    source.check_held(size, f"Unpacked, {source.name}")
+    source.check_in_memory(size, f"Unpacked, {source.name}")
 
 
 def _text(value: object) -> str:

@@ -6,7 +6,14 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 from headscope.model.errors import InputError
-from headscope.model.tables.table import TOP, Record, Table, TableOptions, column_question, quote
+from headscope.model.tables.table import (
+    HEADER_SEARCH_ROWS,
+    Record,
+    Table,
+    TableOptions,
+    column_question,
+    quote,
+)
 
 MOST_COLUMNS = 16_384  # as in Excel
 
@@ -30,8 +37,8 @@ def _is_name(cell: str) -> bool:
     return not cell[0].isdigit() and cell[-1] not in '.!?。"”' and len(cell.split()) <= 3 and len(cell) <= 40
 
 
-def top_of[T](lines: Iterator[T], options: TableOptions) -> list[T]:
-    return list(islice(lines, TOP + (options.header or 0)))
+def first_lines[T](lines: Iterator[T], options: TableOptions) -> list[T]:
+    return list(islice(lines, HEADER_SEARCH_ROWS + (options.header or 0)))
 
 
 def named_header(top: Sequence[Line], options: TableOptions) -> Line | None:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from headscope.model.errors import InputError
-from headscope.model.tables.source import Source
-from headscope.model.tables.table import TOP, Record, Table, TableOptions, column_question
+from headscope.model.tables.source import FileSource
+from headscope.model.tables.table import HEADER_SEARCH_ROWS, Record, Table, TableOptions, column_question
 
 
 def looks_like_json(start: Sequence[str]) -> bool:
@@ -16,7 +16,7 @@ def looks_like_json(start: Sequence[str]) -> bool:
     )
 
 
-def read_json(source: Source, options: TableOptions) -> Table:
+def read_json(source: FileSource, options: TableOptions) -> Table:
     first = next((line.strip() for line in source.lines() if line.strip()), "")
     if first == "{":
         raise InputError(
@@ -29,14 +29,14 @@ def read_json(source: Source, options: TableOptions) -> Table:
 
 
 def _table(
-    source: Source, format: str, records: Callable[[], Iterator[Record]], options: TableOptions
+    source: FileSource, format: str, records: Callable[[], Iterator[Record]], options: TableOptions
 ) -> Table:
-    columns = list({name: None for record in islice(records(), TOP) for name in record.cells})
+    columns = list({name: None for record in islice(records(), HEADER_SEARCH_ROWS) for name in record.cells})
     question = column_question(source.name, columns, options) if columns else None
     return Table(source.name, format, columns, options.find(columns), records, question, layout="json")
 
 
-def _array(source: Source) -> list[object]:
+def _array(source: FileSource) -> list[object]:
     text = source.text()
     try:
         return list(json.loads(text))
@@ -51,7 +51,7 @@ def _array(source: Source) -> list[object]:
         ) from None
 
 
-def _lines(source: Source) -> Iterator[tuple[int, object]]:
+def _lines(source: FileSource) -> Iterator[tuple[int, object]]:
     for number, line in enumerate(source.lines(), 1):
         if line.strip():
             try:

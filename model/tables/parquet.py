@@ -5,20 +5,20 @@ from contextlib import contextmanager
 from typing import Any
 
 from headscope.model.errors import missing_extra
-from headscope.model.tables.source import MOST_UNPACKED, Source
+from headscope.model.tables.source import MOST_UNPACKED, FileSource
 from headscope.model.tables.table import Record, Table, TableOptions, column_question
 
 _BATCH_ROWS = 1024
 
 
-def read_parquet(source: Source, options: TableOptions) -> Table:
+def read_parquet(source: FileSource, options: TableOptions) -> Table:
     with _opened(source) as file:
         columns = [field.name for field in file.schema_arrow if _is_plain(field.type)]
         groups = (file.metadata.row_group(index) for index in range(file.num_row_groups))
         size = sum(group.total_byte_size for group in groups)
         source.check_unpacked(max(size, file.metadata.num_rows * len(columns)), file.metadata.num_rows)
     # A value that is stored once can stand in every row, so a batch may be that many times the file's size.
-    batch_rows = min(_BATCH_ROWS, 4 * MOST_UNPACKED // max(1, size)) if source.sent else _BATCH_ROWS
+    batch_rows = min(_BATCH_ROWS, 4 * MOST_UNPACKED // max(1, size)) if source.in_request else _BATCH_ROWS
 
     def records() -> Iterator[Record]:
         number = unpacked = 0
@@ -34,7 +34,7 @@ def read_parquet(source: Source, options: TableOptions) -> Table:
 
 
 @contextmanager
-def _opened(source: Source) -> Iterator[Any]:
+def _opened(source: FileSource) -> Iterator[Any]:
     try:
         import pyarrow.parquet
     except ImportError:

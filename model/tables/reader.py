@@ -9,10 +9,10 @@ from headscope.model.errors import InputError
 from headscope.model.tables.conllu import looks_like_conllu, read_conllu
 from headscope.model.tables.delimited import looks_delimited, read_delimited
 from headscope.model.tables.excel import read_excel
-from headscope.model.tables.grid import top_of
+from headscope.model.tables.grid import first_lines
 from headscope.model.tables.json_records import looks_like_json, read_json
 from headscope.model.tables.parquet import read_parquet
-from headscope.model.tables.source import Source
+from headscope.model.tables.source import FileSource
 from headscope.model.tables.table import Layout, Record, Table, TableOptions, column_question
 
 _LAYOUTS: dict[str, Layout] = {
@@ -55,12 +55,14 @@ class FileRequest(TableOptions):
         if self.file is not None and text:
             raise InputError("Send the file once: as text, or in “file”.")
         source = (
-            Source.of_text(text, self.name) if self.file is None else Source.of_base64(self.file, self.name)
+            FileSource.of_text(text, self.name)
+            if self.file is None
+            else FileSource.of_base64(self.file, self.name)
         )
         return read_table(source, self)
 
 
-def read_table(source: Source, options: TableOptions) -> Table:
+def read_table(source: FileSource, options: TableOptions) -> Table:
     if what := _NOT_READ.get(source.suffix):
         raise InputError(f"{source.name} is {what}")
     start = source.start()
@@ -77,8 +79,8 @@ def read_table(source: Source, options: TableOptions) -> Table:
     return table
 
 
-def _layout(source: Source, options: TableOptions) -> Layout:
-    start, named = top_of(source.lines(), options), _LAYOUTS.get(source.suffix)
+def _layout(source: FileSource, options: TableOptions) -> Layout:
+    start, named = first_lines(source.lines(), options), _LAYOUTS.get(source.suffix)
     if looks_like_conllu(start):
         return "conllu"
     if looks_like_json(start):
@@ -89,7 +91,7 @@ def _layout(source: Source, options: TableOptions) -> Layout:
     return "table" if has_columns or looks_delimited(start, options) else "lines"
 
 
-def _read_lines(source: Source, options: TableOptions) -> Table:
+def _read_lines(source: FileSource, options: TableOptions) -> Table:
     def records() -> Iterator[Record]:
         return (
             Record(number, {"text": line}) for number, line in enumerate(source.lines(), 1) if line.strip()

@@ -17,7 +17,7 @@ from typing import IO, Self
 
 from headscope.model.errors import InputError, LimitError
 
-MOST_HELD = 256_000_000  # bytes of what cannot be read in parts: one line, a JSON array or a workbook
+MOST_IN_MEMORY = 256_000_000  # bytes of what cannot be read in parts: one line, a JSON array or a workbook
 MOST_UNPACKED = 8_000_000  # bytes that a file in a request may unpack to
 MOST_UNPACKED_LINES = 100_000
 
@@ -26,12 +26,12 @@ _NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # a byte that is not UTF-8 is decod
 
 
 @dataclass(frozen=True)
-class Source:
-    """It can be read any number of times."""
+class FileSource:
+    """A named file that can be read any number of times, from a path, a pipe or a request."""
 
     name: str
     raw: Callable[[], IO[bytes]]
-    sent: bool = False  # whether it came in a request, and so may unpack only to MOST_UNPACKED
+    in_request: bool = False  # if so, it may unpack only to MOST_UNPACKED
 
     @classmethod
     def of_path(cls, path: Path) -> Self:
@@ -55,14 +55,14 @@ class Source:
             data = base64.b64decode("".join(encoded.split()), validate=True)
         except ValueError:
             raise InputError("“file” is not base64. Encode the file's bytes, or send it as text.") from None
-        source = cls(name, partial(io.BytesIO, data), sent=True)
+        source = cls(name, partial(io.BytesIO, data), in_request=True)
         with source.open() as file:
             data = file.read(MOST_UNPACKED + 1)
         is_text = b"\0" not in data
         source.check_unpacked(len(data), max(map(data.count, b"\r\n")) if is_text else 0)
         if data.startswith(_GZIP):
             raise InputError(f"{name} was packed twice. Unpack it once.")
-        return cls(name, partial(io.BytesIO, data), sent=True)
+        return cls(name, partial(io.BytesIO, data), in_request=True)
 
     @property
     def suffix(self) -> str:
@@ -84,32 +84,32 @@ class Source:
 
     def lines(self) -> Iterator[str]:
         with self.open() as file, io.TextIOWrapper(file, "utf-8-sig", "surrogateescape") as text:
-            for number, line in enumerate(iter(partial(text.readline, MOST_HELD + 1), ""), 1):
-                self.check_held(len(line), f"Line {number:,} of {self.name}")
+            for number, line in enumerate(iter(partial(text.readline, MOST_IN_MEMORY + 1), ""), 1):
+                self.check_in_memory(len(line), f"Line {number:,} of {self.name}")
                 if fault := _NOT_TEXT.search(line):
                     cause = ", which holds a zero byte" * (fault[0] == "\0")
                     raise InputError(
                         f"{self.name} is not UTF-8 text at line {number:,}{cause}. "
                         "Save it as UTF-8 (in a spreadsheet, “CSV UTF-8”)."
                     )
-                yield line.lstrip("\ufeff")  # joined files have a byte order mark at each seam
+                yield line.lstrip("\ufeff")  # joined files have a byte order mark where each part begins
 
     def text(self) -> str:
         whole = io.StringIO()
         for line in self.lines():
             whole.write(line)
-            self.check_held(whole.tell(), self.name)
+            self.check_in_memory(whole.tell(), self.name)
         return whole.getvalue()
 
-    def check_held(self, size: int, what: str) -> None:
-        if size > MOST_HELD:
+    def check_in_memory(self, size: int, what: str) -> None:
+        if size > MOST_IN_MEMORY:
             raise LimitError(
-                f"{what} is larger than {MOST_HELD // 10**6} MB, which is the most that is read at once. "
+                f"{what} is larger than {MOST_IN_MEMORY // 10**6} MB, which is the most that is read at once. "
                 "Save the file as CSV or JSON Lines, with one row on each line."
             )
 
     def check_unpacked(self, size: int, lines: int = 0) -> None:
-        if self.sent and (size > MOST_UNPACKED or lines > MOST_UNPACKED_LINES):
+        if self.in_request and (size > MOST_UNPACKED or lines > MOST_UNPACKED_LINES):
             raise LimitError(
                 f"{self.name} unpacks to more than {MOST_UNPACKED // 10**6} MB or {MOST_UNPACKED_LINES:,} lines, "
                 "which is the most for a file in a request. Use `headscope scan` or `headscope experiment`."

@@ -11,7 +11,7 @@ from headscope.model.schema import Request
 from headscope.model.text.tokens import visible
 
 Layout = Literal["lines", "table", "json", "conllu"]
-TOP = 30  # rows in which the header is looked for; a title and notes may stand above it
+HEADER_SEARCH_ROWS = 30  # rows in which the header is looked for; a title and notes may stand above it
 USUAL_NAMES = ("text", "sentence")
 
 

@@ -14,7 +14,7 @@ class Turn(NamedTuple):
     content: str
 
 
-class Place(NamedTuple):
+class TurnSpan(NamedTuple):
     sent: range  # in the prompt
     shift: int  # what the template trimmed from the turn's start
 
@@ -25,7 +25,7 @@ class ChatTemplate:
         self._processor = processor if getattr(processor, "chat_template", None) else None
         self.exists = bool(self._processor or tokenizer.chat_template)
 
-    def render(self, turns: Sequence[Turn], picture: tuple[str, str] | None) -> tuple[str, list[Place]]:
+    def render(self, turns: Sequence[Turn], picture: tuple[str, str] | None) -> tuple[str, list[TurnSpan]]:
         """`picture` is its placeholder and the tokens that replace it. It goes before the user's first turn."""
         prompt, cursor = self._written(turns, picture), 0
         marked = [Turn(turn.role, _MARK.format(index)) for index, turn in enumerate(turns)]
@@ -37,7 +37,7 @@ class ChatTemplate:
                 cursor = found + len(before[index])
             # A template may trim a turn, rewrite it or leave it out.
             kept = next(each for each in (content, content.strip(), "") if prompt.startswith(each, cursor))
-            places.append(Place(range(cursor, cursor := cursor + len(kept)), content.index(kept)))
+            places.append(TurnSpan(range(cursor, cursor := cursor + len(kept)), content.index(kept)))
         return prompt, places
 
     def lacks_start(self, prompt: str) -> bool:

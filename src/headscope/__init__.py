@@ -28,7 +28,7 @@ __all__ = [
     "sweep",
 ]
 
-_HOMES = {
+_MODULES = {
     **dict.fromkeys(
         ("Experiment", "circuit", "contributions", "heads", "preview", "sweep"), "api.experiments"
     ),
@@ -42,7 +42,7 @@ def __getattr__(name: str) -> Any:
     """Imports on first use, so that `headscope --help` does not wait for torch."""
     if name not in __all__:
         raise AttributeError(f"module 'headscope' has no attribute {name!r}")
-    return getattr(import_module(f"headscope.{_HOMES.get(name, 'api.sources')}"), name)
+    return getattr(import_module(f"headscope.{_MODULES.get(name, 'api.sources')}"), name)
 
 
 def __dir__() -> list[str]:

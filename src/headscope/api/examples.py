@@ -9,7 +9,7 @@ from headscope.model.corpus.notices import Notice
 from headscope.model.errors import InputError
 from headscope.model.examples.example import Example, from_fields, from_rows
 from headscope.model.examples.templates import Template, shipped
-from headscope.model.tables.source import Source
+from headscope.model.tables.source import FileSource
 from headscope.model.tables.table import Table
 
 Examples = str | Path | Table | Mapping[str, Any] | Iterable[Any]
@@ -54,7 +54,9 @@ def _template(examples: Examples) -> Template | None:
     if not isinstance(examples, str | Path) or is_table(examples):
         return None
     path = Path(examples)
-    return Template.parse(Source.of_path(path).text() if path.suffix else shipped(str(examples)), path.name)
+    return Template.parse(
+        FileSource.of_path(path).text() if path.suffix else shipped(str(examples)), path.name
+    )
 
 
 def _example(row: Any, line: int) -> Example | Notice:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from headscope.api.saved_map import model_questions, opening_token
+from headscope.api.saved_model_tab import model_tab_calls, opening_token
 from headscope.api.viewer import answer, page
 from headscope.model.analysis.maps import AttentionRequest, Layout
 from headscope.model.analysis.registry import analyses
@@ -16,7 +16,7 @@ from headscope.model.core.trace import Trace
 from headscope.model.errors import HeadscopeError
 
 BUDGET = 24_000_000  # bytes of weights
-WORK = 1 << 29  # weights computed for a file
+MOST_WEIGHTS = 1 << 29  # weights computed for a file
 EXACT_TOKENS = 2048  # past this, maps are pooled
 POOLED_SIZE = 256
 WHY_FIELDS = {
@@ -26,7 +26,7 @@ WHY_FIELDS = {
     "unit": "unit",
 }  # by the page's names
 
-Question = tuple[str, dict[str, Any]]
+SavedCall = tuple[str, dict[str, Any]]
 
 
 def saved_page(trace: Trace, state: Mapping[str, Any]) -> str:
@@ -84,7 +84,7 @@ def saved_page(trace: Trace, state: Mapping[str, Any]) -> str:
         keep("curves", fields | {"order": json.loads(why)["order"]})
 
     if state.get("tab") == "model":
-        for path, body in model_questions(trace, state):
+        for path, body in model_tab_calls(trace, state):
             with suppress(HeadscopeError):  # such as the lens of a model that predicts nothing
                 keep(path, body)
 
@@ -96,7 +96,7 @@ def saved_page(trace: Trace, state: Mapping[str, Any]) -> str:
     ]
     kept = 0
     for body in (each | head for each in layouts for head in heads):
-        if size > BUDGET or kept * cells > WORK:
+        if size > BUDGET or kept * cells > MOST_WEIGHTS:
             break
         size, kept = size + keep_map(body), kept + 1
 
@@ -126,7 +126,7 @@ def _key(path: str, body: Mapping[str, Any]) -> str:
     return json.dumps([path, sorted(body.items())], separators=(",", ":"), ensure_ascii=False)
 
 
-def _summaries(trace: Trace, layouts: list[dict[str, Any]]) -> Iterator[Question]:
+def _summaries(trace: Trace, layouts: list[dict[str, Any]]) -> Iterator[SavedCall]:
     for kind in trace.records:
         yield from (("overview", layout | {"kind": kind}) for layout in layouts)
     for name, analysis in analyses().items():

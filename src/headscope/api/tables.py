@@ -7,7 +7,7 @@ from typing import Any
 from headscope.model.errors import InputError
 from headscope.model.progress import report
 from headscope.model.tables.reader import read_table
-from headscope.model.tables.source import Source
+from headscope.model.tables.source import FileSource
 from headscope.model.tables.table import Table, TableOptions
 
 _PACKAGE = str(Path(__file__).parent)
@@ -15,7 +15,7 @@ _PACKAGE = str(Path(__file__).parent)
 
 def open_table(path: str | Path, **options: Any) -> Table:
     """Every row is read once, so that a fault late in the file is found before the long work."""
-    table = read_table(Source.of_path(Path(path)), TableOptions(**options))
+    table = read_table(FileSource.of_path(Path(path)), TableOptions(**options))
     for done, _ in enumerate(table.rows()):
         if done % 10_000 == 0:
             report("Reading", done, 0)

@@ -1,4 +1,4 @@
-"""The `headscope` command. Heavy imports wait inside the subcommands, so that --help is instant."""
+"""The `headscope` command. The subcommands import heavy modules only when they run, so that --help is instant."""
 
 import io
 import sys
@@ -6,13 +6,15 @@ import sys
 import typer
 
 from headscope.cli.call import call
-from headscope.cli.examples import experiment, export
-from headscope.cli.experiments import scan, sweep, why
+from headscope.cli.experiment import experiment, export
 from headscope.cli.models import models
 from headscope.cli.publish import publish
+from headscope.cli.scan import scan
 from headscope.cli.serve import serve
 from headscope.cli.show import show
+from headscope.cli.sweep import sweep
 from headscope.cli.train import train
+from headscope.cli.why import why
 
 cli = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (serve, show, why, sweep, scan, experiment, export, call, train, publish, models):

@@ -1,4 +1,4 @@
-"""What the subcommands print and write."""
+"""Draw a Trace in the terminal or into a file, and rank heads by a score."""
 
 import json
 from pathlib import Path

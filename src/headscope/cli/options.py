@@ -33,6 +33,8 @@ Messages = Annotated[
     Path | None,
     typer.Option(help="A JSON file of turns, each with a role and a content. The text comes after them."),
 ]
+Chat = Annotated[bool, typer.Option("--chat", help="Use the model's chat template.")]
+Truncate = Annotated[bool, typer.Option("--truncate", help="Cut a text that is too long.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]
 
 

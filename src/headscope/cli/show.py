@@ -4,7 +4,18 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from headscope.cli.options import BERT, Kind, MediaFile, Messages, ModelName, Text, read_messages, read_text
+from headscope.cli.options import (
+    BERT,
+    Chat,
+    Kind,
+    MediaFile,
+    Messages,
+    ModelName,
+    Text,
+    Truncate,
+    read_messages,
+    read_text,
+)
 from headscope.cli.terminal import fail, tell, working
 from headscope.model.writing import check_output
 
@@ -29,8 +40,8 @@ def show(
     media: MediaFile = None,
     messages: Messages = None,
     max_new_tokens: Annotated[int | None, typer.Option(help="Tokens to generate.")] = None,
-    chat: Annotated[bool, typer.Option("--chat", help="Use the model's chat template.")] = False,
-    truncate: Annotated[bool, typer.Option("--truncate", help="Cut a text that is too long.")] = False,
+    chat: Chat = False,
+    truncate: Truncate = False,
     server: Annotated[
         str | None,
         typer.Option(metavar="URL", help="Ask a running Headscope, which has the model loaded already."),

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from headscope.model.errors import InputError
 from headscope.model.lessons.exercise import mark
 from headscope.model.lessons.kinds import KINDS, exercise
-from headscope.model.lessons.typed import read_number
+from headscope.model.lessons.typed_numbers import read_number
 
 SEEDS = st.integers(0, 10**6).map(str)
 

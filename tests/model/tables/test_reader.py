@@ -20,7 +20,7 @@ import headscope
 from headscope.cli import cli
 from headscope.model.tables import excel, source
 from headscope.model.tables.reader import read_table
-from headscope.model.tables.source import Source
+from headscope.model.tables.source import FileSource
 from headscope.model.tables.table import TableOptions
 
 CLEAN = ["Birds sing.", 'Hi, "you"; é']
@@ -60,7 +60,7 @@ def parquet(columns, **options):
 
 def opened(name, content, **options):
     data = content.encode() if isinstance(content, str) else content
-    return read_table(Source(name, lambda: io.BytesIO(data)), TableOptions(**options))
+    return read_table(FileSource(name, lambda: io.BytesIO(data)), TableOptions(**options))
 
 
 def texts(name, content, **options):
@@ -284,7 +284,7 @@ def test_a_request_holds_a_whole_scan_of_three_columns_and_a_local_workbook_may_
     ("name", "content"), [("a.txt.gz", b"a" * 2000), ("a.json.gz", b"[" + b'"a",\n' * 400)], ids=short
 )
 def test_on_ones_own_machine_only_what_is_held_at_once_is_bounded(monkeypatch, name, content):
-    monkeypatch.setattr(source, "MOST_HELD", 1000)
+    monkeypatch.setattr(source, "MOST_IN_MEMORY", 1000)
     assert len(texts("a.txt.gz", gzip.compress(b"a\n" * 2000))) == 2000
     with pytest.raises(headscope.HeadscopeError, match="the most that is read at once"):
         texts(name, gzip.compress(content))

@@ -221,7 +221,7 @@ def counting_parameters(random: SeededRandom) -> Exercise:
     )
 
 
-def _choice(id: str, prompt: str, answer: str, meanings: dict[str, str], nudge: str) -> Question:
+def _choice(id: str, prompt: str, answer: str, meanings: dict[str, str], hint: str) -> Question:
     """Each wrong option is answered with what it really means."""
     return Question(
         id=id,
@@ -229,6 +229,6 @@ def _choice(id: str, prompt: str, answer: str, meanings: dict[str, str], nudge: 
         answer=answer,
         options=list(meanings),
         working=[meanings[answer]],
-        hint=nudge,
-        slips=[Slip(answer=option, hint=f"{meaning} {nudge}") for option, meaning in meanings.items()],
+        hint=hint,
+        slips=[Slip(answer=option, hint=f"{meaning} {hint}") for option, meaning in meanings.items()],
     )

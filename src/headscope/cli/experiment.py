@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from headscope.cli.options import BERT, Kind, ModelName, Over, Scheduler
+from headscope.cli.options import BERT, Chat, Kind, ModelName, Over, Scheduler, Truncate
 from headscope.cli.tables import Column, Header, Quoted, ReadAs, Sheet, announced_table
 from headscope.cli.terminal import echo_notices, fail, one_line, tell, working
 from headscope.model.writing import check_output, write_file
@@ -65,8 +65,8 @@ def experiment(
     keep: Annotated[
         int | None, typer.Option(help="How many examples keep their own values.", show_default="100")
     ] = None,
-    chat: Annotated[bool, typer.Option("--chat", help="Use the model's chat template.")] = False,
-    truncate: Annotated[bool, typer.Option("--truncate", help="Cut a text that is too long.")] = False,
+    chat: Chat = False,
+    truncate: Truncate = False,
     column: Column = None,
     header: Header = None,
     quoted: Quoted = None,

@@ -27,8 +27,8 @@ def dot_product_attention(random: SeededRandom) -> Exercise:
         steps = dot_product(DotProductProblem(q=q, k=k, v=v))
         (a, b), (c, d) = steps.dot.tolist()
         # Numbers on which each slip shows: rows that are neither flat nor saturated, and no symmetry.
-        telling = 1 <= abs(a - b) <= 4 and 1 <= abs(c - d) <= 4 and b != c and a - b != c - d
-        if telling and sum(x != y for x, y in zip(*v, strict=True)) > 1:
+        reveals_mistakes = 1 <= abs(a - b) <= 4 and 1 <= abs(c - d) <= 4 and b != c and a - b != c - d
+        if reveals_mistakes and sum(x != y for x, y in zip(*v, strict=True)) > 1:
             break
     dot, scores, weights, values = steps.dot, steps.scores, steps.weights, steps.v
     carried = _rounded_softmaxes([scores])

@@ -22,7 +22,7 @@ def opening_token(trace: Trace, kind: Kind) -> int:
     return len(trace.queries(kind).tokens) - 1
 
 
-def model_questions(trace: Trace, state: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+def model_tab_calls(trace: Trace, state: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
     stack: Kind = "encoder" if state["kind"] == "encoder" else "decoder"
     count, task = len(trace.queries(stack).tokens), trace.info.task
     by_position = task in ("next_token", "masked_word", "output_text")
