@@ -17,7 +17,9 @@ def looks_like_json(start: Sequence[str]) -> bool:
 
 
 def read_json(source: FileSource, options: TableOptions) -> Table:
-    first = next((line.strip() for line in source.lines() if line.strip()), "")
+    # Skipping a comment or a Markdown fence here keeps an array below it from being read as JSON Lines.
+    start = (line.strip() for line in islice(filter(str.strip, source.lines()), HEADER_SEARCH_ROWS))
+    first = next((line for line in start if line.startswith(("[", "{", '"'))), "")
     if first == "{":
         raise InputError(
             f"{source.name} is one JSON object. Save its rows as an array, or as JSON Lines with one on each line."
@@ -47,7 +49,7 @@ def _array(source: FileSource) -> list[object]:
             else ""
         )
         raise InputError(
-            f"{source.name} begins as a JSON array, but is not JSON{place}. Mend it, or set read_as to lines."
+            f"{source.name} holds a JSON array, but is not JSON{place}. Mend it, or set read_as to lines."
         ) from None
 
 

@@ -136,6 +136,7 @@ def test_files_as_people_save_them_give_the_same_rows(name, content, options):
         ("a.csv", "a," * 20_000, "more than 16,384 cells"),
         ("a.json", '{\n"rows": []\n}', "one JSON object"),
         ("a.json", '[\n{"text": "a"},\n]', "not JSON at line 2"),
+        ("a.json", '```json\n[\n"a",\n"b"\n]\n```', "not JSON at line 1"),
         ("a.xlsx", workbook(Train=ROWS, Test=ROWS), "the sheets “Train”, “Test”. Name the sheet"),
         ("a.xlsx", workbook(Data=ROWS)[:900], "not a whole Excel workbook"),
         ("a.xls", b"\xd0\xcf\x11\xe0", "Save it as .xlsx"),
