@@ -38,7 +38,7 @@ def listening(new: Listener) -> Iterator[None]:
 
 @contextmanager
 def step(stage: str, done: int, total: int) -> Iterator[None]:
-    """One step of a larger job: whatever reports inside it is told as this step."""
+    """One step of a larger job: reports from inside it are passed on as this step."""
     outer = listener.get()
     report(stage, done, total)
     with listening(lambda _: outer(Progress(stage, done, total))):
@@ -47,7 +47,7 @@ def step(stage: str, done: int, total: int) -> Iterator[None]:
 
 @contextmanager
 def counted(stage: str, total: int) -> Iterator[None]:
-    """A job that will report `total` times, under whatever names."""
+    """Count the reports from inside a job, whatever their stages, as progress towards `total`."""
     outer, reports = listener.get(), count()
     with listening(lambda _: outer(Progress(stage, min(next(reports), total), total))):
         yield

@@ -44,7 +44,7 @@ def model_behind(info: ModelInfo) -> Model:
 
 
 def _stamp(path: Source) -> str:
-    """Changes when other weights are saved there. What comes from the hub has none."""
+    """A hash that changes when a local model's files do. It is empty for a model from the hub."""
     if not isinstance(path, Path) or not path.exists():
         return "".join(map(_stamp, path)) if isinstance(path, tuple) else ""
     patterns = ("*config.json", "tokenizer*", "model*.safetensors", "pytorch_model*", "adapter_model*")

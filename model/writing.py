@@ -22,7 +22,7 @@ _MODEL_FILES = (
 
 
 def check_output(output: Path | None, *inputs: str | Path | None) -> None:
-    """Before the long work: that the file can be written, and is none of the command's inputs.
+    """Check, before the long work, that the file can be written, and is none of the command's inputs.
 
     An input may be a model's name or folder. A file on standard input is always one.
     """
@@ -39,7 +39,7 @@ def check_output(output: Path | None, *inputs: str | Path | None) -> None:
 
 
 def write_file(path: str | Path, data: bytes) -> None:
-    """It is written beside its place and then renamed, so a write that fails leaves the old file whole."""
+    """Write a draft beside the file and then rename it, so that a failed write leaves the old file whole."""
     try:
         if _is_stream(path := Path(path)):
             path.write_bytes(data)

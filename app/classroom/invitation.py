@@ -41,7 +41,7 @@ def qr_picture(link: str) -> str:
 
 
 def kept_key(folder: Path) -> Key:
-    """The same one at every start, so that a restarted server prints the room that the class is in."""
+    """The same key at every start, so that a restarted server prints the room that the class is in."""
     file = folder / "classroom-1.secret"  # the 1 is the version of this format
     if not file.exists() or not (secret := file.read_text("utf-8").strip()):
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""A class's answers to its lecturer's questions. They are kept in memory alone, and under no name."""
+"""A class's answers to its lecturer's questions. They are anonymous, and kept only in memory."""
 
 from collections import Counter
 
@@ -24,7 +24,7 @@ class Polls:
         self._answers: LRUCache[ClassQuestion, dict[str, int]] = LRUCache(KEPT_QUESTIONS)
 
     def ask(self, question: ClassQuestion | None) -> Counter[int] | None:
-        """How many have given each answer so far."""
+        """Set the open question, and return how many have given each answer to it so far."""
         self.asked = question
         return None if question is None else Counter(self._answers.setdefault(question, {}).values())
 

@@ -101,7 +101,7 @@ def _size(reply: _Reply) -> int:
 
 
 def _succeeded(reply: _Reply) -> bool:
-    """A stream has begun with status 200 by the time that it fails."""
+    """A stream that fails has already sent status 200, so its last line is checked too."""
     start, *parts = reply.messages
     body = b"".join(part["body"] for part in parts)
     if (b"content-encoding", b"gzip") in start.get("headers", ()):

@@ -80,7 +80,7 @@ class Room:
 
 class Rooms:
     def __init__(self) -> None:
-        self._rooms: dict[str, Room] = {}  # the longest unsteered first
+        self._rooms: dict[str, Room] = {}  # the least recently used first
         self._stopping = False
 
     def open(self, id: str, secret: str) -> Room:
@@ -113,7 +113,7 @@ class Rooms:
         return self._messages(followed)
 
     def stop(self) -> None:
-        """Hang up on everybody without ending their class: they call again until the server is back."""
+        """Close every follower's stream without ending the class. They reconnect when the server is back."""
         self._stopping = True
         for room in self._rooms.values():
             room.wake()

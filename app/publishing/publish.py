@@ -58,7 +58,7 @@ def publish(
 
 
 def check_kept(folder: Path, input: Path) -> None:
-    """That publishing to the folder would not delete this file."""
+    """Refuse an input file that publishing to the folder would delete."""
     if any(input.resolve().is_relative_to(folder.resolve() / name) for name in _OWN_FOLDERS):
         raise InputError(f"{input} is in a folder that publishing replaces. Move it elsewhere first.")
 

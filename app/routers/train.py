@@ -49,7 +49,7 @@ async def _train(engine: Engine, recipe: Recipe) -> bytes:
     cost = Cost(memory=FINAL_HELD_OUT * trainer.task.longest * TOKEN_BYTES)
     engine.budget.check(cost.memory)
     run = await engine.scheduler.run(lambda: trainer.run(engine.trained.put, seconds), cost, lane="training")
-    engine.trained.get(run.model)
+    engine.trained.get(run.model)  # marks it as used, so that it outlasts the checkpoints
     return to_json(run)
 
 
@@ -66,5 +66,5 @@ async def upload(request: Request, engine: UsesEngine) -> Entry:
     """Send a downloaded file as the body. Its `name` then works as `model` in any call."""
     file = await request.body()
     model = await engine.scheduler.run(lambda: files.load(file))
-    engine.trained.get(engine.trained.put(file))
+    engine.trained.get(engine.trained.put(file))  # `get` marks it as used
     return model.entry

@@ -1,4 +1,4 @@
-"""Why this answer. Gates find the sources that matter, and real deletions settle their order and check them."""
+"""Attribute an answer to its sources. Gates estimate the scores, and real deletions refine and check them."""
 
 from typing import Annotated
 
@@ -62,7 +62,7 @@ class Source(Result):
     probability_without: float | None
     """Of the outcome, where this source alone was really deleted."""
     heads: list[SourceHead]
-    """Those that carry it to the outcome, the strongest first."""
+    """The heads that carry it to the outcome, the strongest first."""
 
 
 class Attribution(Tabular):
@@ -116,7 +116,7 @@ def attribute(trace: Trace, request: AttributeRequest, session: Session) -> Attr
 
     chosen = _chosen(case, request.deletions, estimate, heads[0].mean((0, 1)))
     if case.kind == "decoder" and case.parts[0].tokens == (0,) and 0 not in chosen:
-        chosen.append(0)  # the sink has no gate
+        chosen.append(0)  # the first token is the attention sink, which has no gate
     readings = dict(zip(chosen, case.read([[index] for index in chosen]), strict=True))
     scores = refined_scores(case, estimate, readings)
     return _result(case, scores, heads, readings, _check(case, scores, readings))
@@ -143,7 +143,7 @@ def _check(case: Case, scores: Tensor, readings: dict[int, OutcomeValue]) -> Del
     else:
         counts = [min(supporting, each) for each in (1, 3, max(1, total // 2))]
     if case.has_text_besides_sources:
-        # First all of them: a small model's answer may swing with any one passage, and yet need none.
+        # Delete all sources first. A small model's answer may change with any one passage, yet need none.
         (bare,) = case.read([order])
         if not case.outcome.matters(case.baseline, bare):
             return deletion_of(case, order, bare)

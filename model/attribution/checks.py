@@ -18,7 +18,7 @@ from headscope.model.errors import InputError, check_index
 from headscope.model.schema import Index, Result
 
 SHARES = (0.1, 0.2, 0.3, 0.4, 0.5)  # of the sources, deleted for a curve
-FEWEST_ORDERS, MOST_ORDERS = 2, 8  # random ones, whose mean is chance
+FEWEST_ORDERS, MOST_ORDERS = 2, 8  # random orders, whose mean is the baseline `chance`
 ORDER_TOKENS = 256  # what those orders may read together
 MOST_QUOTED = 60  # characters
 _NOUNS = {"patch": ("patch", "patches"), "sound": ("stretch of sound", "stretches of sound")}

@@ -85,7 +85,7 @@ def _gated(case: Case, keys: int) -> dict[Kind, Tensor]:
 
 def _fading(case: Case, levels: Tensor) -> dict[Point, Hook]:
     """A vision tower mixes its patches before the text reads them, so gates on attention say little about covering
-    one. Each patch is faded towards grey in their place, as it enters the tower."""
+    one. Instead, each patch is faded towards grey as it enters the tower."""
     trace, point = case.trace, Point("embedding", None, "encoder")
     assert isinstance(trace.seen, SeenPicture)
     boxes, parts = trace.seen.boxes_of(0), torch.tensor([part.box for part in case.parts])
@@ -98,7 +98,7 @@ def _fading(case: Case, levels: Tensor) -> dict[Point, Hook]:
 
 
 def owners_of(case: Case) -> Tensor:
-    """Each token's source, or one past the last. A decoder's first token is its sink, and so has none."""
+    """The index of each token's source, or `len(parts)` if it has none, like a decoder's attention sink."""
     owners = [len(case.parts)] * len(case.trace.keys(case.kind).tokens)
     for index, part in enumerate(case.parts):
         for token in part.tokens:

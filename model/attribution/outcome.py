@@ -82,7 +82,7 @@ def name_of(model: Model, id: int) -> str:
 
 
 def outcome_of(trace: Trace, request: OutcomeRequest, session: Session) -> tuple[Outcome, Trace]:
-    """With the Trace that holds its rows, which is a longer one where an answer of several tokens is given."""
+    """The outcome, and the Trace to read it from. An answer of several tokens needs a new, longer Trace."""
     model = trace.model
     if model.task == "none":
         raise UnsupportedError(

@@ -1,4 +1,4 @@
-"""Real deletions settle the order that the gates estimated."""
+"""Refine the gates' estimates with the results of real deletions."""
 
 from statistics import mean
 
@@ -39,7 +39,7 @@ def refined_scores(case: Case, estimate: Tensor, readings: dict[int, OutcomeValu
 
     if case.unit in PASSAGES:
         return blend(1.0)
-    # Words and sounds stand in for one another, which the gates see and single deletions do not.
+    # Words and sounds are often redundant. The gates detect that, and single deletions do not.
     all_deleted = len(readings) == len(case.parts)
     return _best(case, [blend(share) for share in BLENDS], readings) if all_deleted else blend(BLENDS[0])
 

@@ -34,7 +34,7 @@ class Examples:
     def scores(self, logits: Tensor, *, exact: bool) -> Tensor:
         """Each example's share of right tokens or, if `exact`, whether all are right.
 
-        All are right, given the right ones before them, just when greedy generation writes the answer.
+        This uses teacher forcing. All tokens are right exactly when greedy generation would write the answer.
         """
         asked = self.labels != PAD
         share = ((logits.argmax(-1) == self.labels) & asked).sum(1) / asked.sum(1)
@@ -45,7 +45,7 @@ def batch_of(pairs: Sequence[Pair], vocabulary: Vocabulary) -> Examples:
     sources = [vocabulary.framed(pair.source) for pair in pairs]
     answers = [vocabulary.ids(pair.answer) for pair in pairs]
     both = list(zip(sources, answers, strict=True))
-    if vocabulary.mask_id:  # an encoder names every word again, but puts the answer in the place of one
+    if vocabulary.mask_id:  # an encoder copies every word, but replaces the masked one with the answer
         labels = [[answer[0] if id == vocabulary.mask_id else id for id in source] for source, answer in both]
         return Examples(_padded(sources), None, _padded(labels))
     if vocabulary.opens:  # a decoder goes on from the source

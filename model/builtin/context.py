@@ -34,9 +34,8 @@ class Context:
         w: Tensor | None = None,
     ) -> Tensor:
         """Each query's context, `[batch, head, query, dim]`. With `w`, the scores are additive."""
-        mask = (
-            None if self.real is None or causal else self.real[:, None, None]
-        )  # a causal mask hides padding too
+        # Padding is on the right, so a causal mask already hides it.
+        mask = None if self.real is None or causal else self.real[:, None, None]
         if self.observed:  # a Pass makes the same calls, and records and edits them on the way
             return self.observed.attend(module, q, k, v, scale=scale, causal=causal, mask=mask, w=w)
         if causal:

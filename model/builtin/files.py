@@ -23,7 +23,7 @@ def save(card: Card, network: Network) -> bytes:
 
 
 def name_of(file: bytes) -> str:
-    """From the contents, so that a link works again once the same file is uploaded."""
+    """A hash of the contents, so that a link works again once the same file is uploaded."""
     return f"trained-{hashlib.sha256(file).hexdigest()[:16]}"
 
 

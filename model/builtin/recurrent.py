@@ -60,9 +60,8 @@ class Decoder(nn.Module):
 
     def _last_state(self, memory: Tensor, steps: int, run: Context) -> Tensor:
         batch, length, _ = memory.shape
-        if (
-            run.observed and run.observed.observer
-        ):  # drawn as what it amounts to: all the weight on the last state, the rest out of reach
+        if run.observed and run.observed.observer:
+            # Record the equivalent attention: all weight on the last state, and the other states masked.
             reads = (torch.arange(length) == length - 1).repeat(steps, 1)
             mask = Mask(torch.full((steps,), length - 1), torch.full((steps,), length), length, reads)
             run.observed.observer(Site("cross", 0), PrecomputedWeights(reads[None].float(), mask))

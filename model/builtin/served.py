@@ -34,7 +34,7 @@ _NO_ATTENTION = "This RNN has no attention: every step reads one vector, the enc
 
 
 class Card(Request):
-    """All that a model is, besides its weights."""
+    """Everything that is stored about a model, besides its weights."""
 
     recipe: Recipe  # without the text that it learned from
     words: list[str] = Field(min_length=1, max_length=MAX_CHARACTERS)
@@ -45,7 +45,7 @@ class Card(Request):
 
 
 def build(card: Card) -> Network:
-    """Untrained. Its size is checked before any memory is taken."""
+    """An untrained network. Its size is checked before any memory is taken."""
     recipe, architecture = card.recipe, ABOUT[card.recipe.task].architecture
     tokens = vocabulary_for(recipe.task, card.words).size
     if recipe.network == "rnn":

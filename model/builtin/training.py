@@ -44,7 +44,7 @@ class Run(Result):
 
 
 class Trainer:
-    """Making one refuses a recipe beyond the limits; `run` does the work."""
+    """The constructor checks the recipe against the limits, and `run` trains."""
 
     def __init__(self, recipe: Recipe) -> None:
         self.task = task = make_task(recipe)
@@ -134,7 +134,7 @@ class Trainer:
 
 @torch.no_grad()
 def initialise(network: Network, random: torch.Generator) -> None:
-    """From the run's own generator, since other threads draw from torch's."""
+    """Draw the weights from the run's own generator, since other threads use torch's global one."""
     for module in network.modules():
         for weight in module.parameters(recurse=False):
             if isinstance(module, nn.Embedding):

@@ -34,7 +34,7 @@ class Vocabulary(Tokenizer):
         return [self._ids.get(word, UNKNOWN) for word in words]
 
     def framed(self, words: Iterable[str]) -> list[int]:
-        """As the model reads them."""
+        """The ids of the words, with the start or end token that the model expects."""
         return [START] * self.opens + self.ids(words) + [END] * self.closes
 
     def raw(self, id: int) -> str:

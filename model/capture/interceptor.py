@@ -22,7 +22,7 @@ _FUSED = (nn.TransformerEncoder, nn.TransformerEncoderLayer, nn.MultiheadAttenti
 
 
 class Caller(NamedTuple):
-    """What an attention call is known by."""
+    """Identifies an attention call."""
 
     path: str  # of the module that made it
     two_sequences: bool
@@ -39,7 +39,7 @@ class Call:
 
 
 class Interceptor(TorchFunctionMode):
-    """With `points`, the Pass computes the attention. Without, it only looks on, at the first call that attends."""
+    """With `points`, the Pass computes the attention. Without, it only records the first call that attends."""
 
     def __init__(
         self, root: nn.Module, run: Pass, points: Mapping[nn.Module, list[Point]] | None = None
@@ -95,7 +95,8 @@ class Interceptor(TorchFunctionMode):
             self.calls += 1
         outermost = isinstance(module, _FUSED) and not any(isinstance(each, _FUSED) for each in self._stack)
         if outermost and not module.training:
-            # Being watched takes these off their fused path, which rounds differently and zeroes padding.
+            # Interception turns off their fused path, which rounds differently and zeroes padding.
+            # They run again without it, so that the user gets the usual output.
             with self._unwatched():
                 return module.forward(*args, **kwargs)
         return None
@@ -147,10 +148,8 @@ class Interceptor(TorchFunctionMode):
     def _look_inside(self, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Asked for no weights, nn.MultiheadAttention hands its q, k and v to the fused function."""
         self._cross = not (args[0].shape == args[1].shape and torch.equal(args[0], args[1]))
-        quiet = kwargs | {
-            "need_weights": False,
-            "training": False,
-        }  # no dropout, so no random numbers are used
+        # Dropout is off, so that no random numbers are used.
+        quiet = kwargs | {"need_weights": False, "training": False}
         try:
             with self:
                 return redispatch_function(F.multi_head_attention_forward, types, args, quiet)

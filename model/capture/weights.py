@@ -20,9 +20,8 @@ from headscope.model.schema import Kind
 def from_weights(
     weights: Any, tokens: Sequence[object], target_tokens: Sequence[object] | None, name: str
 ) -> Trace:
-    if isinstance(weights, tuple) and isinstance(
-        weights[0], tuple
-    ):  # from generate(): one entry for each step
+    if isinstance(weights, tuple) and isinstance(weights[0], tuple):
+        # These come from generate(), with one entry for each step.
         layers = _joined([_layers(step) for step in weights])
         # The last token was written but never read.
         written = target_tokens or tokens

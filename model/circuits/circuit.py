@@ -241,7 +241,7 @@ class _Plan:
         return item.measured_by(self.measure).with_contrast()
 
     def _pair(self, graph: Graph, batch: ExampleBatch) -> tuple[PairedBatch, Tensor, Tensor]:
-        """Also the measure on the texts and on their contrasts."""
+        """Run the texts and their contrasts. Returns the pair, and the measure on each of the two."""
         (own, on_text), (other, on_contrast) = (
             batch.text.start(graph.points),
             batch.contrast.start(graph.points),

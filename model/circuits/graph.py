@@ -14,7 +14,7 @@ from headscope.model.core.points import Hook, Point
 from headscope.model.running.replay import Replay
 from headscope.model.schema import Kind
 
-STEPS = 5  # points on the line from the contrast's embedding to the text's
+STEPS = 5  # of integrated gradients, from the contrast's embedding to the text's
 Measure = Callable[[Tensor | None], Tensor]
 Values = dict[Point, Tensor]
 
@@ -50,7 +50,7 @@ class PairedBatch:
         return len(self.text.batch.source)
 
     def steps(self, embedding: Point) -> Iterator[tuple[Hook, int]]:
-        """Hooks that give each copy in a pass one point on the line, and how many copies that is."""
+        """For each pass, a hook that gives every copy an interpolated embedding, and the number of copies."""
         start, stop = self.on_contrast[embedding], self.on_text[embedding]
         for shares in ((torch.arange(STEPS) + 0.5) / STEPS).split(self.text.most_copies):
             between = torch.lerp(start[:, None], stop[:, None], shares[:, None, None].to(start)).flatten(0, 1)

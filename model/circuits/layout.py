@@ -13,7 +13,7 @@ LANE = 0.14  # of the width, on the left, for the feed-forward layers
 SHIFTS = np.array([0, -0.2, 0.2, -0.4, 0.4])  # of a head's spare room in its row
 LEAST_ROOM = 0.1
 NEAR = 0.05  # an edge that passes this close to a node seems to end there
-WATCHED = 60  # the strongest edges, which are kept clear of other nodes
+CHECKED_EDGES = 60  # the strongest edges, which are kept clear of other nodes
 
 
 def places(links: Sequence[Link], strengths: Sequence[float]) -> dict[str, tuple[float, float]]:
@@ -49,11 +49,11 @@ def places(links: Sequence[Link], strengths: Sequence[float]) -> dict[str, tuple
         height += 0 if beside_heads else 1 if depth in rows else 0.5
     index = {part: at for at, part in enumerate(neighbours)}
     x, y = np.array([(across[part], up[part.depth]) for part in index]).T
-    ends = np.array([(index[source], index[target or source]) for source, target, _ in links[:WATCHED]])
+    ends = np.array([(index[source], index[target or source]) for source, target, _ in links[:CHECKED_EDGES]])
     for part in (part for part in index if part.head):
         tried = np.tile(x, (len(SHIFTS), 1))
         tried[:, index[part]] += SHIFTS * max(0, (1 - left) / len(rows[part.depth]) - LEAST_ROOM)
-        x = tried[(_crossings(tried, y, ends) @ strengths[:WATCHED]).argmin()]
+        x = tried[(_crossings(tried, y, ends) @ strengths[:CHECKED_EDGES]).argmin()]
     return {part.name: (round(float(x[at]), 4), float(y[at])) for part, at in index.items()}
 
 

@@ -36,7 +36,7 @@ class Numbering:
 
     @cached_property
     def points(self) -> list[Point]:
-        """Those from which every source's output and every target's input follow."""
+        """The points from which every source's output and every target's input follow."""
         points = [self.point("residual", -1)]
         for layer, block in enumerate(self.blocks):
             points.append(self.point("head_output", layer))

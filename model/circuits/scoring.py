@@ -31,7 +31,7 @@ def edge_scores(edges: Numbering, pair: PairedBatch) -> Tensor:
 
 
 class _Backward:
-    """One pass at some points on the line, and the gradients of its measure."""
+    """One pass at some interpolation steps, and the gradients of its measure."""
 
     def __init__(self, edges: Numbering, pair: PairedBatch, between: Hook, copies: int) -> None:
         self.edges, self.between = edges, between

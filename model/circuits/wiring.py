@@ -29,7 +29,7 @@ QKV: tuple[PointName, ...] = ("q", "k", "v")
 
 @dataclass(frozen=True)
 class Wiring:
-    """Of one block."""
+    """The modules through which one block reads the residual stream."""
 
     attention_norm: nn.Module
     projections: list[nn.Module]  # the linear layers that make q, k and v
@@ -42,7 +42,7 @@ class Wiring:
 
 @contextmanager
 def keeping_outputs(blocks: list[Wiring]) -> Iterator[dict[nn.Module, Tensor]]:
-    """Of the linear layers that make q, k and v."""
+    """Record the outputs of the linear layers that make q, k and v."""
     outputs: dict[nn.Module, Tensor] = {}
 
     def keep(linear: nn.Module, _input: Any, output: Tensor) -> None:
@@ -112,7 +112,7 @@ def _find(model: Model) -> list[Wiring] | None:
 
 
 def _parts(module: nn.Module) -> Iterator[nn.Module]:
-    """Without what is inside an adapted linear layer."""
+    """All submodules, except those inside a linear layer that has an adapter."""
     for child in module.children():
         yield child
         yield from () if is_linear(child) else _parts(child)
@@ -152,7 +152,7 @@ def _block(model: Model, site: Site, values: dict[Point, Tensor], calls: list[_C
 
 
 def _columns(qkv: list[Tensor], outputs: list[Tensor]) -> Tensor | None:
-    """None unless each column belongs to one query, or to one key or value."""
+    """Find by gradients which output columns make each head's q, k and v. None if the columns are mixed."""
     heads, generator = qkv[0].shape[1], torch.Generator().manual_seed(0)
     along = [torch.zeros_like(each) for each in qkv]
     for at, each in enumerate(along):

@@ -60,7 +60,7 @@ class Scan(Result):
 
 @dataclass
 class ScanTotals:
-    """What a shard adds to a scan. Its size does not depend on how many rows it stands for."""
+    """What a shard adds to a scan. Its size does not grow with the number of rows."""
 
     model: str
     kind: Kind
@@ -167,7 +167,7 @@ def _measure(model: Model, kind: Kind, batch: Batch) -> Tensor:
         torch.zeros(len(ids), len(METRICS)),
     )
     always = torch.tensor([metric == "distance" for metric in METRICS])  # even where a row can only reach 0
-    known: dict[int, Tensor] = {}  # the patterns of the last block; a short text is one block in every layer
+    known: dict[int, Tensor] = {}  # the last block's patterns, which a short text reuses in every layer
 
     def observe(site: Site, record: Record) -> None:
         for block in record.blocks(rows, len(ids) * size.heads):

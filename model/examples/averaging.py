@@ -58,7 +58,7 @@ class Averages:
     def fields(
         self, kind: Kind, subject: str, notes: list[str], title: str, columns: list[str]
     ) -> dict[str, Any]:
-        """Those of a GridResult. Where there are fewer `columns` than were measured, they are the last ones."""
+        """The fields of a GridResult. If fewer `columns` are named than were measured, the last ones are kept."""
         (rows, width), names = self.kept[0].values.shape, self.kept[0].overall
 
         def grid(values: Tensor) -> Grid:

@@ -96,7 +96,7 @@ class ExampleBatch:
 
 
 def batches_of(items: Sequence[Encoded], request: ExamplesRequest, copies: int = 1) -> Iterator[ExampleBatch]:
-    """Each is small enough for that many copies of it in one pass."""
+    """Group examples of one shape into batches, each small enough that `copies` of it fit in one pass."""
     alike = defaultdict(list)
     for item in items:
         source, _, segments, _ = item.to_run()

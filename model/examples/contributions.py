@@ -73,9 +73,8 @@ def _shard(request: MeansRequest, model: Model, examples: list[Example]) -> Shar
 def _batch(batch: ExampleBatch) -> list[Measured]:
     model, replay, rows = batch.items[0].model, batch.text, range(len(batch.items))
     if model.task == "next_token":
-        replay.cache_prefix(
-            batch.items[0].position
-        )  # only the last token's writers reach the answer directly
+        # Only what is written at the last token reaches the answer directly.
+        replay.cache_prefix(batch.items[0].position)
     writers = Writers(model)
     with writers.linearised:
         given = replay.run(writers.hooks(model.last_stack), **GRADIENT_PASS).logits

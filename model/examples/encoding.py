@@ -26,7 +26,7 @@ from headscope.model.text.tokens import Passage, read
 
 
 class UnusableError(InputError):
-    """Its message follows the words "Line 7"."""
+    """An example must be skipped. The message completes a sentence that begins like "Line 7"."""
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,8 @@ from headscope.model.tables.table import Row
 
 Cell = Annotated[str, Field(min_length=0)] | bool | int | float | None
 MARK = regex.compile(r"(?<![\w\])])\[([^\[\]\n]{1,200})\]\((\w{1,40})\)")  # as in: because [she](pronoun) was
-_RENAMED = {
-    "line": "line_",
-    "position": "position_",
-    "text": "text_",
-}  # in a file, these are the user's own columns
+# In a file, columns with these names are the user's own, and must not overwrite the fields below.
+_RENAMED = {"line": "line_", "position": "position_", "text": "text_"}
 
 
 class Example(Request):
@@ -38,7 +35,7 @@ class Example(Request):
     text_pair: str | None = None
     target: str | None = None
     line: int | None = Field(None, ge=0, lt=2**53)
-    """By which it is named. By default its place in the list, from 1."""
+    """The number by which messages name it. By default its place in the list, from 1."""
 
     @model_validator(mode="before")
     @classmethod
@@ -53,7 +50,7 @@ class Example(Request):
         return None if value is None or value == "" else str(value)
 
     def columns(self) -> list[str]:
-        """Those that it can be grouped by."""
+        """The names of the columns that it can be grouped by."""
         return [name for name in ("answer", "rival", *(self.model_extra or {})) if self.column(name)]
 
     def size(self) -> int:
@@ -80,7 +77,7 @@ def from_rows(rows: Iterable[Row]) -> Iterator[Example | Notice]:
 
 
 def from_fields(fields: Mapping[Any, Any], line: int) -> Example | Notice:
-    """An empty cell is no value, and one that holds a list or an object is no column."""
+    """Cells that are empty or NaN, or that hold a list or an object, are left out."""
     given = {
         name: cell if isinstance(cell, str | int | float) else str(cell)
         for name, cell in fields.items()

@@ -41,18 +41,18 @@ class ExamplesRequest(Request):
     edits: tuple[
         Annotated[Silence | ForceMask | Rescale | PositionsOff, Field(discriminator="type")], ...
     ] = ()
-    """Those that do not depend on the text."""
+    """Only edits that do not depend on the text are allowed."""
 
     def amounts(self) -> dict[str, float]:
         texts = (text for each in self.examples for _, text in each if isinstance(text, str))
         return {"examples": len(self.examples), "edits": len(self.edits), "characters": max(map(len, texts))}
 
     def without_examples(self) -> Self:
-        """As it is sent to a worker with each shard."""
+        """A small copy, to send to a worker with each shard."""
         return self.replace(examples=[])
 
     def cost(self, shape: Shape, passes: float, **amounts: float) -> Cost:
-        """Of that many passes over each example."""
+        """The cost of that many passes over each example."""
         tokens = passes * sum(sizes := [min(each.size(), shape.model.limit) for each in self.examples])
         work = shape.passes(tokens / (batch := max(BATCH_TOKENS, *sizes)), batch)
         # The cached prefixes of a batch come on top, with a copy for each of its rows.

@@ -27,7 +27,7 @@ from headscope.model.experiments.components import NAMES, Components, Method, To
 from headscope.model.experiments.sweep import SweepOptions, components_in
 from headscope.model.running.editing import require_editable
 
-LAST_TOKENS = 32  # that a sweep over positions tests, unless it is given spans
+LAST_TOKENS = 32  # a sweep over positions tests this many, unless it is given spans
 LEAST_GAP = 0.05  # between the measure on a text and on its contrast; a share of less would be mostly noise
 
 
@@ -169,8 +169,7 @@ class _Plan:
             return torch.stack(
                 [torch.isin(tokens, torch.tensor(item.span(name))) for name in self.request.spans]
             )
-        causal = (
-            self.components.stack == "decoder"
-        )  # it goes on to read the answer, which is no part of the text
+        # A decoder goes on to read the answer, which is not part of the text.
+        causal = self.components.stack == "decoder"
         last = item.position if causal else len(tokens) - 1
         return tokens == torch.arange(last - LAST_TOKENS + 1, last + 1)[:, None]

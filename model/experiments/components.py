@@ -34,7 +34,7 @@ class Components:
 
     @property
     def points(self) -> dict[int, Point]:
-        """By layer."""
+        """The point that is changed in each layer."""
         size = self.model.kinds[self.kind]
         if self.over == "heads":
             return {layer: Point("head_output", layer, self.kind) for layer in size.attending()}
@@ -44,7 +44,7 @@ class Components:
         return {0: Point("embedding", None, self.stack), **later}
 
     def columns(self, places: list[str]) -> tuple[str, list[str]]:
-        """Their title and their labels. `places` names those of a sweep over positions."""
+        """The title and the labels of the columns. `places` names those of a sweep over positions."""
         heads = [str(head) for head in range(self.model.kinds[self.kind].heads)]
         return {"heads": ("Head", heads), "mlps": ("Part", ["MLP"]), "positions": ("Position", places)}[
             self.over

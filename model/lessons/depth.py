@@ -1,4 +1,4 @@
-"""The built-in transformer taken apart: its tokens on the way up, and its gradients on the way down."""
+"""The built-in transformer's activations after each sublayer, and its gradients at each block."""
 
 from random import Random
 from typing import Literal

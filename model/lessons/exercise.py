@@ -19,7 +19,7 @@ class Grid(Result):
 
 
 class Sublayer(Result):
-    """One storey of a block diagram, in the order that data flows."""
+    """One sublayer in the diagram of a block. They are listed in the order that data flows."""
 
     part: Literal["attention", "feed-forward"]
     residual: bool = True

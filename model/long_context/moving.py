@@ -78,7 +78,7 @@ def move_fact(request: MoveRequest, session: Session) -> Curve:
         raise InputError("The document is a single passage, so the fact has nowhere to move. Add more text.")
     positions = _places(request, len(spans))
     runs = len(positions) * request.shuffles
-    # Every place meets the same orders, so the curve's shape is not the luck of the draw.
+    # Every place is tested with the same orders, so that the shuffles add no noise to the curve's shape.
     draw = random.Random(request.seed)
     orders = [others, *(sorted(others, key=lambda _: draw.random()) for _ in range(request.shuffles - 1))]
 

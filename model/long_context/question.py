@@ -148,7 +148,7 @@ def with_answer_placed(prepared: PreparedQuestion, trace_of: Callable[[Input], T
 
 
 def prepare_question(model: Model, question: Question) -> PreparedQuestion:
-    """When the prompt is too long it is the document that gives way, never the question."""
+    """If the prompt is too long and may be truncated, the document is cut and the question is kept whole."""
     if model.task != "next_token":
         raise UnsupportedError(
             f"{model.name} does not continue text. Choose a decoder, such as {DEFAULT_READER}."
@@ -205,7 +205,7 @@ def answer_of(prepared: PreparedQuestion, trace: Trace) -> tuple[int, ...]:
 
 
 def probability(logits: Tensor, answer: tuple[int, ...]) -> float:
-    """Of the whole answer, from the logits of the rows that write it."""
+    """The probability of the whole answer, from the logits of the rows that write it."""
     return float(logits.log_softmax(-1)[range(len(answer)), answer].double().sum().exp())
 
 
@@ -226,7 +226,7 @@ def answer_attention(prepared: PreparedQuestion, trace: Trace) -> Tensor:
 
 
 def tokens_in(trace: Trace, span: Span) -> Tensor:
-    """The first token is left out: models park unused attention there, whatever it says."""
+    """A mask of the span's tokens. The first token is left out, because it is an attention sink."""
     inside = [
         t.origin == "text" and t.index > 0 and span.start <= t.start < span.end for t in trace.source.tokens
     ]

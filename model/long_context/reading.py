@@ -30,7 +30,7 @@ from headscope.model.text.passages import without
 
 class LongReadRequest(Question):
     layer: Index | None = None
-    """With `head`, the one head to paint. By default the mean of all."""
+    """With `head`, the one head to measure. By default the mean of all."""
     head: Index | None = None
     fact: Index | None = None
     """The index of the passage that matters."""

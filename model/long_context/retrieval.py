@@ -13,11 +13,10 @@ RETRIEVER = "sentence-transformers/all-MiniLM-L6-v2"
 
 @torch.inference_mode()
 def embed(model: Model, texts: list[str]) -> Tensor:
-    """Unit vectors: each text's mean token."""
+    """Each text's mean hidden state, as a unit vector."""
     encoded = ([piece.id for piece in model.tokenizer.encode(text)[0][0].pieces] for text in texts)
-    ids = [
-        each[:-1][: model.limit - 1] + each[-1:] for each in encoded
-    ]  # a long passage is judged by its start
+    # A long passage is cut to its start, and keeps its closing special token.
+    ids = [each[:-1][: model.limit - 1] + each[-1:] for each in encoded]
     vectors: dict[int, Tensor] = {}
     for batch in similar_lengths(model, [len(each) for each in ids]):
         with step("Retrieving passages", len(vectors), len(texts)):
@@ -32,6 +31,6 @@ def embed(model: Model, texts: list[str]) -> Tensor:
 
 
 def nearest(model: Model, question: str, passages: list[str], count: int) -> list[int]:
-    """Their indices, the nearest first."""
+    """The indices of the nearest passages, the nearest first."""
     vectors = embed(model, [question, *passages])
     return (vectors[1:] @ vectors[0]).topk(min(count, len(passages))).indices.tolist()

@@ -61,7 +61,7 @@ _known: WeakKeyDictionary[Model, dict[str, Any]] = WeakKeyDictionary()
 def anatomy(trace: Trace) -> Anatomy:
     """A loaded model's own shapes, the wiring of its blocks, and its parameter counts."""
     if (model := trace.model) not in _known:
-        _known[model] = _examined(trace)
+        _known[model] = _probe_model(trace)
     stacks = [
         StackAnatomy(
             kind=kind,
@@ -79,7 +79,7 @@ def anatomy(trace: Trace) -> Anatomy:
     return Anatomy(**_known[model] | {"stacks": stacks})
 
 
-def _examined(trace: Trace) -> dict[str, Any]:
+def _probe_model(trace: Trace) -> dict[str, Any]:
     network = network_of(model := trace.model)
     kinds = [kind for kind in model.kinds if kind != "cross"]
     depths = {model.kinds[kind].layers for kind in kinds}

@@ -18,9 +18,8 @@ TINY = 1e-12
 class Linearised(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
-        self.biases = torch.ones(
-            (), requires_grad=True
-        )  # multiplies every bias, so its gradient is their part
+        # This multiplies every bias, so its gradient is their contribution.
+        self.biases = torch.ones((), requires_grad=True)
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         rule = _RULES.get(func.__name__)

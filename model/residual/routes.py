@@ -188,14 +188,13 @@ def _strongest_heads(trace: Trace, link: Route) -> list[RouteHead]:
 
 
 def _connected(trace: Trace, links: list[Route], stack: Kind, query: int, count: int) -> Iterator[Route]:
-    """The strongest link that ends below a point already on a route, again and again.
+    """Choose links greedily: each is the strongest that ends below a point that is already on a route.
 
     A link counts for less the more links already end where it does or join the same two tokens. One busy layer, or
     one pair of neighbours, would otherwise take them all.
     """
-    joined = {
-        (stack, query): trace.info.kinds[stack].layers
-    }  # by token, the layer at which a route leaves it
+    # For each token on a route, the layer at which the route leaves it.
+    joined = {(stack, query): trace.info.kinds[stack].layers}
     ending, pairs = Counter[tuple[Kind, int, int]](), Counter[tuple[Kind, int, int]]()
 
     def worth(link: Route) -> float:

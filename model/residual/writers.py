@@ -83,7 +83,7 @@ class Writers:
         return {point: partial(self._detach, point) for point in points}
 
     def split(self, value: Tensor, stack: Kind) -> tuple[Split, dict[Point, Tensor]]:
-        """For a batch of one. With the gradient at each writer's output."""
+        """Split the number of a batch of one. Also returns the gradient at each writer's output."""
         parts = self.parts(value.reshape(1), stack)
         total, first, biases = float(value.detach()), float(parts.embedding), float(parts.biases)
         rest = total - first - float(parts.heads.sum() + parts.mlps.sum())
@@ -99,7 +99,7 @@ class Writers:
         ), parts.gradients
 
     def parts(self, values: Tensor, stack: Kind) -> Parts:
-        """Of one number for each row of the batch."""
+        """Split one number for each row of the batch."""
         if (embedding := Point("embedding", None, stack)) not in self._leaves:
             raise no_stream(self.model)
         inputs = [*self._leaves.values(), self.linearised.biases]

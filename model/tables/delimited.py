@@ -62,7 +62,7 @@ def looks_delimited(start: Sequence[str], options: TableOptions) -> bool:
 
 
 def _delimiter(start: Sequence[str], options: TableOptions) -> str | None:
-    """The header shows it, or else the lines that it splits alike. A table of one column has none."""
+    """The delimiter that reveals a header, or else the one that splits most lines alike. None for one column."""
     tops = {delimiter: _split(start, delimiter) for delimiter in _DELIMITERS}
     headers = {each: header for each, top in tops.items() if (header := named_header(top, options))}
     alike = {delimiter: _split_alike(top) for delimiter, top in tops.items()}
@@ -90,7 +90,7 @@ def _looks_like_cells(line: Line) -> bool:
 
 
 def _split(start: Sequence[str], delimiter: str) -> list[Line]:
-    """Each line on its own, so that a stray quote spoils no other."""
+    """Split each line separately, so that a stray quote cannot affect the next."""
     lines = (line.replace(f'{delimiter} "', f'{delimiter}"') for line in start)
     return [
         Line(number, next(csv.reader([line], delimiter=delimiter), []))

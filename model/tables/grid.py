@@ -24,7 +24,7 @@ class Line(NamedTuple):
 
     @property
     def width(self) -> int:
-        """Without the empty cells that spreadsheets add at the end."""
+        """The number of cells, without the empty ones that spreadsheets add at the end."""
         return max((place for place, cell in enumerate(self.cells, 1) if cell.strip()), default=0)
 
     @property

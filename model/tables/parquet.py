@@ -17,7 +17,7 @@ def read_parquet(source: FileSource, options: TableOptions) -> Table:
         groups = (file.metadata.row_group(index) for index in range(file.num_row_groups))
         size = sum(group.total_byte_size for group in groups)
         source.check_unpacked(max(size, file.metadata.num_rows * len(columns)), file.metadata.num_rows)
-    # A value that is stored once can stand in every row, so a batch may be that many times the file's size.
+    # Dictionary encoding stores a repeated value once, so a batch may be that many times the file's size.
     batch_rows = min(_BATCH_ROWS, 4 * MOST_UNPACKED // max(1, size)) if source.in_request else _BATCH_ROWS
 
     def records() -> Iterator[Record]:

@@ -17,13 +17,13 @@ USUAL_NAMES = ("text", "sentence")
 
 class TableOptions(Request):
     column: str | None = Field(None, max_length=300)
-    """The one that holds the texts; by default `text` or `sentence`. Without a header they are `1`, `2` and so on."""
+    """The column of texts; by default `text` or `sentence`. Without a header they are `1`, `2` and so on."""
     header: int | None = Field(None, ge=0, le=1000)
     """The line that names the columns, or 0 if none does."""
     quoted: bool | None = None
     """Whether quotes enclose cells, as spreadsheets write them, or are part of the text."""
     sheet: str | None = Field(None, max_length=300)
-    """Of an Excel workbook."""
+    """Which sheet of an Excel workbook to read."""
     read_as: Layout | None = None
     """For a text file whose name and first lines would have it read in another way."""
 
@@ -106,7 +106,7 @@ def listed(names: Sequence[str]) -> str:
 
 
 def _plain(cell: object) -> object:
-    """JSON can hold half of a character, which nothing else can."""
+    """Trim a text, and replace lone surrogates, which JSON allows but UTF-8 cannot encode."""
     return (
         cell.encode(errors="replace").decode().replace("\xa0", " ").strip() if isinstance(cell, str) else cell
     )

@@ -6,9 +6,8 @@ from typing import NamedTuple
 from headscope.model.schema import Level
 from headscope.model.text.tokens import Passage
 
-Match = tuple[
-    range, range
-]  # units of the first text and of the second; one is empty where only the other has any
+# The matching units of the first text and of the second. One range is empty for an insertion or a deletion.
+Match = tuple[range, range]
 
 
 class _Unit(NamedTuple):
@@ -34,7 +33,7 @@ def align(first: Passage, second: Passage, level: Level) -> list[Match]:
 
 
 def _units(passage: Passage, level: Level) -> list[_Unit]:
-    """A row that writes a whole word goes by that word."""
+    """A row that writes a whole word is named by that word."""
     texts = (
         unit.predicts
         if unit.predicts and level == "word"

@@ -22,7 +22,7 @@ class Span(NamedTuple):
 
 
 def tidy(document: str) -> str:
-    """However a file was saved, the model reads the same text."""
+    """Normalise line endings and spaces, so that the model reads the same text however a file was saved."""
     return (
         document.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").strip()
     )
@@ -84,7 +84,7 @@ def _sentences(document: str, line: Span) -> list[Span]:
 
 
 def without(document: str, span: Span) -> str:
-    """Of the two gaps around the passage, the one that breaks the text more is kept."""
+    """Remove a passage. Of the whitespace before and after it, the one with more line breaks is kept."""
     before, after = document[: span.start], document[span.end :]
     gaps = (before[len(before.rstrip()) :], after[: len(after) - len(after.lstrip())])
     return (before.rstrip() + max(gaps, key=lambda gap: gap.count("\n")) + after.lstrip()).strip()

@@ -26,6 +26,6 @@ def tagged(passage: Passage, labels: list[str]) -> str:
 
 
 def transcript(labels: list[str]) -> str:
-    """As CTC reads them: a run of one letter counts once, and blanks only part such runs."""
+    """As CTC reads them: a run of one letter counts once, and a blank only separates two runs."""
     letters = (label for label, _ in groupby(labels) if label != BLANK and not label.startswith("<"))
     return "".join(letters).replace(SPACE, " ").strip() or "Nothing is heard."

@@ -20,7 +20,7 @@ class Tokenizer:
         self.lock = threading.RLock()  # tokenizing a target switches some tokenizers' state
         added = backend.added_tokens_decoder
         self._special = {*backend.all_special_ids, *(id for id, token in added.items() if token.special)}
-        # GPT-2 knows every byte, and names its end token as the unknown one only for form's sake.
+        # GPT-2 knows every byte, and names its end token as the unknown one only because one is required.
         self._unknown = None if backend.unk_token_id == backend.eos_token_id else backend.unk_token_id
         # Decoding drops a leading space, so tokens are decoded after this one and it is cut off again.
         self._anchor: list[int] = backend("a", add_special_tokens=False)["input_ids"]
@@ -167,7 +167,7 @@ class Tokenizer:
 
 
 class NoText(Tokenizer):
-    """For a model without a tokenizer. Its tokens go by their ids."""
+    """For a model without a tokenizer. Its tokens are labelled with their ids."""
 
     def __init__(self, size: int = 0) -> None:
         self.size, self.mask_id, self.mask_token, self.has_chat = size, None, None, False

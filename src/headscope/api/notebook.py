@@ -1,4 +1,4 @@
-"""The explorer in a notebook: a frame whose questions go to the kernel."""
+"""The explorer in a notebook: an iframe whose calls are answered by the kernel."""
 
 from collections.abc import Mapping
 from typing import Any

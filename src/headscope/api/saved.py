@@ -1,4 +1,4 @@
-"""A Trace as one HTML file. A file cannot compute, so it carries the answers to the likeliest questions."""
+"""A Trace as one HTML file. A file cannot compute, so it holds the answers to the likeliest calls."""
 
 import base64
 import json
@@ -19,12 +19,8 @@ BUDGET = 24_000_000  # bytes of weights
 MOST_WEIGHTS = 1 << 29  # weights computed for a file
 EXACT_TOKENS = 2048  # past this, maps are pooled
 POOLED_SIZE = 256
-WHY_FIELDS = {
-    "why_answer": "answer",
-    "why_rival": "rival",
-    "span": "span",
-    "unit": "unit",
-}  # by the page's names
+# From the names in the page's state to the fields of /attribute.
+WHY_FIELDS = {"why_answer": "answer", "why_rival": "rival", "span": "span", "unit": "unit"}
 
 SavedCall = tuple[str, dict[str, Any]]
 
@@ -60,7 +56,7 @@ def saved_page(trace: Trace, state: Mapping[str, Any]) -> str:
         return [unit, unit + 1]
 
     def keep_map(body: dict[str, Any]) -> int:
-        """With the selected row, where the map does not hold it exactly."""
+        """Store a map, and also the selected row if the map does not hold it exactly."""
         line = {name: value for name, value in body.items() if name != "cols"} | {"rows": row(body)}
         partial = (pooled or "rows" in body or "cols" in body) and body["kind"] == kind
         return keep("attention", body) + (keep("attention", line) if partial else 0)
@@ -122,7 +118,7 @@ def saved_page(trace: Trace, state: Mapping[str, Any]) -> str:
 
 
 def _key(path: str, body: Mapping[str, Any]) -> str:
-    """As static/js/viewer/saved.js looks an answer up."""
+    """The key under which static/js/viewer/saved.js looks up an answer."""
     return json.dumps([path, sorted(body.items())], separators=(",", ":"), ensure_ascii=False)
 
 

@@ -1,4 +1,4 @@
-"""The questions that a saved Model tab can ask, as static/js/map/selection.js words them."""
+"""The calls that a saved Model tab can make. They must match those in static/js/map/selection.js."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress

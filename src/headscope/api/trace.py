@@ -312,7 +312,7 @@ class Trace:
 
 
 def from_files(*files: bytes) -> Trace:
-    """Their models are loaded again by name or path, but only for what needs them."""
+    """Open saved Traces. A model is loaded again by its name or path, but only when a call needs it."""
     traces = map(storage.from_bytes, files)
     return Trace(
         [

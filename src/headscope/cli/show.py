@@ -29,7 +29,7 @@ def show(
         str, typer.Option(help="As layer.head, such as 8.10; a layer alone gives its mean.")
     ] = "0.0",
     query: Annotated[
-        str | None, typer.Option(help="A token's index or label: its row alone, or in HTML the selected one.")
+        str | None, typer.Option(help="A token's index or text: its row alone, or in HTML the selected one.")
     ] = None,
     kind: Kind = None,
     level: Annotated[

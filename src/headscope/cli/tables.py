@@ -21,7 +21,7 @@ Quoted = Annotated[
     bool | None,
     typer.Option(help="Whether quotes enclose cells, or are part of the text.", rich_help_panel=_PANEL),
 ]
-Sheet = Annotated[str | None, typer.Option(help="Of an Excel workbook.", rich_help_panel=_PANEL)]
+Sheet = Annotated[str | None, typer.Option(help="The sheet of an Excel workbook.", rich_help_panel=_PANEL)]
 ReadAs = Annotated[
     Literal["lines", "table", "json", "conllu"] | None,
     typer.Option(help="In place of what the file's name and first lines say.", rich_help_panel=_PANEL),

@@ -18,7 +18,7 @@ SHOWN_NOTICES = 10
 
 
 def tell(message: str) -> None:
-    """It may quote a file's name or a user's text."""
+    """Print a message on stderr. It may quote a user's text, so control characters are made visible."""
     typer.echo(one_line(message), file=sys.stderr)  # the progress bar stands in for stderr while it is drawn
 
 
@@ -29,6 +29,7 @@ def fail(message: str) -> NoReturn:
 
 @contextmanager
 def explained() -> Iterator[None]:
+    """Turn an error that the user can act on into one line and exit status 1."""
     from pydantic import ValidationError
 
     try:
@@ -46,7 +47,7 @@ def explained() -> Iterator[None]:
 
 @contextmanager
 def working() -> Iterator[None]:
-    """`explained`, with a progress bar that leaves no trace and stays out of pipes."""
+    """Like `explained`, and also shows a temporary progress bar if stderr is a terminal."""
     import rich.console
     import rich.markup
     import rich.progress
