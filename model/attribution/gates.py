@@ -23,7 +23,7 @@ LEVELS = 2  # for passages, or on an input too long for two copies in one batch,
 FADED = 0.15  # of a patch's contrast; nearer to full contrast, a vision tower's answer hardly moves with it
 
 
-class Slopes(NamedTuple):
+class GateGradients(NamedTuple):
     scores: Tensor  # [source]
     outputs: dict[int, Tensor]  # by layer: the gradient at the heads' outputs, [head, row, dim]
 
@@ -32,12 +32,12 @@ def levels_for(tokens: int) -> int:
     return LEVELS if LEVELS * tokens <= GRAPH_TOKENS else 1
 
 
-def slopes(case: Case, covered: Sequence[int] = ()) -> Slopes:
+def gate_gradients(case: Case, covered: Sequence[int] = ()) -> GateGradients:
     """The gradient of the outcome with respect to each source's gate, averaged over levels between 0 and 1.
 
     Some of a picture's patches may be `covered` first.
     """
-    trace, kind, whole = case.trace, case.kind, case.variant(covered)
+    trace, kind, whole = case.trace, case.kind, case.ablated(covered)
     count = 1 if covered or case.unit in PASSAGES or trace.picture else levels_for(trace.length)
     rows, keys = torch.tensor(case.rows), len(trace.source.tokens if case.reads_features else whole.source)
     steps = torch.tensor([FADED]) if case.fades else (torch.arange(count) + 0.5) / count
@@ -69,7 +69,9 @@ def slopes(case: Case, covered: Sequence[int] = ()) -> Slopes:
         )
         value = case.outcome(logits)[0].mean()
         scores, *outputs = torch.autograd.grad(value, [levels, *probes.values()], materialize_grads=True)
-    return Slopes(scores.sum(0), {layer: each[0].cpu() for layer, each in zip(probes, outputs, strict=True)})
+    return GateGradients(
+        scores.sum(0), {layer: each[0].cpu() for layer, each in zip(probes, outputs, strict=True)}
+    )
 
 
 def _gated(case: Case, keys: int) -> dict[Kind, Tensor]:
@@ -83,7 +85,7 @@ def _gated(case: Case, keys: int) -> dict[Kind, Tensor]:
 
 def _fading(case: Case, levels: Tensor) -> dict[Point, Hook]:
     """A vision tower mixes its patches before the text reads them, so gates on attention say little about covering
-    one. Each patch is faded towards grey in their place, as it enters the tower."""
+    one. Instead, each patch is faded towards grey as it enters the tower."""
     trace, point = case.trace, Point("embedding", None, "encoder")
     assert isinstance(trace.seen, SeenPicture)
     boxes, parts = trace.seen.boxes_of(0), torch.tensor([part.box for part in case.parts])
@@ -96,7 +98,7 @@ def _fading(case: Case, levels: Tensor) -> dict[Point, Hook]:
 
 
 def owners_of(case: Case) -> Tensor:
-    """Each token's source, or one past the last. A decoder's first token is its sink, and so has none."""
+    """The index of each token's source, or `len(parts)` if it has none, like a decoder's attention sink."""
     owners = [len(case.parts)] * len(case.trace.keys(case.kind).tokens)
     for index, part in enumerate(case.parts):
         for token in part.tokens:

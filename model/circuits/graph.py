@@ -14,12 +14,12 @@ from headscope.model.core.points import Hook, Point
 from headscope.model.running.replay import Replay
 from headscope.model.schema import Kind
 
-STEPS = 5  # points on the line from the contrast's embedding to the text's
+STEPS = 5  # of integrated gradients, from the contrast's embedding to the text's
 Measure = Callable[[Tensor | None], Tensor]
 Values = dict[Point, Tensor]
 
 
-class Part(NamedTuple):
+class GraphNode(NamedTuple):
     """A node of a circuit."""
 
     name: str
@@ -30,13 +30,13 @@ class Part(NamedTuple):
 class Link(NamedTuple):
     """An edge. In a circuit of whole heads, it has a source alone."""
 
-    source: Part
-    target: Part | None = None
+    source: GraphNode
+    target: GraphNode | None = None
     input: Literal["q", "k", "v"] | None = None
 
 
 @dataclass
-class Pair:
+class PairedBatch:
     """Texts and their contrasts, with what each gave at a graph's points."""
 
     text: Replay
@@ -50,7 +50,7 @@ class Pair:
         return len(self.text.batch.source)
 
     def steps(self, embedding: Point) -> Iterator[tuple[Hook, int]]:
-        """Hooks that give each copy in a pass one point on the line, and how many copies that is."""
+        """For each pass, a hook that gives every copy an interpolated embedding, and the number of copies."""
         start, stop = self.on_contrast[embedding], self.on_text[embedding]
         for shares in ((torch.arange(STEPS) + 0.5) / STEPS).split(self.text.most_copies):
             between = torch.lerp(start[:, None], stop[:, None], shares[:, None, None].to(start)).flatten(0, 1)
@@ -71,15 +71,15 @@ class Graph(ABC):
     @property
     @abstractmethod
     def points(self) -> list[Point]:
-        """What a Pair must hold. The first is the embedding."""
+        """The points whose values a PairedBatch must hold. The first is the embedding."""
 
     @abstractmethod
     def link(self, index: int) -> Link: ...
 
     @abstractmethod
-    def scores(self, pair: Pair) -> Tensor:
+    def scores(self, pair: PairedBatch) -> Tensor:
         """`[link]`: what each adds to the measure on the text, against the contrast, summed over the pairs."""
 
     @abstractmethod
-    def measured_with(self, pair: Pair, circuits: list[Tensor]) -> Tensor:
+    def measured_with(self, pair: PairedBatch, circuits: list[Tensor]) -> Tensor:
         """`[pair, circuit]`: the measure on the text when all but a circuit's links carry the contrast."""

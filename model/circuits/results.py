@@ -36,7 +36,8 @@ class Subcircuit(Result):
 
     size: int
     kept: Estimate | None
-    """The share of the gap that remains on held-out examples, when all other edges carry the contrast."""
+    """The share of the gap that remains on held-out examples, when all other edges carry the contrast.
+    Null where there was no test, or no gap to take a share of; `summary` says which."""
     summary: str
     places: dict[str, tuple[float, float]]
     """Where to draw each node: across from 0 to 1, and up in rows."""
@@ -59,7 +60,7 @@ class Circuit(Stored):
     example: Example
 
     @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def _check_consistent(self) -> Self:
         names = {node.name for node in self.nodes}
         for stage in self.stages:
             ends = {end for edge in self.edges[: stage.size] for end in (edge.source, edge.target) if end}

@@ -16,17 +16,18 @@ from headscope.model.core.points import Point
 from headscope.model.core.trace import choose_kind
 from headscope.model.corpus.notices import Notice
 from headscope.model.errors import InputError
+from headscope.model.examples.averaging import Averages, Measured, Shard
 from headscope.model.examples.batches import MEASURES, ExampleBatch, batches_of, each_reported, encode_all
 from headscope.model.examples.encoding import Encoded
 from headscope.model.examples.example import Example
-from headscope.model.examples.job import Job, Measured, Shard, Tally
+from headscope.model.examples.job import Job
 from headscope.model.examples.request import GPT2, TWO_EXAMPLES, MeansRequest, MeasureName, MeasureOption
 from headscope.model.examples.results import Grid, GridResult
 from headscope.model.experiments.components import NAMES, Components, Method, Totals
 from headscope.model.experiments.sweep import SweepOptions, components_in
 from headscope.model.running.editing import require_editable
 
-LAST_TOKENS = 32  # that a sweep over positions tests, unless it is given spans
+LAST_TOKENS = 32  # a sweep over positions tests this many, unless it is given spans
 LEAST_GAP = 0.05  # between the measure on a text and on its contrast; a share of less would be mostly noise
 
 
@@ -69,8 +70,8 @@ def sweep_of(job: Job, request: ExamplesSweepRequest) -> MeanEffects:
             totals = _added(totals, more)
         yield from job.map(replace(plan, totals=totals).shard, "Sweeping")
 
-    tally = Tally.of(job, request, shards())
-    longest = int(tally.whole.bounds().mean[:LAST_TOKENS].isfinite().sum())
+    averages = Averages.of(job, request, shards())
+    longest = int(averages.whole.bounds().mean[:LAST_TOKENS].isfinite().sum())
     title, columns = components.columns(
         list(request.spans) or [f"−{n}" if n else "last" for n in range(longest)][::-1]
     )
@@ -84,7 +85,7 @@ def sweep_of(job: Job, request: ExamplesSweepRequest) -> MeanEffects:
     if request.over == "positions" and not request.spans:
         notes.append(f"Tokens are counted from the end, and at most the last {LAST_TOKENS} are tested.")
     quantity = f"Share of the {measured} restored" if method == "patch" else f"Change in the {measured}"
-    fields = tally.fields(components.kind, quantity, notes, title, columns)
+    fields = averages.fields(components.kind, quantity, notes, title, columns)
     return MeanEffects(
         **fields, quantity=quantity, method=method, measure=plan.measure, effects=fields["mean"]
     )
@@ -168,8 +169,7 @@ class _Plan:
             return torch.stack(
                 [torch.isin(tokens, torch.tensor(item.span(name))) for name in self.request.spans]
             )
-        causal = (
-            self.components.stack == "decoder"
-        )  # it goes on to read the answer, which is no part of the text
+        # A decoder goes on to read the answer, which is not part of the text.
+        causal = self.components.stack == "decoder"
         last = item.position if causal else len(tokens) - 1
         return tokens == torch.arange(last - LAST_TOKENS + 1, last + 1)[:, None]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from headscope.model.errors import InputError
-from headscope.model.lessons.typed import readings
+from headscope.model.lessons.typed_numbers import readings
 from headscope.model.schema import Result
 
 Numbers = list[list[float]]
@@ -19,7 +19,7 @@ class Grid(Result):
 
 
 class Sublayer(Result):
-    """One storey of a block diagram, in the order that data flows."""
+    """One sublayer in the diagram of a block. They are listed in the order that data flows."""
 
     part: Literal["attention", "feed-forward"]
     residual: bool = True

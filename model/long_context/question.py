@@ -22,7 +22,7 @@ from headscope.model.text.passages import Span, Unit, split, tidy
 
 DEFAULT_READER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ANSWER_TOKENS = 24
-FITS = 0.1  # the least probability at which an answer fits a place in a reply
+LEAST_PROBABILITY = 0.1  # the least probability at which an answer fits a place in a reply
 PLAIN_LEAD_IN = "The answer is"  # for an answer that fits nowhere
 
 TOWNS = {
@@ -104,7 +104,7 @@ class PreparedQuestion:
         start, spelling = divmod(int(chances.argmax()), len(spellings))
         inside = replace(self, reply=reply, lead_in=reply[:start], spelling=spellings[spelling])
         plain = replace(inside, lead_in=tuple(tokenizer.plain_ids(PLAIN_LEAD_IN)), spelling=spellings[1])
-        return [inside, plain] if chances.max() >= FITS else [plain]
+        return [inside, plain] if chances.max() >= LEAST_PROBABILITY else [plain]
 
     @property
     def expected(self) -> tuple[int, ...] | None:
@@ -135,13 +135,20 @@ def answered(session: Session, question: Question) -> tuple[PreparedQuestion, Tr
 def with_answer_placed(prepared: PreparedQuestion, trace_of: Callable[[Input], Trace]) -> PreparedQuestion:
     if not prepared.needs_placing:
         return prepared
-    *hopeful, last = prepared.places_in(trace_of(prepared.own_input()))
+    *candidates, last = prepared.places_in(trace_of(prepared.own_input()))
     # An answer's first token may fit where the rest of it does not.
-    return next((each for each in hopeful if answer_probability(each, trace_of(each.input())) >= FITS), last)
+    return next(
+        (
+            each
+            for each in candidates
+            if answer_probability(each, trace_of(each.input())) >= LEAST_PROBABILITY
+        ),
+        last,
+    )
 
 
 def prepare_question(model: Model, question: Question) -> PreparedQuestion:
-    """When the prompt is too long it is the document that gives way, never the question."""
+    """If the prompt is too long and may be truncated, the document is cut and the question is kept whole."""
     if model.task != "next_token":
         raise UnsupportedError(
             f"{model.name} does not continue text. Choose a decoder, such as {DEFAULT_READER}."
@@ -198,7 +205,7 @@ def answer_of(prepared: PreparedQuestion, trace: Trace) -> tuple[int, ...]:
 
 
 def probability(logits: Tensor, answer: tuple[int, ...]) -> float:
-    """Of the whole answer, from the logits of the rows that write it."""
+    """The probability of the whole answer, from the logits of the rows that write it."""
     return float(logits.log_softmax(-1)[range(len(answer)), answer].double().sum().exp())
 
 
@@ -219,7 +226,7 @@ def answer_attention(prepared: PreparedQuestion, trace: Trace) -> Tensor:
 
 
 def tokens_in(trace: Trace, span: Span) -> Tensor:
-    """The first token is left out: models park unused attention there, whatever it says."""
+    """A mask of the span's tokens. The first token is left out, because it is an attention sink."""
     inside = [
         t.origin == "text" and t.index > 0 and span.start <= t.start < span.end for t in trace.source.tokens
     ]

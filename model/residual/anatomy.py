@@ -1,9 +1,6 @@
 """A loaded model's shapes and wiring, found by watching and probing one block and not from its config."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
 import torch
@@ -16,6 +13,7 @@ from headscope.model.core.model import Batch, Model
 from headscope.model.core.points import Hook, Point
 from headscope.model.core.trace import Trace
 from headscope.model.errors import UnsupportedError
+from headscope.model.module_hooks import first_calls
 from headscope.model.running.replay import Replay
 from headscope.model.schema import Kind, Result
 
@@ -56,12 +54,6 @@ class Anatomy(Result):
     stacks: list[StackAnatomy]
 
 
-class Call(NamedTuple):
-    module: nn.Module
-    input: Tensor
-    output: Tensor
-
-
 _known: WeakKeyDictionary[Model, dict[str, Any]] = WeakKeyDictionary()
 
 
@@ -69,7 +61,7 @@ _known: WeakKeyDictionary[Model, dict[str, Any]] = WeakKeyDictionary()
 def anatomy(trace: Trace) -> Anatomy:
     """A loaded model's own shapes, the wiring of its blocks, and its parameter counts."""
     if (model := trace.model) not in _known:
-        _known[model] = _examined(trace)
+        _known[model] = _probe_model(trace)
     stacks = [
         StackAnatomy(
             kind=kind,
@@ -87,7 +79,7 @@ def anatomy(trace: Trace) -> Anatomy:
     return Anatomy(**_known[model] | {"stacks": stacks})
 
 
-def _examined(trace: Trace) -> dict[str, Any]:
+def _probe_model(trace: Trace) -> dict[str, Any]:
     network = network_of(model := trace.model)
     kinds = [kind for kind in model.kinds if kind != "cross"]
     depths = {model.kinds[kind].layers for kind in kinds}
@@ -129,7 +121,7 @@ def _wiring(replay: Replay, kind: Kind, blocks: nn.ModuleList) -> dict[str, Any]
     def output(hooks: dict[Point, Hook]) -> Tensor:
         return replay.until(Point("residual", layer, kind), hooks, memory=memory)
 
-    with watching(blocks[layer]) as calls:
+    with first_calls(blocks[layer]) as calls:
         output({feed: fed.append})
     output(no_heads | {feed: fed.append})
     silent = no_heads | {feed: torch.zeros_like}
@@ -159,23 +151,6 @@ def network_of(model: Model) -> nn.Module:
             f"The blocks of {model.name} are not known. Choose a model from the catalogue."
         )
     return network
-
-
-@contextmanager
-def watching(part: nn.Module) -> Iterator[list[Call]]:
-    """The first call of each module in `part`, in the order in which they finish."""
-    calls: list[Call] = []
-    thread = threading.get_ident()  # others may be running the same model
-
-    def note(module: nn.Module, inputs: tuple[object, ...], output: object) -> None:
-        mine = threading.get_ident() == thread and all(call.module is not module for call in calls)
-        if mine and inputs and isinstance(inputs[0], Tensor) and isinstance(output, Tensor):
-            calls.append(Call(module, inputs[0], output))
-
-    with ExitStack() as hooks:
-        for module in part.modules():
-            hooks.enter_context(module.register_forward_hook(note))
-        yield calls
 
 
 def _weights(module: nn.Module) -> list[Tensor]:

@@ -1,4 +1,4 @@
-"""A Trace as one HTML file. A file cannot compute, so it carries the answers to the likeliest questions."""
+"""A Trace as one HTML file. A file cannot compute, so it holds the answers to the likeliest calls."""
 
 import base64
 import json
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from headscope.api.saved_map import model_questions, opening_token
+from headscope.api.saved_model_tab import model_tab_calls, opening_token
 from headscope.api.viewer import answer, page
 from headscope.model.analysis.maps import AttentionRequest, Layout
 from headscope.model.analysis.registry import analyses
@@ -16,17 +16,13 @@ from headscope.model.core.trace import Trace
 from headscope.model.errors import HeadscopeError
 
 BUDGET = 24_000_000  # bytes of weights
-WORK = 1 << 29  # weights computed for a file
+MOST_WEIGHTS = 1 << 29  # weights computed for a file
 EXACT_TOKENS = 2048  # past this, maps are pooled
 POOLED_SIZE = 256
-WHY_FIELDS = {
-    "why_answer": "answer",
-    "why_rival": "rival",
-    "span": "span",
-    "unit": "unit",
-}  # by the page's names
+# From the names in the page's state to the fields of /attribute.
+WHY_FIELDS = {"why_answer": "answer", "why_rival": "rival", "span": "span", "unit": "unit"}
 
-Question = tuple[str, dict[str, Any]]
+SavedCall = tuple[str, dict[str, Any]]
 
 
 def saved_page(trace: Trace, state: Mapping[str, Any]) -> str:
@@ -60,7 +56,7 @@ def saved_page(trace: Trace, state: Mapping[str, Any]) -> str:
         return [unit, unit + 1]
 
     def keep_map(body: dict[str, Any]) -> int:
-        """With the selected row, where the map does not hold it exactly."""
+        """Store a map, and also the selected row if the map does not hold it exactly."""
         line = {name: value for name, value in body.items() if name != "cols"} | {"rows": row(body)}
         partial = (pooled or "rows" in body or "cols" in body) and body["kind"] == kind
         return keep("attention", body) + (keep("attention", line) if partial else 0)
@@ -84,7 +80,7 @@ def saved_page(trace: Trace, state: Mapping[str, Any]) -> str:
         keep("curves", fields | {"order": json.loads(why)["order"]})
 
     if state.get("tab") == "model":
-        for path, body in model_questions(trace, state):
+        for path, body in model_tab_calls(trace, state):
             with suppress(HeadscopeError):  # such as the lens of a model that predicts nothing
                 keep(path, body)
 
@@ -96,7 +92,7 @@ def saved_page(trace: Trace, state: Mapping[str, Any]) -> str:
     ]
     kept = 0
     for body in (each | head for each in layouts for head in heads):
-        if size > BUDGET or kept * cells > WORK:
+        if size > BUDGET or kept * cells > MOST_WEIGHTS:
             break
         size, kept = size + keep_map(body), kept + 1
 
@@ -122,11 +118,11 @@ def saved_page(trace: Trace, state: Mapping[str, Any]) -> str:
 
 
 def _key(path: str, body: Mapping[str, Any]) -> str:
-    """As static/js/viewer/saved.js looks an answer up."""
+    """The key under which static/js/viewer/saved.js looks up an answer."""
     return json.dumps([path, sorted(body.items())], separators=(",", ":"), ensure_ascii=False)
 
 
-def _summaries(trace: Trace, layouts: list[dict[str, Any]]) -> Iterator[Question]:
+def _summaries(trace: Trace, layouts: list[dict[str, Any]]) -> Iterator[SavedCall]:
     for kind in trace.records:
         yield from (("overview", layout | {"kind": kind}) for layout in layouts)
     for name, analysis in analyses().items():

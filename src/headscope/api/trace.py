@@ -13,7 +13,8 @@ import torch
 from torch import Tensor
 
 from headscope.api.links import link_to
-from headscope.api.tokens import Where, indices, with_indices
+from headscope.api.tokens import indices, with_indices
+from headscope.api.units import Where
 from headscope.model.analysis import compare, comparison, explain, heads, maps, summary
 from headscope.model.analysis.grid import Hidden
 from headscope.model.analysis.registry import analyses, find
@@ -311,7 +312,7 @@ class Trace:
 
 
 def from_files(*files: bytes) -> Trace:
-    """Their models are loaded again by name or path, but only for what needs them."""
+    """Open saved Traces. A model is loaded again by its name or path, but only when a call needs it."""
     traces = map(storage.from_bytes, files)
     return Trace(
         [

@@ -18,9 +18,9 @@ from typer.testing import CliRunner
 
 import headscope
 from headscope.cli import cli
-from headscope.model.tables import source
+from headscope.model.tables import excel, source
 from headscope.model.tables.reader import read_table
-from headscope.model.tables.source import Source
+from headscope.model.tables.source import FileSource
 from headscope.model.tables.table import TableOptions
 
 CLEAN = ["Birds sing.", 'Hi, "you"; é']
@@ -60,7 +60,7 @@ def parquet(columns, **options):
 
 def opened(name, content, **options):
     data = content.encode() if isinstance(content, str) else content
-    return read_table(Source(name, lambda: io.BytesIO(data)), TableOptions(**options))
+    return read_table(FileSource(name, lambda: io.BytesIO(data)), TableOptions(**options))
 
 
 def texts(name, content, **options):
@@ -136,6 +136,7 @@ def test_files_as_people_save_them_give_the_same_rows(name, content, options):
         ("a.csv", "a," * 20_000, "more than 16,384 cells"),
         ("a.json", '{\n"rows": []\n}', "one JSON object"),
         ("a.json", '[\n{"text": "a"},\n]', "not JSON at line 2"),
+        ("a.json", '```json\n[\n"a",\n"b"\n]\n```', "not JSON at line 1"),
         ("a.xlsx", workbook(Train=ROWS, Test=ROWS), "the sheets “Train”, “Test”. Name the sheet"),
         ("a.xlsx", workbook(Data=ROWS)[:900], "not a whole Excel workbook"),
         ("a.xls", b"\xd0\xcf\x11\xe0", "Save it as .xlsx"),
@@ -257,11 +258,34 @@ def test_a_small_file_that_unpacks_to_a_huge_one_is_refused(api, name):
     assert time.process_time() - started < 1
 
 
+def long_workbook(rows):
+    """Written as XML, which is far quicker than through openpyxl."""
+    row = b'<row><c t="inlineStr"><is><t>it was big</t></is></c><c><v>1</v></c><c><v>2</v></c></row>'
+    short = zipfile.ZipFile(io.BytesIO(workbook(Data=[["text", "id", "label"]])))
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in short.namelist():
+            archive.writestr(name, short.read(name).replace(b"</row>", b"</row>" + row * rows))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(("call", "fields"), [("scan", {"model": "tiny-encoder"}), ("examples/read", {})])
+def test_a_long_workbook_is_refused_before_it_is_parsed(api, monkeypatch, call, fields):
+    body = sent("a.xlsx", long_workbook(42_000))
+    monkeypatch.delattr(openpyxl, "load_workbook")
+    assert "about 30,000 cells" in api(call, 422, **fields, **body)["detail"]
+
+
+def test_a_request_holds_a_whole_scan_of_three_columns_and_a_local_workbook_may_be_longer(api, monkeypatch):
+    assert api("corpus/read", **sent("a.xlsx", long_workbook(10_000)))["rows"] == 10_000
+    monkeypatch.setattr(excel, "MOST_ELEMENTS", 0)
+    assert texts("a.xlsx", workbook(Data=ROWS)) == CLEAN
+
+
 @pytest.mark.parametrize(
     ("name", "content"), [("a.txt.gz", b"a" * 2000), ("a.json.gz", b"[" + b'"a",\n' * 400)], ids=short
 )
 def test_on_ones_own_machine_only_what_is_held_at_once_is_bounded(monkeypatch, name, content):
-    monkeypatch.setattr(source, "MOST_HELD", 1000)
+    monkeypatch.setattr(source, "MOST_IN_MEMORY", 1000)
     assert len(texts("a.txt.gz", gzip.compress(b"a\n" * 2000))) == 2000
     with pytest.raises(headscope.HeadscopeError, match="the most that is read at once"):
         texts(name, gzip.compress(content))
