@@ -53,8 +53,7 @@ def indirect_objects(count):
 
 
 def circuit(client, _pictures):
-    """Without its test, which is refused when a few held-out examples happen not to show the behaviour."""
-    return client.post("circuit", json={"model": DISTILGPT2, "examples": indirect_objects(8), "check": False})
+    return client.post("circuit", json={"model": DISTILGPT2, "examples": indirect_objects(8)})
 
 
 def large_picture(client, pictures):

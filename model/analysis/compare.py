@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from headscope.model.analysis.compare_labels import difference_labels, name_against
-from headscope.model.analysis.comparison import CompareRequest, Comparison, ComparedRun, Side
+from headscope.model.analysis.comparison import ComparedRun, CompareRequest, Comparison, Side
 from headscope.model.analysis.cost import Cost, Shape, guess_tokens, weighing
 from headscope.model.analysis.grid import Grid
 from headscope.model.analysis.labels import (
@@ -170,7 +170,9 @@ def _axis(groups: list[list[int]], tokens: list[Token], passage: Passage, level:
     return _Axis(members, [next(map(token_of, filter(None, pool)), None) for pool in pools])
 
 
-def _side(run: ComparedRun, map: AttentionMap, name: str, groups: list[list[list[int]]], pooled: list[int]) -> Side:
+def _side(
+    run: ComparedRun, map: AttentionMap, name: str, groups: list[list[list[int]]], pooled: list[int]
+) -> Side:
     """As in any map, keys are summed and queries averaged; missing tokens count for nothing."""
     level = run.view.level
     rows = _axis(groups[0], map.queries, run.passages[0], level, pooled[0])
@@ -233,7 +235,9 @@ class _UnmatchedError(Exception):
     pass
 
 
-def _flips(first: ComparedRun, second: ComparedRun, request: CompareRequest, matches: list[list[Match]]) -> Tensor:
+def _flips(
+    first: ComparedRun, second: ComparedRun, request: CompareRequest, matches: list[list[Match]]
+) -> Tensor:
     level, query = first.view.level, request.query or 0
     queries, keys = (passage.at(level) for passage in first.passages)
     check_index("query", query, len(queries))

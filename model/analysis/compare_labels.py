@@ -16,7 +16,9 @@ from headscope.model.analysis.maps import (
 )
 
 
-def difference_labels(first: ComparedRun, second: ComparedRun, left: Side, right: Side, pooled: list[int]) -> Labels:
+def difference_labels(
+    first: ComparedRun, second: ComparedRun, left: Side, right: Side, pooled: list[int]
+) -> Labels:
     def paired(own: list[str], other: list[str]) -> list[str]:
         pairs = (
             dict.fromkeys(label for label in pair if label != "·") for pair in zip(own, other, strict=True)

@@ -189,7 +189,7 @@ def _single(trace: Trace, id: int, position: int) -> Outcome:
 
 
 def _class_row(trace: Trace) -> tuple[int]:
-    return (0 if trace.info.architecture == "encoder" else len(trace.source.tokens) - 1,)
+    return (trace.info.class_position(len(trace.source.tokens)),)
 
 
 def _score(trace: Trace, answer: str | int | None) -> Outcome:

@@ -111,6 +111,10 @@ class ModelInfo:
     def architecture(self) -> Architecture:
         return "seq2seq" if "cross" in self.kinds else "decoder" if "decoder" in self.kinds else "encoder"
 
+    def class_position(self, tokens: int) -> int:
+        """The token from which a class or a score is read."""
+        return 0 if self.architecture == "encoder" else tokens - 1
+
     @property
     def last_stack(self) -> Kind:
         return "encoder" if self.architecture == "encoder" else "decoder"

@@ -62,7 +62,7 @@ class Encoded:
 
     def _position(self) -> int:
         if self.model.task not in ("next_token", "masked_word", "output_text"):
-            return 0 if self.model.architecture == "encoder" else len(self.source.tokens) - 1
+            return self.model.class_position(len(self.source.tokens))
         if (
             self.model.task == "masked_word"
             and (self.model.tokenizer.mask_token or "") not in self.example.text

@@ -23,6 +23,7 @@ from headscope.model.loading import (
     discovery,
     download,
     hooks,
+    linears,
     onednn,
     vision_tower,
     windows,
@@ -175,8 +176,8 @@ def _attempt(whole: Pretrained, ways: list[Way]) -> Pretrained | None:
     try:
         if way == "accelerated":
             onednn.accelerate(_robust_part(model, expected), gelus)
-        elif way == "interface" and not model.sensitive:
-            onednn.fuse_gelus(model.network)
+        elif way == "interface":
+            linears.speed_up(_robust_part(model, expected))
         discovery.instrument(model, expected)
         if model.editable and not check.agrees(model, _first_pass(model, expected), expected):
             return None

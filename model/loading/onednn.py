@@ -7,19 +7,18 @@ and the check at load compares the result with the stock model.
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers.activations import GELUActivation, NewGELUActivation
-from transformers.pytorch_utils import Conv1D
 
+from headscope.model.loading.linears import STOCK, matrix
 from headscope.model.loading.mapped import releaser
 
 FEW_ROWS, MANY_ROWS = 32, 384
-_STOCK = (nn.Linear, Conv1D)
 # Each with oneDNN's name for its formula.
 _GELUS: dict[type, str] = {GELUActivation: "none", NewGELUActivation: "tanh"}
 
@@ -82,9 +81,9 @@ def _linear(x: Tensor, weight: Tensor, bias: Tensor | None, gelu: str | None = N
 def is_faster() -> bool:
     if not (torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")):
         return False
-    # With AVX2 alone it wins a little on a sentence, but loses on longer texts and in generating.
-    packed, x = PackedLinear(weight := torch.ones(1024, 768), None), torch.ones(96, 768)
-    return _best_time(lambda: packed(x)) < 0.9 * _best_time(lambda: F.linear(x, weight))
+    # With AVX2 alone it wins on a sentence but loses on a long text, so it is judged on a long one.
+    packed, x = PackedLinear(weight := torch.ones(768, 768), None), torch.ones(MANY_ROWS, 768)
+    return _best_time(lambda: packed(x)) < 0.8 * _best_time(lambda: F.linear(x, weight))
 
 
 @contextmanager
@@ -97,10 +96,10 @@ def finding_gelus(network: nn.Module) -> Iterator[dict[nn.Module, nn.Module]]:
         if type(module) in _GELUS and id(args[0]) in latest:
             gelus[latest[id(args[0])][0]] = module
         latest.clear()
-        if type(module) in _STOCK:
+        if type(module) in STOCK:
             latest[id(output)] = module, output
 
-    watched = [module for module in network.modules() if type(module) in (*_STOCK, *_GELUS)]
+    watched = [module for module in network.modules() if type(module) in (*STOCK, *_GELUS)]
     with ExitStack() as hooks:
         for module in watched:
             hooks.enter_context(module.register_forward_hook(note))
@@ -117,7 +116,7 @@ def accelerate(network: nn.Module, gelus: dict[nn.Module, nn.Module]) -> None:
     # Leaves are not listed, so that each stock layer is freed as soon as it is replaced.
     for parent in [module for module in network.modules() if any(True for _ in module.children())]:
         for name, child in list(parent.named_children()):
-            if type(child) in _STOCK:
+            if type(child) in STOCK:
                 weight, gelu = matrix(child), _GELUS.get(type(gelus.pop(child, None)))
                 tied = weight.data_ptr() in embeddings  # packing it would make a second copy
                 setattr(parent, name, PackedLinear(weight, child.bias, pack=not tied, gelu=gelu))  # type: ignore[arg-type]
@@ -125,23 +124,6 @@ def accelerate(network: nn.Module, gelus: dict[nn.Module, nn.Module]) -> None:
                     release(weight)
             elif child in fused:
                 setattr(parent, name, nn.Identity())
-
-
-def fuse_gelus(network: nn.Module) -> None:
-    """Without oneDNN: torch has one kernel for the formula that GPT-2 spells out in eight operations."""
-    for module in network.modules():
-        if type(module) is NewGELUActivation:
-            module.forward = partial(F.gelu, approximate="tanh")  # type: ignore[method-assign]
-
-
-LINEAR = (*_STOCK, PackedLinear)
-
-
-def matrix(linear: nn.Module) -> Tensor:
-    """The `[out, in]` weight of any of the LINEAR layers."""
-    weight = linear.weight.clone() if hasattr(linear.weight, "stored") else linear.weight  # type: ignore[operator]
-    assert isinstance(weight, Tensor)
-    return weight.T if isinstance(linear, Conv1D) else weight.to_dense()
 
 
 def _best_time(work: Callable[[], object]) -> float:

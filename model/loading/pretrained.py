@@ -14,8 +14,9 @@ from transformers import EncoderDecoderCache
 from headscope.model.core.model import Batch, Model, Output, rows_at
 from headscope.model.core.points import Pass, Site
 from headscope.model.core.records import PrecomputedWeights
-from headscope.model.loading import onednn
+from headscope.model.loading import linears
 from headscope.model.loading.kv_cache import growing_cache
+from headscope.model.loading.onednn import PackedLinear
 from headscope.model.loading.products import Products
 from headscope.model.schema import Kind
 
@@ -131,8 +132,8 @@ class Pretrained(Model):
         return self.last_blocks
 
     def matrix(self, linear: Any) -> Tensor:
-        plain = linear if isinstance(linear, onednn.LINEAR) else frozen(linear)
-        return onednn.matrix(plain).detach().to(self.network.device)
+        plain = linear if isinstance(linear, (*linears.STOCK, PackedLinear)) else frozen(linear)
+        return linears.matrix(plain).detach().to(self.network.device)
 
     def source_of(self, batch: Batch) -> dict[str, Any]:
         # Padding comes last, so a causal mask hides it already.

@@ -35,7 +35,7 @@ class Choices:
                 f"{info.name} predicts nothing here. Choose a model with a head, or add a passage."
             )
         if info.task in ("class", "score", "answer_span"):
-            position = 0 if info.architecture == "encoder" else len(trace.source.tokens) - 1
+            position = info.class_position(len(trace.source.tokens))
         else:
             position = (
                 default_position(trace, request.answer) if request.position is None else request.position

@@ -60,7 +60,7 @@ def conclude(
         return Prediction(task="score", text=", ".join(f"{each.value:.4g}" for each in scores), scores=scores)
     if model.task == "class":
         probabilities = probabilities_of(model, logits)
-        read_from = 0 if model.architecture == "encoder" else len(passage.tokens) - 1
+        read_from = model.class_position(len(passage.tokens))
         slots = [Slot(position=read_from, candidates=likeliest(model, probabilities))]
     else:
         rows = zip(positions_read(model, passage.ids), logits.softmax(-1), strict=True)

@@ -1,10 +1,14 @@
 """Many families, as tiny random checkpoints in local folders."""
 
 import json
+from functools import partial
+from unittest.mock import patch
 
 import pytest
 import torch
 import transformers
+from hypothesis import given
+from hypothesis import strategies as st
 from references import eager_weights, largest_error, stock
 from safetensors.torch import load_file, save_file
 
@@ -14,9 +18,10 @@ from headscope.model.core.inputs import Input
 from headscope.model.core.points import Pass
 from headscope.model.errors import UnsupportedError
 from headscope.model.experiments.sweep import SweepRequest, sweep
-from headscope.model.loading.load import load
+from headscope.model.loading import linears, onednn
+from headscope.model.loading.load import adopt, load
 from headscope.model.running.run import run
-from support import TROPHY, tiny_checkpoint
+from support import BERT, GPT2, TROPHY, tiny_checkpoint
 
 GROUPED = {"num_key_value_heads": 2, "head_dim": 16}
 SEQ2SEQ = {
@@ -143,8 +148,6 @@ def test_a_tokenizer_without_offsets_still_places_its_tokens(tmp_path):
 
 
 def test_packed_layers_hold_the_stock_weights():
-    from headscope.model.loading import onednn
-
     if not torch.backends.mkldnn.is_available():
         pytest.skip("this build of torch has no oneDNN")
     network = torch.nn.Sequential(
@@ -166,7 +169,29 @@ def test_packed_layers_hold_the_stock_weights():
         *["PackedLinear", "Identity"] * 2,
         *["PackedLinear", "Tanh", "GELUActivation"],
     ]
-    assert torch.equal(onednn.matrix(network[0]), weight)
+    assert torch.equal(linears.matrix(network[0]), weight)
+
+
+@given(st.integers(1, 9), st.integers(1, 5), st.integers(1, 20), st.booleans(), st.booleans())
+def test_a_split_product_and_its_gradient_are_those_of_the_whole(parts, rows, outputs, biased, transposed):
+    random = partial(torch.randn, dtype=torch.float64, generator=torch.Generator().manual_seed(rows))
+    x, bias = random(2, rows, 7).requires_grad_(), random(outputs) if biased else None
+    weight = random(7, outputs).T if transposed else random(outputs, 7)
+    found, wanted = linears.split_linear(x, weight, bias, parts), torch.nn.functional.linear(x, weight, bias)
+    torch.testing.assert_close(found, wanted)
+    torch.testing.assert_close(*(torch.autograd.grad(each.square().sum(), x) for each in (found, wanted)))
+
+
+@pytest.mark.parametrize("name", [BERT, GPT2])
+def test_a_model_whose_products_are_split_has_its_own_weights(name, monkeypatch):
+    monkeypatch.setattr(torch.backends.mkl, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"cpu_name": "AMD"})
+    model = adopt(stock(name))
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 5)
+    with patch.object(linears, "split_linear", wraps=linears.split_linear) as split:
+        trace = run(model, Input(text=TROPHY))
+    assert split.call_count >= 48
+    assert largest_error(trace, eager_weights(stock(name), trace)) < 1e-5
 
 
 @pytest.mark.parametrize(
