@@ -1,6 +1,6 @@
 // The header that every page shares, and the bar of a tab that presents or follows.
 
-import { following, hosting, presenting, takenOver } from "headscope/classroom/roles.js";
+import { following, hosting, presenting, takenOver } from "headscope/classroom/tab-state.js";
 import { currentTheme, DARK } from "headscope/ui/theme.js";
 
 document.querySelector("#theme")?.addEventListener("click", () => {
@@ -9,8 +9,10 @@ document.querySelector("#theme")?.addEventListener("click", () => {
   localStorage.setItem("headscope.theme", theme);
 });
 
-const lectern = () => import("headscope/classroom/lectern.js");
-document.querySelector("#present")?.addEventListener("click", async () => (await lectern()).present(true));
+const loadPresenter = () => import("headscope/classroom/presenter.js");
+document
+  .querySelector("#present")
+  ?.addEventListener("click", async () => (await loadPresenter()).present(true));
 
 if (following.get()) import("headscope/classroom/follower.js");
-else if (presenting.get() || hosting.get() || takenOver.get()) lectern();
+else if (presenting.get() || hosting.get() || takenOver.get()) loadPresenter();

@@ -65,24 +65,28 @@ interface Answer<T> {
 
 type State = typeof import("headscope/explorer/state.js").DEFAULTS;
 
-/** What is not worth a place in the link: half-typed text, the pointer's position. */
-interface Passing {
+/** State that stays out of the link, such as half-typed text and the pointer's position. */
+interface Transient {
+  /** What has been typed or chosen in a form and not yet submitted, by field. */
   drafts: Record<string, string>;
   hover: number;
   /** Whether the next click in the sentence picks the key. */
   pairing: boolean;
+  /** Which optional parts of the page are open, by name. */
   opened: Record<string, boolean>;
   /** The steps of a generation that was stopped. */
   stopped: Step[];
-  copied: string;
+  /** The status line of the Export menu. */
+  exportStatus: string;
 }
 
 /** All that a view is given. */
 interface Page<S> {
   state: S;
   set(changes: Partial<S>, options?: { replace?: boolean }): void;
-  passing: Passing;
-  note(changes: Partial<Passing>): void;
+  transient: Transient;
+  /** Changes `transient`, and draws again. */
+  note(changes: Partial<Transient>): void;
   use: import("headscope/core/requests.js").Requests["use"];
   retry(): void;
   /** Keeps element ids apart where one page holds several views. */
@@ -98,9 +102,9 @@ interface Context extends Page<State> {
   catalogue: Catalogue;
 }
 
-/** A run and its map that belong together. `state` is the state that they answer, moved into range. */
+/** A run with its attention map. `state` is the state that they were fetched for, clamped to this run. */
 interface Scene extends Context {
-  /** The state that was asked for last, which a held key must move on from. */
+  /** The newest state, which may still be loading. A held arrow key steps on from this one. */
   wanted: State;
   run: Run;
   map: AttentionMap;
@@ -122,7 +126,7 @@ interface Figure {
   layout: Json & { height: number; width?: number };
 }
 
-/** `title` is given when the picture is to stand alone, in a file. */
+/** `title` is given only when the figure is exported. */
 type Draw = (width: number, theme: Theme, title?: string) => Figure;
 
 interface Tab {
@@ -133,7 +137,7 @@ interface Tab {
   shown(scene: Scene): Shown | undefined;
   /** Whether Transpose applies to it. */
   transposes?: boolean;
-  /** Whether it is about no one head. */
+  /** Whether it is about the whole model, and so has no head picker. */
   wholeModel?: boolean;
   /** Whether it takes the page's whole width. */
   wide?: boolean;
@@ -157,7 +161,7 @@ interface MapScene extends Scene {
 }
 
 /** How the Why tab draws one kind of input. */
-interface Painter {
+interface SourceRenderer {
   view(scene: Scene, result: Api.Attribution, pick: (source: number) => void): Template;
   /** For a file. */
   figure(scene: Scene, result: Api.Attribution): Draw | undefined;

@@ -1,4 +1,4 @@
-// What stands around and behind a heatmap's cells, as plain SVG. Plotly's own colour bar, titles and hatching
+// A heatmap's colour bar, titles and hatching, as plain SVG behind its cells. Plotly's own versions
 // measure their text and are drawn twice, which takes as long as all the rest of the figure.
 
 import { number, range } from "headscope/ui/format.js";

@@ -1,4 +1,4 @@
-// Pictures in plain SVG, which stand on the page and in a file alike.
+// Pictures in plain SVG, which are drawn alike on the page and in a file.
 
 import { fitted } from "headscope/charts/fitted.js";
 import { headingLines, serialised } from "headscope/charts/plot.js";

@@ -13,7 +13,7 @@ class FittedPicture extends HTMLElement {
   /** @param {(width: number) => Template} draw */
   set draw(draw) {
     this.#draw = draw;
-    queueMicrotask(() => this.#paint(this.#width || this.clientWidth)); // asking would force a layout
+    queueMicrotask(() => this.#paint(this.#width || this.clientWidth)); // reading clientWidth again would force a layout
   }
 
   connectedCallback() {

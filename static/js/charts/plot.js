@@ -19,7 +19,7 @@ const printable = (text) =>
     (each) => `⟨U+${each.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}⟩`,
   );
 
-/** Plotly reads its text as markup. @param {string} text */
+/** Escapes text, which Plotly would read as markup. @param {string} text */
 export const plain = (text) =>
   printable(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
@@ -30,7 +30,7 @@ export const headingOf = ({ title, notes }, more = []) =>
     ...[...notes, ...more].flatMap((note) => (note || "").match(/\S.{0,109}(?=\s|$)|\S{1,110}/gu) ?? []),
   ].join("\n");
 
-/** What every figure shares. @param {Theme} theme @param {string} [title] Lines of a file's own heading. */
+/** The Plotly layout that every figure shares. @param {Theme} theme @param {string} [title] Lines of a file's own heading. */
 export function frame(theme, title) {
   const [heading, ...notes] = title?.split("\n").map(plain) ?? [];
   const small = notes.map((note) => `<br><span style="font-size:11px;fill:${theme.muted}">${note}</span>`);
@@ -70,7 +70,7 @@ export const plot = (theme, label, draw, shapes = []) =>
   html`<plot-figure role="img" aria-label=${label} .draw=${draw} .theme=${theme} .shapes=${shapes}></plot-figure>`;
 
 /** @param {Template} [backdrop] */
-const lettered = (backdrop) => svg`<g font-family=${FONT}>${backdrop}</g>`;
+const withFont = (backdrop) => svg`<g font-family=${FONT}>${backdrop}</g>`;
 
 /** A figure as the text of an SVG file, always on white. @param {Draw} draw @param {string} title */
 export async function toSvg(draw, title, width = 720) {
@@ -82,7 +82,7 @@ export async function toSvg(draw, title, width = 720) {
   const text = decodeURIComponent(url.slice(url.indexOf(",") + 1));
   const picture = new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
   const behind = document.createElementNS(SVG, "g");
-  render(lettered(backdrop), behind);
+  render(withFont(backdrop), behind);
   picture.firstElementChild?.after(behind); // the first is the paper
   return textOf(picture);
 }
@@ -163,11 +163,11 @@ class PlotFigure extends HTMLElement {
     this.#scheduled = false;
     const { draw, theme, shapes } = this.#inputs;
     const fresh = !("on" in this.#canvas);
-    this.#width ||= this.clientWidth; // asking again would force a layout of the page
+    this.#width ||= this.clientWidth; // reading it again would force a layout
     if (!draw || !theme || !this.#width) return;
     this.#figure ??= draw(this.#width, theme);
     const { data, layout, backdrop } = this.#figure;
-    render(lettered(backdrop), this.#backdrop);
+    render(withFont(backdrop), this.#backdrop);
     const width = layout.width ?? this.#width; // wider than its place, it scrolls
     this.#backdrop.style.width = `${width}px`;
     const marks = [.../** @type {Json[]} */ (layout.shapes ?? []), ...JSON.parse(shapes)];

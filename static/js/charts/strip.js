@@ -38,7 +38,7 @@ class VectorStrip extends HTMLElement {
 
 customElements.define("vector-strip", VectorStrip);
 
-/** The value drawn at full colour: a few outliers should not bleach the rest. @param {number[]} values */
+/** The value drawn at full colour: a few outliers should not wash out the rest. @param {number[]} values */
 export const fullColourAt = (values) =>
   Math.min(
     largest(values),

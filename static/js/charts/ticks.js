@@ -1,4 +1,4 @@
-// Labels along an axis of tokens. With every second one missing, an axis would read as another sentence.
+// Labels along an axis of tokens. Thinning is always stated, or the remaining labels would read as another sentence.
 
 import { plain } from "headscope/charts/plot.js";
 import { FONT } from "headscope/ui/theme.js";
@@ -16,7 +16,7 @@ export function widest(labels, size) {
 export const areNumbers = (labels) => labels.every((label) => /^[−\d]+$/.test(label));
 
 /**
- * The type for an axis, and the length that it needs to show every label: up to 64 on a desktop, 128 in a file.
+ * The font size for an axis, and the length that it needs to show every label: up to 64 on a desktop, 128 in a file.
  * @param {number} count @param {{file: boolean, narrow: boolean}} place
  */
 export function lettering(count, { file, narrow }) {

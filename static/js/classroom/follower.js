@@ -1,20 +1,20 @@
 // A student's tab: it goes where the lecturer goes, and sends nothing back but answers to their questions.
 
-import { describe, isFollowing, joining, nextState } from "headscope/classroom/following.js";
-import { addBar, currentView, goTo, pageOf, ROOT } from "headscope/classroom/place.js";
+import { describe, isFollowing, joining, nextState } from "headscope/classroom/follower-state.js";
+import { addBar, currentView, goTo, pageOf, ROOT } from "headscope/classroom/navigation.js";
 import { poll, resendAnswer } from "headscope/classroom/poll.js";
-import { detached, following, sentTo } from "headscope/classroom/roles.js";
+import { detached, following, sentTo } from "headscope/classroom/tab-state.js";
 import { ApiError, call, lines } from "headscope/core/api.js";
 import { html, nothing, render } from "lit-html";
 
-const SILENCE = 25_000; // the server speaks every ten seconds
+const TIMEOUT_MS = 25_000; // the server sends a heartbeat every ten seconds
 const bar = addBar("Class");
 const onJoinPage = location.pathname.startsWith(`${ROOT}/join/`);
 let state = joining(detached.get() || !(onJoinPage || sentTo.get() === pageOf(currentView())));
 let touched = false;
 let connection = new AbortController();
 
-/** @param {import("headscope/classroom/following.js").FollowEvent} event */
+/** @param {import("headscope/classroom/follower-state.js").FollowEvent} event */
 function dispatch(event) {
   state = nextState(state, event);
   draw();
@@ -48,19 +48,19 @@ function leave() {
 /** @returns {Promise<string>} Why it ended. */
 async function listen() {
   connection = new AbortController();
-  const hangUp = connection.abort.bind(connection);
-  let watchdog = setTimeout(hangUp, SILENCE);
+  const disconnect = connection.abort.bind(connection);
+  let watchdog = setTimeout(disconnect, TIMEOUT_MS);
   try {
     const response = await call(`rooms/${following.get()}/views`, { signal: connection.signal });
     for await (const message of lines(response)) {
       clearTimeout(watchdog);
-      watchdog = setTimeout(hangUp, SILENCE);
+      watchdog = setTimeout(disconnect, TIMEOUT_MS);
       if (!("view" in message)) continue;
       if (state.status !== "live") resendAnswer(); // a restarted server has forgotten it
       dispatch({ type: "received", ...message });
     }
   } catch (error) {
-    // Whatever broke the connection, the cure is to call again.
+    // Any broken connection is retried. Only a refusal has a message that is worth showing.
     if (error instanceof ApiError && error.code !== "unreachable") return error.message;
   } finally {
     clearTimeout(watchdog);
@@ -73,14 +73,14 @@ async function stayConnected() {
     const cause = await listen();
     if (state.status !== "lost") failures = 0;
     dispatch({ type: "lost", cause });
-    // Spread out, so that a whole class does not call back in the same instant.
+    // The jitter keeps a whole class from reconnecting in the same instant.
     const pause = Math.min(2000, 250 * 2 ** failures) * (1 + Math.random());
     await new Promise((resolve) => setTimeout(resolve, pause));
   }
 }
 
 // Changing anything detaches, so that the lecturer's next move never wipes out a student's work. An answer to
-// the lecturer's question is no such change.
+// the lecturer's question does not count as a change.
 const detach = () => dispatch({ type: "detached" });
 const isOwnWork = (/** @type {Event} */ { target }) =>
   !(/** @type {Element} */ (target).closest?.(".class-bar, .check-yourself, .guess"));
@@ -94,7 +94,7 @@ addEventListener("click", ({ target }) => /** @type {Element} */ (target).closes
 addEventListener("popstate", ({ isTrusted }) => isTrusted && detach());
 addEventListener("pageshow", ({ persisted }) => persisted && detach());
 
-// A phone that slept or changed network may hold a connection that is dead and does not know it.
+// A phone that slept or changed network may hold a dead connection, so it reconnects.
 addEventListener("online", () => connection.abort());
 document.addEventListener("visibilitychange", () => document.hidden || connection.abort());
 

@@ -21,7 +21,7 @@ export function askButton({ set }) {
   return html`<div><button @click=${() => set({ guess: "asking", key: -1, direction: "from" })}>Ask the class: where will this word look?</button></div>`;
 }
 
-/** It stands in place of the whole explorer, which would give the answer away. @param {Context} context */
+/** This replaces the whole explorer, which would give the answer away. @param {Context} context */
 export function guessView(context) {
   const { scene, error } = loadScene(context);
   const close = html`<button @click=${() => context.set({ guess: "" })}>Back to the explorer</button>`;

@@ -1,4 +1,4 @@
-import { detached, following, hosting, presenting } from "headscope/classroom/roles.js";
+import { detached, following, hosting, presenting } from "headscope/classroom/tab-state.js";
 
 // A lecturer who tries the link in the presenting tab should not lose the class by it.
 if (!hosting.get()) {

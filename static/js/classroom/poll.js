@@ -1,14 +1,14 @@
 // The question that this page puts to the class: the lecturer's count of the answers, or a student's own answer.
 
-import { kept } from "headscope/classroom/kept.js";
-import { detached, following, hosting, randomId } from "headscope/classroom/roles.js";
+import { detached, following, hosting, randomId } from "headscope/classroom/tab-state.js";
 import { call } from "headscope/core/api.js";
+import { stored } from "headscope/core/storage.js";
 import { Store } from "headscope/core/store.js";
 import { plural } from "headscope/ui/format.js";
 
 const TRIES = 5; // the question may reach the server a moment after it reaches a phone
-const phone = kept(localStorage, "phone", "");
-const given = kept(sessionStorage, "answers", /** @type {Record<string, number>} */ ({}));
+const phone = stored(localStorage, "phone", "");
+const ownAnswers = stored(sessionStorage, "answers", /** @type {Record<string, number>} */ ({}));
 
 export const poll = new Store({
   question: /** @type {Api.ClassQuestion | null} */ (null),
@@ -16,28 +16,29 @@ export const poll = new Store({
   follows: Boolean(following.get()) && !detached.get(),
   /** How many gave each choice. */
   counts: /** @type {Record<string, number>} */ ({}),
-  trouble: "",
+  /** Shown while an answer is being sent, or if that failed. */
+  notice: "",
 });
 
-/** A page says what it asks now, if anything. @param {Api.ClassQuestion | null} question */
+/** Sets the question that the page shows, or null if it shows none. @param {Api.ClassQuestion | null} question */
 export function ask(question) {
-  if (question?.id !== poll.state.question?.id) poll.set({ question, counts: {}, trouble: "" });
+  if (question?.id !== poll.state.question?.id) poll.set({ question, counts: {}, notice: "" });
 }
 
-export const ownAnswer = () => given.get()[poll.state.question?.id ?? ""] ?? -1;
+export const ownAnswer = () => ownAnswers.get()[poll.state.question?.id ?? ""] ?? -1;
 
 export const answerCount = () => Object.values(poll.state.counts).reduce((sum, each) => sum + each, 0);
 
 /** What the projector or a phone says while the class answers. */
 export function pollStatus() {
-  const { hosts, trouble } = poll.state;
+  const { hosts, notice } = poll.state;
   if (hosts) return plural(answerCount(), "answer");
-  return trouble || (ownAnswer() < 0 ? "Pick one. Answers are anonymous." : "Sent. You can still change it.");
+  return notice || (ownAnswer() < 0 ? "Pick one. Answers are anonymous." : "Sent. You can still change it.");
 }
 
 /** @param {number} choice */
 export function answer(choice) {
-  if (poll.state.question) given.set({ ...given.get(), [poll.state.question.id]: choice });
+  if (poll.state.question) ownAnswers.set({ ...ownAnswers.get(), [poll.state.question.id]: choice });
   return resendAnswer();
 }
 
@@ -48,13 +49,13 @@ export async function resendAnswer() {
   const options = { method: "PUT", headers: { "Content-Type": "application/json" }, body };
   const current = () => choice >= 0 && question === poll.state.question && choice === ownAnswer();
   for (let tried = 1; tried <= TRIES && current(); tried++) {
-    poll.set({ trouble: "Sending…" });
-    const trouble = await call(`rooms/${following.get()}/answer`, options).then(
+    poll.set({ notice: "Sending…" });
+    const notice = await call(`rooms/${following.get()}/answer`, options).then(
       () => "",
       (error) => `Not sent. ${error.message}`,
     );
-    if (current()) poll.set({ trouble });
-    if (!trouble) return;
+    if (current()) poll.set({ notice });
+    if (!notice) return;
     await new Promise((resolve) => setTimeout(resolve, 500 * tried));
   }
 }

@@ -1,11 +1,11 @@
-// The lecturer's desk: open a room, and keep the list of views to step through.
+// The Teach page: open a room, and keep the list of views to step through.
 
-import { readDeck, writeDeck } from "headscope/classroom/deck.js";
 import { endRoom, openRoom, room } from "headscope/classroom/host.js";
 import { invitation } from "headscope/classroom/invitation.js";
-import { play } from "headscope/classroom/lectern.js";
-import { ROOT } from "headscope/classroom/place.js";
-import { hosting, playing, roomKey, savedViews } from "headscope/classroom/roles.js";
+import { ROOT } from "headscope/classroom/navigation.js";
+import { play } from "headscope/classroom/presenter.js";
+import { hosting, playing, roomKey, savedViews } from "headscope/classroom/tab-state.js";
+import { parseViews, serialiseViews } from "headscope/classroom/views-file.js";
 import { inputOf } from "headscope/ui/controls.js";
 import { problem } from "headscope/ui/feedback.js";
 import { copy, fileButton, readText, save } from "headscope/ui/files.js";
@@ -14,11 +14,11 @@ import { html, nothing, render } from "lit-html";
 
 const MAX_FILE_BYTES = 1_000_000;
 
-/** @type {{error?: Error, message?: string, before?: SavedView[]}} What the last action came to. */
+/** @type {{error?: Error, message?: string, before?: SavedView[]}} The result of the last action. */
 let outcome = {};
 
 /** @param {SavedView[]} views @param {string} [message] Given, it comes with an offer to undo. */
-function keep(views, message) {
+function storeViews(views, message) {
   outcome = message ? { message, before: savedViews.get() } : {};
   savedViews.set(views);
   draw();
@@ -27,13 +27,13 @@ function keep(views, message) {
 /** @param {string} text */
 function open(text) {
   try {
-    const views = readDeck(text);
+    const views = parseViews(text);
     const own = savedViews.get();
     const added = views.filter(({ view }) => !own.some((each) => each.view === view));
     const message = own.length
       ? `Added ${plural(added.length, "view")} after your own.`
       : `Opened ${plural(views.length, "view")}.`;
-    keep([...own, ...added], message);
+    storeViews([...own, ...added], message);
   } catch (error) {
     fail(/** @type {Error} */ (error));
   }
@@ -46,8 +46,8 @@ function fail(error) {
 }
 
 function classPanel() {
-  const { invitation: invited, followers, trouble } = room.state;
-  return html`${problem(trouble ? new Error(trouble) : undefined)}${
+  const { invitation: invited, followers, failure } = room.state;
+  return html`${problem(failure ? new Error(failure) : undefined)}${
     hosting.get()
       ? html`${invited ? invitation(invited) : nothing}
         <div class="toolbar"><b>${plural(followers, "student")} connected</b><span class="spacer"></span>
@@ -61,12 +61,12 @@ function classPanel() {
 function entry(saved, index, views) {
   const others = views.toSpliced(index, 1);
   /** @param {Event} event */
-  const rename = (event) => keep(views.with(index, { ...saved, title: inputOf(event).value }));
+  const rename = (event) => storeViews(views.with(index, { ...saved, title: inputOf(event).value }));
   return html`<li><div class="toolbar">
     <input aria-label="Title of view ${index + 1}" .value=${saved.title} @change=${rename} />
     <button @click=${() => play(index)}>Show</button>
-    <button aria-label="Move view ${index + 1} up" ?disabled=${!index} @click=${() => keep(others.toSpliced(index - 1, 0, saved))}>↑</button>
-    <button aria-label="Remove view ${index + 1}" @click=${() => keep(others, `Removed “${saved.title}”.`)}>×</button>
+    <button aria-label="Move view ${index + 1} up" ?disabled=${!index} @click=${() => storeViews(others.toSpliced(index - 1, 0, saved))}>↑</button>
+    <button aria-label="Remove view ${index + 1}" @click=${() => storeViews(others, `Removed “${saved.title}”.`)}>×</button>
   </div></li>`;
 }
 
@@ -74,19 +74,19 @@ function viewsPanel() {
   const views = savedViews.get();
   const { error, message, before } = outcome;
   const copyLink = async () => {
-    await copy(`${location.origin}${ROOT}/teach#${new URLSearchParams({ views: writeDeck(views) })}`);
+    await copy(`${location.origin}${ROOT}/teach#${new URLSearchParams({ views: serialiseViews(views) })}`);
     outcome = { message: "The link is copied. It holds the views, and not your secret." };
     draw();
   };
   /** @param {File} file */
   const openFile = (file) => readText(file, MAX_FILE_BYTES).then(open, fail);
   return html`${problem(error)}
-    ${message ? html`<p class="note" role="status">${message} ${before ? html`<button class="link" @click=${() => keep(before)}>Undo</button>` : nothing}</p>` : nothing}
+    ${message ? html`<p class="note" role="status">${message} ${before ? html`<button class="link" @click=${() => storeViews(before)}>Undo</button>` : nothing}</p>` : nothing}
     ${views.length ? html`<ol class="saved-views">${views.map(entry)}</ol>` : html`<p class="note">No views yet.</p>`}
     <div class="toolbar">
       <button class="primary" ?disabled=${!views.length} @click=${() => play(0)}>Present these</button>
       <button ?disabled=${!views.length} @click=${copyLink}>Copy link</button>
-      <button ?disabled=${!views.length} @click=${() => save(new Blob([writeDeck(views, 2)]), "headscope-views.json")}>Download</button>
+      <button ?disabled=${!views.length} @click=${() => save(new Blob([serialiseViews(views, 2)]), "headscope-views.json")}>Download</button>
       ${fileButton("Open a file…", ".json,application/json", openFile)}
     </div>`;
 }

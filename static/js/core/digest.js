@@ -1,4 +1,4 @@
-/** A short name for a long text: its 64-bit FNV-1a hash. Browsers withhold their own hashes on plain http.
+/** A short name for a long text: its 64-bit FNV-1a hash. `crypto.subtle` is unavailable on plain http.
  * @param {string} text */
 export function digest(text) {
   let hash = 0xcbf29ce484222325n;

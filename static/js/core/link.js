@@ -62,13 +62,13 @@ export function mirrorInUrl(store, defaults, always, { onNavigate, whenSettled =
     push = false;
     if (fragment() === location.hash) return;
     history[method](null, "", fragment());
-    dispatchEvent(new Event("headscope:link")); // the browser tells no one of a pushed state
+    dispatchEvent(new Event("headscope:link")); // pushState fires no event of its own
   }
   store.subscribe((_, replace) => {
     if (fragment() === location.hash) return;
     dispatchEvent(new Event("headscope:change"));
     push ||= !replace;
-    whenSettled(write); // a new address keeps the browser busy for as long as a short run takes
+    whenSettled(write); // deferred, since changing the address takes as long as a short run
   });
   addEventListener("popstate", () => {
     push = false;
@@ -78,6 +78,6 @@ export function mirrorInUrl(store, defaults, always, { onNavigate, whenSettled =
   read();
 }
 
-/** @param {Json} state Some of the explorer's. */
+/** @param {Json} state Any fields of the explorer's state. */
 export const explorerLink = (state) =>
   `${document.documentElement.dataset.root}/${toFragment(state, {}, [])}`;

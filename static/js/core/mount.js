@@ -18,9 +18,9 @@ let mounts = 0;
  * @param {typeof post} [send]
  */
 export function mount(element, store, view, send = post) {
-  /** @type {Passing} */
-  const nothingYet = { drafts: {}, hover: -1, pairing: false, opened: {}, stopped: [], copied: "" };
-  const passing = new Store(nothingYet);
+  /** @type {Transient} */
+  const initial = { drafts: {}, hover: -1, pairing: false, opened: {}, stopped: [], exportStatus: "" };
+  const transient = new Store(initial);
   const requests = new Requests(schedule, send);
   const id = `view${mounts++}`;
   /** @type {Set<() => void>} */
@@ -29,7 +29,7 @@ export function mount(element, store, view, send = post) {
   let slow = false;
   let timer = 0;
 
-  function slowDown() {
+  function markSlow() {
     slow = true;
     schedule();
   }
@@ -44,8 +44,8 @@ export function mount(element, store, view, send = post) {
     const body = view({
       state: store.state,
       set: store.set,
-      passing: passing.state,
-      note: passing.set,
+      transient: transient.state,
+      note: transient.set,
       use: requests.use,
       retry: requests.retry,
       send,
@@ -58,7 +58,7 @@ export function mount(element, store, view, send = post) {
     if (!waiting.length) {
       clearTimeout(timer);
       [timer, slow] = [0, false];
-    } else timer ||= setTimeout(slowDown, SLOW_MS);
+    } else timer ||= setTimeout(markSlow, SLOW_MS);
     render(html`${body}${slow ? progressBar(waiting) : nothing}`, element);
     element.querySelectorAll("[aria-activedescendant]").forEach(revealActive);
     element.setAttribute("aria-busy", String(waiting.length > 0));
@@ -68,14 +68,14 @@ export function mount(element, store, view, send = post) {
   }
 
   store.subscribe(schedule);
-  passing.subscribe(schedule);
+  transient.subscribe(schedule);
   onThemeChange(schedule);
   element.replaceChildren();
   schedule();
   return {
     redraw: schedule,
-    onNavigate: () => passing.set({ drafts: {}, pairing: false, hover: -1 }),
-    /** Once the coming change is drawn, or has turned out to be slow. @param {() => void} then */
+    onNavigate: () => transient.set({ drafts: {}, pairing: false, hover: -1 }),
+    /** Calls `then` once the pending change is drawn, or has turned out to be slow. @param {() => void} then */
     whenSettled: (then) => void deferred.add(then),
   };
 }

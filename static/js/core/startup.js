@@ -2,9 +2,9 @@ import { call } from "headscope/core/api.js";
 import { problem } from "headscope/ui/feedback.js";
 import { html, render } from "lit-html";
 
-/** Fetches what a page cannot start without. Until that works, the page says why and offers another try.
+/** Fetches data that a page cannot start without. Until that works, the page says why and offers another try.
  * @param {string} path @returns {Promise<any>} */
-export async function needed(path) {
+export async function fetchRequired(path) {
   for (;;) {
     try {
       return await (await call(path)).json();
@@ -25,4 +25,4 @@ export async function needed(path) {
 }
 
 /** @returns {Promise<Catalogue>} */
-export const fetchCatalogue = () => needed("models");
+export const fetchCatalogue = () => fetchRequired("models");

@@ -27,7 +27,7 @@ export class Store {
 }
 
 /**
- * For each first argument, remembers the result until another changes, so that pictures are not redrawn.
+ * Caches one result for each first argument, until another argument changes. An unchanged figure is then not redrawn.
  * @template {[object, ...unknown[]]} A
  * @template R
  * @param {(...args: A) => R} compute

@@ -6,7 +6,7 @@ import { notices } from "headscope/corpus/notices.js";
 import { OPTIONS } from "headscope/corpus/options.js";
 import { previewView } from "headscope/corpus/preview.js";
 import { isTyping, ownTable, sourceForm, sourceOf, submitSource } from "headscope/corpus/source.js";
-import { isSettled } from "headscope/corpus/table.js";
+import { isReadable } from "headscope/corpus/table.js";
 import { onSubmit, startOrCancel } from "headscope/ui/controls.js";
 import { problem } from "headscope/ui/feedback.js";
 import { percent } from "headscope/ui/format.js";
@@ -58,7 +58,7 @@ export function experimentsView(page, running) {
   /** @type {Answer<Api.ExampleSet>} */
   const read = use("examples/read", sourceOf(state));
   // The table's own preview says what is wrong with it.
-  const error = table && !isSettled(page, table) ? undefined : read.error;
+  const error = table && !isReadable(page, table) ? undefined : read.error;
   /** @type {Answer<Api.Preview> | undefined} */
   const preview =
     read.value && use("examples/preview", { model: state.model, examples: read.value.examples });
@@ -84,22 +84,22 @@ function summary(read, preview) {
 
 /** @param {CorpusPage} page @param {string} about @param {Answer<Api.ExampleSet>} read @param {Answer<Experiment> | undefined} running */
 function experimentView(page, about, read, running) {
-  const { state, set, passing, note } = page;
+  const { state, set, transient, note } = page;
   const { controls, fields } = read.value
     ? OPTIONS[state.tab](page, read.value)
     : { controls: nothing, fields: {} };
   const body = { model: state.model, examples: read.value?.examples, ...fields };
   const { [state.tab]: started, ...others } = state.started;
   // Run takes what was typed, and then starts once those examples are read.
-  const wanted = passing.opened.starting;
+  const wanted = transient.opened.starting;
   if (wanted && !read.pending) {
-    note({ opened: { ...passing.opened, starting: false } });
+    note({ opened: { ...transient.opened, starting: false } });
     if (read.value) set({ started: { ...others, [state.tab]: body }, cell: [], group: -1, node: "" });
   }
   const start = () => {
     if (isTyping(page)) submitSource(page);
     page.retry();
-    note({ opened: { ...passing.opened, starting: true } });
+    note({ opened: { ...transient.opened, starting: true } });
   };
   const { result, request } = state.finished[state.tab] ?? {};
   const outdated = request && read.value && !running?.pending && request !== JSON.stringify(body);

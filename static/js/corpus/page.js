@@ -10,7 +10,7 @@ import { scanForm } from "headscope/corpus/scan-form.js";
 import { scanView } from "headscope/corpus/scatter.js";
 import { TYPED } from "headscope/corpus/source.js";
 import { DEFAULTS, LINKED, modelOf } from "headscope/corpus/state.js";
-import { fieldsOf, isSettled } from "headscope/corpus/table.js";
+import { fieldsOf, isReadable } from "headscope/corpus/table.js";
 import { problem } from "headscope/ui/feedback.js";
 import { tabList } from "headscope/ui/tabs.js";
 import { html, nothing } from "lit-html";
@@ -23,7 +23,7 @@ const store = new Store({ ...DEFAULTS, ...history.state, ...fromFragment(locatio
 /** @type {{scan: Scan, of: CorpusState} | undefined} */
 let shown;
 let timer = 0;
-/** @type {Passing["drafts"]} What has been typed and not yet run. */
+/** @type {Transient["drafts"]} What has been typed and not yet run. */
 let drafts = {};
 
 function writeEntry() {
@@ -35,11 +35,11 @@ function writeEntry() {
 }
 
 // Browsers refuse a history entry that is rewritten too often, as by a slider, so changes wait a moment.
-function remember() {
+function scheduleWrite() {
   clearTimeout(timer);
   timer = setTimeout(writeEntry, 100);
 }
-store.subscribe(remember);
+store.subscribe(scheduleWrite);
 addEventListener("hashchange", () => store.set(fromFragment(location.hash, LINKED)));
 
 /** @param {CorpusPage} page */
@@ -47,7 +47,9 @@ function rolesView(page) {
   const { model, opened } = page.state;
   /** @type {Answer<Scan> | undefined} */
   const answer =
-    opened || !isSettled(page, page.state) ? undefined : page.use("scan", { model, ...fieldsOf(page.state) });
+    opened || !isReadable(page, page.state)
+      ? undefined
+      : page.use("scan", { model, ...fieldsOf(page.state) });
   const scan = opened ?? answer?.value;
   const fresh = scan && scan !== shown?.scan;
   if (scan) shown = { scan, of: store.state };
@@ -61,8 +63,8 @@ mount(/** @type {HTMLElement} */ (document.querySelector("main")), store, (mount
   const tab = TABS.find(({ name }) => name === mounted.state.tab) ?? TABS[0];
   const state = { ...mounted.state, tab: tab.name };
   const page = { ...mounted, catalogue, state: { ...state, model: modelOf(state, catalogue) } };
-  if (drafts !== page.passing.drafts) remember();
-  drafts = page.passing.drafts;
+  if (drafts !== page.transient.drafts) scheduleWrite();
+  drafts = page.transient.drafts;
   const running = keepRunning(page);
   return html`<div class="corpus-tabs">${tabList(TABS, tab, (changes) => page.set({ ...changes, cell: [], group: -1 }))}</div>
     ${tab.name === "roles" ? rolesView(page) : experimentsView(page, running[tab.name])}`;

@@ -9,10 +9,10 @@ import { html, nothing } from "lit-html";
 const LISTED = 200;
 
 /** @param {CorpusPage} page @param {Api.Preview} preview */
-export function previewView({ state, passing, note }, { outcomes }) {
+export function previewView({ state, transient, note }, { outcomes }) {
   const wrong = outcomes.filter(({ right }) => right === false);
-  const chosen = passing.opened.wrong && wrong.length ? wrong : outcomes;
-  const filter = (/** @type {boolean} */ wrong) => note({ opened: { ...passing.opened, wrong } });
+  const chosen = transient.opened.wrong && wrong.length ? wrong : outcomes;
+  const filter = (/** @type {boolean} */ wrong) => note({ opened: { ...transient.opened, wrong } });
   /** @param {unknown} words @param {number | null} probability */
   const likely = (words, probability) =>
     html`<bdi>${words}</bdi> <span class="muted">${probability === null ? "" : percent(probability)}</span>`;

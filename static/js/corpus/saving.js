@@ -14,13 +14,13 @@ const exported = (body, options) =>
   });
 
 /** @param {CorpusPage} page @param {(error: Error) => void} complain */
-export function openButton({ state, set, note, passing }, complain) {
+export function openButton({ state, set, note, transient }, complain) {
   /** @param {File} file */
   async function open(file) {
     /** @type {Experiment[]} */
     const results = [await (await exported(file, {})).json()].flat();
     const opened = Object.fromEntries(results.map((result) => [result.experiment, { result }]));
-    note({ drafts: { ...passing.drafts, fileError: "" } });
+    note({ drafts: { ...transient.drafts, fileError: "" } });
     set({
       finished: { ...state.finished, ...opened },
       tab: results[0].experiment,
@@ -33,24 +33,24 @@ export function openButton({ state, set, note, passing }, complain) {
 }
 
 /** @param {CorpusPage} page @param {Experiment} result */
-export function exportMenu({ state, note, passing }, result) {
+export function exportMenu({ state, note, transient }, result) {
   const all = Object.values(state.finished).map((each) => each.result);
-  const together = all.length > 1 && Boolean(passing.opened.panels);
+  const together = all.length > 1 && Boolean(transient.opened.panels);
   /** @param {string} title @param {string} format @param {string} [table] */
   const file = (title, format, table) => {
     const several = together && !table;
     const name = [result.model.split("/").pop(), several ? "experiments" : result.experiment, table];
     const options = { format, size: `${state.size}`, ...(table && { table }) };
     const make = async () => {
-      note({ copied: "Drawing…" });
+      note({ exportStatus: "Drawing…" });
       const made = await exported(JSON.stringify(several ? all : result), options);
       save(await made.blob(), `${name.filter(Boolean).join("-")}.${format}`);
-      note({ copied: `Saved as ${format.toUpperCase()}.` });
+      note({ exportStatus: `Saved as ${format.toUpperCase()}.` });
     };
-    return html`<button @click=${() => make().catch((error) => note({ copied: error.message }))}>${title}</button>`;
+    return html`<button @click=${() => make().catch((error) => note({ exportStatus: error.message }))}>${title}</button>`;
   };
   const tables = result.experiment === "circuit" ? ["Edges", "Nodes", "Sizes"] : ["Means", "Examples"];
-  const choose = (/** @type {boolean} */ panels) => note({ opened: { ...passing.opened, panels } });
+  const choose = (/** @type {boolean} */ panels) => note({ opened: { ...transient.opened, panels } });
   return menu(
     "Export",
     html`${row(
@@ -63,6 +63,6 @@ export function exportMenu({ state, note, passing }, result) {
       )}
       ${row("To open again", file("JSON", "json"))}
       ${all.length > 1 ? checkbox(`All ${all.length} results, as panels`, together, choose) : nothing}
-      <p class="caption" role="status">${passing.copied}</p>`,
+      <p class="caption" role="status">${transient.exportStatus}</p>`,
   );
 }

@@ -25,7 +25,7 @@ function parseScan(text, name) {
 
 /** @param {CorpusPage} page @param {(() => void) | undefined} cancel */
 export function scanForm(page, cancel) {
-  const { state, passing, note, set } = page;
+  const { state, transient, note, set } = page;
   const { name, file } = state;
   /** @param {Partial<CorpusState>} [changes] */
   const submit = (changes) => {
@@ -42,7 +42,7 @@ export function scanForm(page, cancel) {
     page.retry();
   };
   /** @param {Error} error */
-  const complain = ({ message }) => note({ drafts: { ...passing.drafts, fileError: message } });
+  const complain = ({ message }) => note({ drafts: { ...transient.drafts, fileError: message } });
   /** @param {File} file */
   const openCorpus = (file) =>
     openTable(file, "Scan it with “headscope scan” and open the result here.").then(
@@ -72,6 +72,6 @@ export function scanForm(page, cancel) {
         </div>
       </div>
     </form>
-    ${problem(passing.drafts.fileError ? new Error(passing.drafts.fileError) : undefined)}
+    ${problem(transient.drafts.fileError ? new Error(transient.drafts.fileError) : undefined)}
     ${tablePreview(page, { ...state, text: draft(page, "text") }, (choices) => submit({ choices }))}`;
 }

@@ -58,7 +58,7 @@ export function sourceOf(state) {
 /** Takes what has been typed into the state. @param {CorpusPage} page @param {Partial<CorpusState>} [changes] */
 export function submitSource(page, changes) {
   const typed = Object.fromEntries(
-    TYPED.flatMap((name) => (name in page.passing.drafts ? [[name, draft(page, name)]] : [])),
+    TYPED.flatMap((name) => (name in page.transient.drafts ? [[name, draft(page, name)]] : [])),
   );
   page.note({ drafts: withoutDrafts(page, ...TYPED, "fileError") });
   page.set({ ...typed, count: Number(draft(page, "count")) || 1, ...changes });
@@ -66,15 +66,15 @@ export function submitSource(page, changes) {
 }
 
 /** @param {CorpusPage} page */
-export const isTyping = ({ passing }) => TYPED.some((name) => name in passing.drafts);
+export const isTyping = ({ transient }) => TYPED.some((name) => name in transient.drafts);
 
 /** @param {CorpusPage} page @param {Api.ExampleSet | undefined} read @param {Template} summary */
 export function sourceForm(page, read, summary) {
-  const { state, passing, note } = page;
+  const { state, transient, note } = page;
   /** @param {Partial<CorpusState>} [changes] */
   const submit = (changes) => submitSource(page, changes);
   /** @param {Error} error */
-  const complain = ({ message }) => note({ drafts: { ...passing.drafts, fileError: message } });
+  const complain = ({ message }) => note({ drafts: { ...transient.drafts, fileError: message } });
   /** @param {File} file */
   const openExamples = (file) =>
     openTable(file, "Run it with “headscope experiment” and open the result here.").then(
@@ -114,7 +114,7 @@ export function sourceForm(page, read, summary) {
       ${state.source === "copy" ? textBox(page, "toml", "Template", { paragraphs: true }) : nothing}
       ${summary}
     </form>
-    ${problem(passing.drafts.fileError ? new Error(passing.drafts.fileError) : undefined)}`;
+    ${problem(transient.drafts.fileError ? new Error(transient.drafts.fileError) : undefined)}`;
 }
 
 /** @param {CorpusPage} page */

@@ -25,7 +25,7 @@ export const openTable = (file, otherwise) =>
     async () => ({ file: await readBytes(file, MOST_BYTES, otherwise) }),
   );
 
-/** What the choices were made for. They lapse when another table is pasted over it. @param {TableFile} table */
+/** Identifies a table by its first line, so that the choices lapse when another table is pasted over it. @param {TableFile} table */
 const startOf = ({ text, file }) => (file || text.trimStart()).slice(0, 200).split("\n")[0];
 
 /** The fields of a request that say what to read. @param {TableFile} table @param {string} [field] The text's. @returns {Json} */
@@ -44,7 +44,7 @@ export const openedFile = ({ name, file }, close) =>
     <button type="button" @click=${close}>Close</button></p>`;
 
 /** Whether the file can be used as it is read now. @param {CorpusPage} page @param {TableFile} table */
-export function isSettled({ use }, table) {
+export function isReadable({ use }, table) {
   /** @type {Answer<Api.TablePreview>} */
   const { value } = use("corpus/read", fieldsOf(table));
   return Boolean(value && !value.question);
@@ -63,14 +63,14 @@ export function tablePreview({ use }, table, change) {
   /** @param {Json} options */
   const choose = (options) => change({ of: startOf(table), options });
   if (!value) {
-    const wayOut = Object.keys(options).length
+    const undo = Object.keys(options).length
       ? html`<button type="button" @click=${() => choose({})}>Undo my choices</button>`
       : nothing;
     const others = table.file
       ? nothing
       : html`${error?.message.includes("“quoted”") ? html`<button type="button" @click=${() => choose({ ...options, quoted: false })}>Keep the quotes</button>` : nothing}
           <button type="button" @click=${() => choose({ read_as: "lines" })}>Read it as lines</button>`;
-    return problem(error, html`<span class="toolbar">${others}${wayOut}</span>`);
+    return problem(error, html`<span class="toolbar">${others}${undo}</span>`);
   }
   const rows = `${plural(value.rows, "row")}${value.rows === COUNTED_ROWS ? " or more" : ""}`;
   if (value.read_as === "lines" && !table.file)
@@ -95,7 +95,7 @@ const asksForSheet = ({ sheets, question }, { sheet }) => sheets.length > 1 && q
 /** A column belongs to the sheet that is shown. @param {Api.TablePreview} preview @param {Json} options @param {string} column */
 const withColumn = ({ sheet }, options, column) => ({ ...options, column, ...(sheet !== null && { sheet }) });
 
-/** A choice resets those that rest on it. @param {Api.TablePreview} preview @param {Json} options @param {(options: Json) => void} choose */
+/** A choice resets the choices that depend on it. @param {Api.TablePreview} preview @param {Json} options @param {(options: Json) => void} choose */
 function controls(preview, options, choose) {
   const { columns, column, header, quoted, sheets, read_as } = preview;
   const sheet = asksForSheet(preview, options) ? null : preview.sheet;

@@ -2,7 +2,7 @@
 
 import { listingOf, loadScene } from "headscope/explorer/scene.js";
 import { modelTab } from "headscope/map/tab.js";
-import { isRefusal, problem, wayOut } from "headscope/ui/feedback.js";
+import { isRefusal, problem, recoveryButton } from "headscope/ui/feedback.js";
 import { tabList } from "headscope/ui/tabs.js";
 import { arithmeticTab } from "headscope/views/arithmetic.js";
 import { compareTab } from "headscope/views/compare.js";
@@ -20,7 +20,7 @@ import { sentence } from "headscope/views/sentence.js";
 import { shownSweep, sweepPanel } from "headscope/views/sweep.js";
 import { tableTab } from "headscope/views/table.js";
 import { whyTab } from "headscope/why/tab.js";
-import { textPainter } from "headscope/why/text.js";
+import { textRenderer } from "headscope/why/text.js";
 import { html, nothing } from "lit-html";
 
 /** @type {Tab} */
@@ -38,7 +38,7 @@ export const TABS = [
   arithmeticTab,
   compareTab,
   modelTab,
-  whyTab(textPainter),
+  whyTab(textRenderer),
   testTab,
   maskTab,
   positionsTab,
@@ -56,13 +56,13 @@ export function explorer({ form = inputForm, tabs = () => TABS, reading = true }
   let shown;
   return (context) => {
     const { run, error, scene, state } = loadScene(context, shown?.run);
-    if (state) askThumbnails(context, state); // beside the map, not after it
+    if (state) askThumbnails(context, state); // in parallel with the map
     shown = scene ?? (shown && { ...shown, ...context, state: shown.state, wanted: context.state });
     const wide = shown && tabs(shown).find(({ name }) => name === shown?.state.tab)?.wide;
     const otherRun = shown?.run !== run.value;
     return html`
-      ${form?.(listing(context, shown?.run.built_in), run.value)}
-      ${problem(error, error && remedy(context, error.code, otherRun ? undefined : shown))}
+      ${form?.(withTrainedModel(context, shown?.run.built_in), run.value)}
+      ${problem(error, error && recoveryButtons(context, error.code, otherRun ? undefined : shown))}
       ${run.value?.notes.map((note) => html`<p class="note" role="status">${note}</p>`)}
       ${editList(context, run.value)}${pinnedOutput(context, run.value)}
       ${liveOutput(context, run)}
@@ -73,7 +73,7 @@ export function explorer({ form = inputForm, tabs = () => TABS, reading = true }
 }
 
 /** A model from the Train page is in no catalogue, but its run describes it. @param {Context} context @param {Entry | null} [entry] */
-function listing(context, entry) {
+function withTrainedModel(context, entry) {
   const { catalogue } = context;
   if (!entry || listingOf(catalogue, entry.name)) return context;
   return {
@@ -83,14 +83,14 @@ function listing(context, entry) {
 }
 
 /** @param {Context} context @param {string} code @param {Scene} [shown] The picture still up, if only the view failed. */
-function remedy(context, code, shown) {
+function recoveryButtons(context, code, shown) {
   const { set, catalogue, state } = context;
   if (code === "download_failed" && !state.media)
-    return html`<span class="toolbar">${wayOut(context, code)}
+    return html`<span class="toolbar">${recoveryButton(context, code)}
       <button @click=${() => switchModel(context, catalogue.fallback)}>Use a built-in model</button></span>`;
   return isRefusal(code) && shown
     ? html`<button @click=${() => set(shown.state)}>Go back</button>`
-    : wayOut(context, code);
+    : recoveryButton(context, code);
 }
 
 /** @param {Scene} scene @param {Tab[]} tabs @param {boolean} reading */

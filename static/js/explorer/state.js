@@ -73,7 +73,7 @@ export const DEFAULTS = {
 
 export const ALWAYS_IN_LINK = ["model", "text", "layer", "head"];
 
-/** What stops making sense when the tokens change. */
+/** The fields to reset when the tokens change. */
 export const NEW_TOKENS = {
   query: -1,
   key: -1,
@@ -89,7 +89,7 @@ export const NEW_TOKENS = {
   link: {},
 };
 
-/** A clean slate for an example, which keeps only the way things are shown. @param {State} state */
+/** The state to open an example from: the defaults, with the current model and display options. @param {State} state */
 export const fresh = ({ model, kind, layer, head, tab, level, transpose, scale, hide }) => ({
   ...DEFAULTS,
   ...{ model, kind, layer, head, tab, level, transpose, scale, hide },
@@ -134,7 +134,7 @@ export function inputOf(state) {
   };
 }
 
-/** @param {State} state @returns {Json} */
+/** The input, and the fields that choose the rows and columns of a map. @param {State} state @returns {Json} */
 export const layoutOf = (state) => ({
   ...inputOf(state),
   ...given({ kind: state.kind, level: state.level === "word" && "word", hide: state.hide }),
@@ -147,7 +147,7 @@ export const weightingOf = (state) => given({ weighting: state.weighting === "va
 /** @param {State} state @returns {Json} */
 export const orientationOf = (state) => given({ transpose: state.transpose });
 
-/** One map, whole. @param {State} state @returns {Json} */
+/** The request for one whole map. @param {State} state @returns {Json} */
 export const viewOf = (state) => ({
   ...layoutOf(state),
   layer: state.layer,
@@ -159,5 +159,5 @@ export const viewOf = (state) => ({
   }),
 });
 
-/** The part of it that is zoomed to. @param {State} state @returns {Json} */
+/** The request for the part of that map that is zoomed to. @param {State} state @returns {Json} */
 export const frameOf = (state) => ({ ...viewOf(state), ...given({ rows: state.rows, cols: state.cols }) });

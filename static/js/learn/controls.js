@@ -35,7 +35,7 @@ export const slider = (label, value, { min = 0, max, step = 1, shown = value }, 
     <input type="range" aria-label=${label} aria-valuetext=${shown} min=${min} max=${max} step=${step} .value=${String(value)}
       @input=${(/** @type {Event} */ event) => change(inputOf(event).valueAsNumber)} /></label>`;
 
-/** For a slider: its many small steps are one stop for Back. @param {{set(changes: Json, how: {replace: boolean}): void}} page @param {string} name */
+/** A slider's handler. It replaces the history entry, so that Back skips the many small steps. @param {{set(changes: Json, how: {replace: boolean}): void}} page @param {string} name */
 export const sliding = (page, name) => (/** @type {number} */ value) =>
   page.set({ [name]: value }, { replace: true });
 
@@ -48,7 +48,7 @@ function submitOnEnter(event) {
 
 /**
  * Text fields that Enter runs together. The explorer's own have ids, which a page of many figures would repeat.
- * @param {Pick<Page<Json>, "state" | "passing" | "note">} page
+ * @param {Pick<Page<Json>, "state" | "transient" | "note">} page
  * @param {Record<string, string>} labels By the state's names.
  * @param {(texts: Record<string, string>) => void} run
  */
@@ -60,7 +60,7 @@ export function textFields(page, labels, run) {
   };
   /** @param {string} name */
   const type = (name) => (/** @type {Event} */ event) =>
-    page.note({ drafts: { ...page.passing.drafts, [name]: inputOf(event).value } });
+    page.note({ drafts: { ...page.transient.drafts, [name]: inputOf(event).value } });
   return html`<form class="text-fields" @submit=${onSubmit(submit)}>
     ${Object.entries(labels).map(
       ([name, label]) =>
@@ -71,13 +71,13 @@ export function textFields(page, labels, run) {
 }
 
 /**
- * Like `whenReady`, with a way out of a failure, and no empty room kept for a model that awaits its download.
+ * Like `whenReady`, with a retry button, and with no placeholder for a model that is not downloaded yet.
  * @template T
  * @param {{retry(): void}} page
  * @param {Answer<T>} answer
  * @param {(value: T) => unknown} view
  */
-export function answered({ retry }, { value, error, pending }, view) {
+export function whenLoaded({ retry }, { value, error, pending }, view) {
   if (value) return html`<div class="answer ${pending ? "stale" : ""}">${view(value)}</div>`;
   if (error)
     return problem(

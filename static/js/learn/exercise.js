@@ -1,10 +1,10 @@
 // The server draws an exercise and marks it. This sends what is typed, and keeps it in the browser.
 
-import { kept } from "headscope/classroom/kept.js";
 import { poll } from "headscope/classroom/poll.js";
 import { post } from "headscope/core/api.js";
 import { mirrorInUrl } from "headscope/core/link.js";
 import { PUBLISHED } from "headscope/core/published.js";
+import { stored } from "headscope/core/storage.js";
 import { Store } from "headscope/core/store.js";
 import { finish } from "headscope/learn/progress.js";
 import { html, render } from "lit-html";
@@ -16,10 +16,10 @@ const UNMARKED =
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 const { kind, seed } = main.dataset;
 const forms = [...main.querySelectorAll("form")].filter((form) => form.matches(".question"));
-const lastSeed = kept(localStorage, `seed.${kind}`, "");
+const lastSeed = stored(localStorage, `seed.${kind}`, "");
 /** @param {string} [seed] */
 const workOn = (seed) =>
-  kept(
+  stored(
     localStorage,
     `work.${kind}.${seed}`,
     /** @type {Record<string, {typed: string[], mark?: Mark}>} */ ({}),

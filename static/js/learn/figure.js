@@ -19,17 +19,17 @@ export async function mountFigure(element, lesson, step, catalogue, send) {
   const { id = "", module } = element.dataset;
   const options = JSON.parse(element.dataset.options ?? "{}");
   /** @type {FigureModule} */
-  const figure = await import(`headscope/learn/figures/${module}.js`).catch(unloaded);
+  const figure = await import(`headscope/learn/figures/${module}.js`).catch(failedFigure);
   /** @type {Json} */
   const defaults = { ...figure.defaults, ...options.state };
 
   // As in any link, a value of the wrong type falls back to its default.
   const linked = () => {
     const changes = Object.entries(/** @type {Json} */ (lesson.state[id]));
-    const sound = changes.filter(
+    const valid = changes.filter(
       ([name, value]) => name in defaults && value?.constructor === defaults[name]?.constructor,
     );
-    return { ...defaults, ...Object.fromEntries(sound) };
+    return { ...defaults, ...Object.fromEntries(valid) };
   };
   const store = new Store(linked());
   /** @type {Page<Json>["set"]} */
@@ -62,7 +62,7 @@ export async function mountFigure(element, lesson, step, catalogue, send) {
       set(defaults);
     };
     const body = figure.view({ ...page, set, use, catalogue, options });
-    return html`${[...missing].map((model) => offer(model, lesson))}${body}
+    return html`${[...missing].map((model) => downloadPrompt(model, lesson))}${body}
       ${leftOut ? html`<div class="left-out"><button @click=${restart}>Back to the lesson's own example</button></div>` : nothing}`;
   };
   const mounted = mount(element, store, view, send);
@@ -75,7 +75,7 @@ export async function mountFigure(element, lesson, step, catalogue, send) {
 }
 
 /** A browser never asks twice for a module that failed, so only a reload helps. @param {Error} cause */
-function unloaded(cause) {
+function failedFigure(cause) {
   const error = new Error(`This figure did not load (${cause.message}).`);
   return {
     defaults: {},
@@ -84,6 +84,6 @@ function unloaded(cause) {
 }
 
 /** @param {Listing} model @param {Store<LessonState>} lesson */
-const offer = ({ name, title, size }, lesson) =>
+const downloadPrompt = ({ name, title, size }, lesson) =>
   html`<div class="note toolbar offer"><p>This figure runs ${title}, which the server downloads once: ${bytes(size ?? 0)}.</p>
     <button class="primary" @click=${() => lesson.set({ download: [...lesson.state.download, name] })}>Download and run</button></div>`;

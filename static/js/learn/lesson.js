@@ -1,6 +1,6 @@
 // A lesson's page: its figures, its place among the steps, and its check.
 
-import { presenting } from "headscope/classroom/roles.js";
+import { presenting } from "headscope/classroom/tab-state.js";
 import { fromFragment, mirrorInUrl } from "headscope/core/link.js";
 import { fetchCatalogue } from "headscope/core/startup.js";
 import { Store } from "headscope/core/store.js";

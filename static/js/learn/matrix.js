@@ -13,7 +13,7 @@ const LARGEST = 1000;
 export const brief = (value) => number(value).replace(/\.?0+$/, "");
 
 /** "W_Q", with its subscript lowered. @param {string} name */
-export const symbol = (name) =>
+const symbol = (name) =>
   name.split(/_(\w+)/).map((part, index) => (index % 2 ? html`<sub>${part}</sub>` : part));
 
 /** @param {string} name @param {Numbers} values @param {Labels} labels @param {(value: number, row: number, column: number) => unknown} cell */
@@ -29,22 +29,22 @@ const table = (name, values, { rows, columns, role = "" }, cell) =>
 
 /**
  * A box keeps what is typed, and passes it on whenever that is a number.
- * @param {Pick<Page<Json>, "passing" | "note">} page
+ * @param {Pick<Page<Json>, "transient" | "note">} page
  * @param {string} name
  * @param {Numbers} values
  * @param {Labels} labels
  * @param {(values: Numbers) => void} change
  */
-export function editable({ passing, note }, name, values, labels, change) {
+export function editable({ transient, note }, name, values, labels, change) {
   const boxes = table(name, values, labels, (value, row, column) => {
     const id = `${name}, row ${row + 1}, column ${column + 1}`;
-    const typed = passing.drafts[id];
+    const typed = transient.drafts[id];
     const unreadable = typed !== undefined && read(typed) === null;
     /** @param {Event} event */
     const type = (event) => {
       const text = inputOf(event).value;
       const next = read(text);
-      note({ drafts: { ...passing.drafts, [id]: text } });
+      note({ drafts: { ...transient.drafts, [id]: text } });
       if (next !== null) change(values.with(row, values[row].with(column, next)));
     };
     const shown = unreadable || (typed !== undefined && read(typed) === value) ? typed : String(value);

@@ -28,7 +28,7 @@ export function scenesOf(page, states) {
 }
 
 /** A scene's map, to be looked at beside another. @param {Scene} scene */
-export const stillMap = ({ map, theme }) =>
+export const staticHeatmap = ({ map, theme }) =>
   grid(theme, "Attention, queries by keys", {
     ...labelled(map.labels, cellsOf(map)),
     ...{ top: largest(map.weights.data) || 1, most: 300 },

@@ -4,8 +4,8 @@
 import { post } from "headscope/core/api.js";
 import { fetchCatalogue } from "headscope/core/startup.js";
 import { Store } from "headscope/core/store.js";
-import { choicesIn } from "headscope/learn/choices.js";
 import { mountFigure } from "headscope/learn/figure.js";
+import { choicesIn } from "headscope/learn/tour-choices.js";
 
 /**
  * @typedef {object} Plan

@@ -20,5 +20,4 @@ type Numbers = number[][];
 
 type HeadSteps = Api.DotProductSteps;
 type Sinusoids = Api.Sinusoids;
-type StackAnatomy = Api.StackAnatomy;
 type Anatomy = Api.Anatomy;

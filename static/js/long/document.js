@@ -11,10 +11,10 @@ import { html, nothing, svg } from "lit-html";
 
 /** @param {LongScene} scene */
 export function documentView(scene) {
-  const { reading, state, set, theme, passing, note, id } = scene;
+  const { reading, state, set, theme, transient, note, id } = scene;
   const { passages } = reading;
   const { shades, titles, above, below } = paintsWhy(state) ? byScore(scene) : byAttention(scene);
-  const cursor = clamp(passing.hover < 0 ? state.fact : passing.hover, passages.length - 1);
+  const cursor = clamp(transient.hover < 0 ? state.fact : transient.hover, passages.length - 1);
   /** @param {number} index */
   const mark = (index) => set({ fact: index === state.fact ? -1 : index, measuring: "", facts: "" });
   /** @param {number} index */

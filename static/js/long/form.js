@@ -9,7 +9,7 @@ const MAX_FILE_BYTES = 2_000_000;
 
 /** @param {Page<LongState> & {catalogue: Catalogue}} page @param {LongExample[]} examples */
 export function questionForm(page, examples) {
-  const { state, passing, note, catalogue } = page;
+  const { state, transient, note, catalogue } = page;
   const decoders = {
     ...catalogue,
     models: catalogue.models.filter(
@@ -40,14 +40,14 @@ export function questionForm(page, examples) {
     page.retry();
   };
   /** @param {Record<string, string>} typed */
-  const type = (typed) => note({ drafts: { ...passing.drafts, fileError: "", ...typed } });
+  const type = (typed) => note({ drafts: { ...transient.drafts, fileError: "", ...typed } });
   /** An example's answer belongs to its own document, so it goes once that is replaced. @param {Event} event */
   const leaveExample = (event) => {
     const text = inputOf(event).value;
     const example = examples.find(
       ({ answer, question }) => answer === state.answer && question === state.question,
     );
-    if (!example || "answer" in passing.drafts) return;
+    if (!example || "answer" in transient.drafts) return;
     const sentences = example.text.split(/(?<=\.)\s+/);
     if (sentences.filter((sentence) => text.includes(sentence)).length > sentences.length / 2) return;
     type({ text, answer: "", ...(draft(page, "question") === example.question && { question: "" }) });
@@ -83,5 +83,5 @@ export function questionForm(page, examples) {
         </div>
       </div>
     </form>
-    ${problem(passing.drafts.fileError ? new Error(passing.drafts.fileError) : undefined)}`;
+    ${problem(transient.drafts.fileError ? new Error(transient.drafts.fileError) : undefined)}`;
 }

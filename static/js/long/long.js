@@ -7,7 +7,7 @@ import { findings } from "headscope/long/findings.js";
 import { questionForm } from "headscope/long/form.js";
 import { movingView } from "headscope/long/moving.js";
 import { questionOf } from "headscope/long/state.js";
-import { problem, wayOut } from "headscope/ui/feedback.js";
+import { problem, recoveryButton } from "headscope/ui/feedback.js";
 import { tabList } from "headscope/ui/tabs.js";
 import { html, nothing } from "lit-html";
 
@@ -39,7 +39,7 @@ export function longPrompts(catalogue, examples) {
       shown !== undefined &&
       JSON.stringify(questionOf(shown.state)) !== JSON.stringify(questionOf(page.state));
     return html`${questionForm({ ...page, catalogue }, examples)}
-      ${problem(error, error && wayOut(page, error.code))}
+      ${problem(error, error && recoveryButton(page, error.code))}
       ${value?.notes.map((note) => html`<p class="note" role="status">${note}</p>`)}
       <div class="results ${stale ? "stale" : ""}" ?inert=${stale}>${shown ? results(shown) : nothing}</div>`;
   };

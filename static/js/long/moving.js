@@ -42,7 +42,7 @@ const charts = memo((/** @type {Api.Place[]} */ places, /** @type {number} */ pa
 export function movingView(scene) {
   const { state, reading } = scene;
   if (state.fact < 0)
-    return html`<p class="empty">First pick the passage that matters, under “Where it looks”.</p>`;
+    return html`<p class="empty">First pick the passage that matters, under “The document”.</p>`;
   const { fact, places, shuffles } = state;
   /** @type {Answer<Api.Curve> | undefined} */
   const answer =

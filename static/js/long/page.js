@@ -1,12 +1,12 @@
 import { mirrorInUrl } from "headscope/core/link.js";
 import { mount } from "headscope/core/mount.js";
-import { fetchCatalogue, needed } from "headscope/core/startup.js";
+import { fetchCatalogue, fetchRequired } from "headscope/core/startup.js";
 import { Store } from "headscope/core/store.js";
 import { longPrompts } from "headscope/long/long.js";
 import { DEFAULTS } from "headscope/long/state.js";
 
 /** @type {[Catalogue, LongExample[]]} */
-const [catalogue, examples] = await Promise.all([fetchCatalogue(), needed("long/examples")]);
+const [catalogue, examples] = await Promise.all([fetchCatalogue(), fetchRequired("long/examples")]);
 const { title, ...first } = examples[examples.length - 1];
 const store = new Store(DEFAULTS);
 const page = mount(

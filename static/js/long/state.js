@@ -31,5 +31,5 @@ export const questionOf = ({ model, text, question, answer, chat, truncate, unit
 /** The request that asks which passages a reading's answer rests on. @param {LongScene} scene @returns {Json} */
 export const whyOf = ({ reading, state }) => ({ ...reading.input, ...reading.case, unit: state.unit });
 
-/** One head can be painted only by its attention. @param {LongState} state */
+/** Whether the document is coloured by attribution. A single head always shows its attention. @param {LongState} state */
 export const paintsWhy = ({ paint, layer, tab }) => paint === "why" && layer < 0 && tab === "look";

@@ -92,9 +92,9 @@ const scatter = memo((/** @type {Effects} */ { effects }, /** @type {Api.Contrib
   ),
 );
 
-/** A sweep takes a pass for each head, so it waits to be asked for. @param {MapScene} scene @param {Api.Contributions} result */
+/** A sweep takes a pass for each head, so it runs only on a click. @param {MapScene} scene @param {Api.Contributions} result */
 function totalEffect(scene, result) {
-  const { state, run, passing, note, theme } = scene;
+  const { state, run, transient, note, theme } = scene;
   if (scene.saved || !result.rival || run.prediction.task === "answer_span") return nothing;
   const kind = "cross" in run.kinds ? "cross" : result.stack;
   const body = {
@@ -105,8 +105,8 @@ function totalEffect(scene, result) {
     position: result.position,
   };
   const asked = JSON.stringify(body);
-  if (!passing.opened[asked])
-    return html`<button type="button" @click=${() => note({ opened: { ...passing.opened, [asked]: true } })}>Compare with each head's total effect</button>`;
+  if (!transient.opened[asked])
+    return html`<button type="button" @click=${() => note({ opened: { ...transient.opened, [asked]: true } })}>Compare with each head's total effect</button>`;
   /** @param {CustomEvent<PlotPoint>} event */
   const onPick = ({ detail: { customdata: [layer, head] = [] } }) =>
     scene.set({ ...atLayer(scene, kind, layer), head, part: "score" });

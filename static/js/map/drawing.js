@@ -1,7 +1,7 @@
-// The map: the routes over the model, and what it would say beside it.
+// The map: the routes over the model, with the logit lens beside it.
 
 import { pickable } from "headscope/charts/drawing.js";
-import { fittings, ground } from "headscope/map/frame.js";
+import { background, foreground } from "headscope/map/blocks.js";
 import { BAR, layOut, stackIn, sublayerOf, xOf } from "headscope/map/layout.js";
 import { sizeOf } from "headscope/map/lens.js";
 import { openRoute, stackOf } from "headscope/map/selection.js";
@@ -18,14 +18,14 @@ export const mapDrawing = (scene) => (width, theme) => {
   const layout = layOut(scene, width);
   const { lines, names } = routes(scene, layout, theme);
   const skipped = svg`<text x="24" y=${layout.height - 3} font-size="11" fill=${theme.muted}>“⋯ 5” stands for five tokens that are on no route.</text>`;
-  const body = svg`${layout.stacks.map((stack) => ground(scene, layout, stack, theme))}${lines}
-    ${layout.stacks.map((stack) => fittings(scene, layout, stack, theme))}${names}${saying(scene, layout, theme)}${layout.skips ? skipped : ""}${veil(scene, layout, theme)}`;
+  const body = svg`${layout.stacks.map((stack) => background(scene, layout, stack, theme))}${lines}
+    ${layout.stacks.map((stack) => foreground(scene, layout, stack, theme))}${names}${lensColumn(scene, layout, theme)}${layout.skips ? skipped : ""}${dimLaterSteps(scene, layout, theme)}`;
   return { ...layout, body };
 };
 
-/** From where a link leaves its key's stream to where it adds to its query's.
+/** A link's path, from its key's residual stream to its query's.
  * @param {Layout} layout @param {Api.Route} route @param {Api.Route[]} all */
-function course(layout, { kind, layer, query, key }, all) {
+function routePath(layout, { kind, layer, query, key }, all) {
   const [stack, source] = [stackIn(layout, kind), stackIn(layout, kind === "cross" ? "encoder" : kind)];
   const { top: y, bottom } = sublayerOf(stack, layer, kind === "cross" ? "cross" : "attention");
   const [from, to, { open }] = [xOf(source, key), xOf(stack, query), stack.blocks[layer]];
@@ -72,7 +72,11 @@ function routes(scene, layout, theme) {
   const top = largest(scene.routes.map(({ flow }) => flow)) || 1;
   const thickest = layout.stacks[0].blocks.length > 16 ? 3.5 : 5.5;
   const drawn = scene.routes.map((route) => ({
-    ...{ route, ...course(layout, route, scene.routes), width: 0.6 + thickest * (route.flow / top) ** 0.7 },
+    ...{
+      route,
+      ...routePath(layout, route, scene.routes),
+      width: 0.6 + thickest * (route.flow / top) ** 0.7,
+    },
     chosen:
       state.part === "score" &&
       `${[route.kind, route.layer, route.query, route.key]}` ===
@@ -112,7 +116,7 @@ function routes(scene, layout, theme) {
 }
 
 /** The lens at the followed token, level with each block. @param {MapScene} scene @param {Layout} layout @param {Theme} theme */
-function saying(scene, { stacks, right, width, narrow }, theme) {
+function lensColumn(scene, { stacks, right, width, narrow }, theme) {
   const { lens, run } = scene;
   const { blocks, top } = stacks[stacks.length - 1];
   if (lens?.layers.length !== blocks.length) return "";
@@ -135,7 +139,7 @@ function saying(scene, { stacks, right, width, narrow }, theme) {
 }
 
 /** While stepping, what is still to come is dimmed. @param {MapScene} scene @param {Layout} layout @param {Theme} theme */
-function veil({ state, link }, layout, theme) {
+function dimLaterSteps({ state, link }, layout, theme) {
   if (!state.stepping) return "";
   const { stacks, base, width, height } = layout;
   const stack = stackIn(layout, link.kind);

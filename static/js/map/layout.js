@@ -1,11 +1,11 @@
-// Where everything stands on the map: tokens across, layers up.
+// Where everything is on the map: tokens across, layers up.
 
 import { widest } from "headscope/charts/ticks.js";
 import { stackOf, tokensOf } from "headscope/map/selection.js";
 import { range, shorten } from "headscope/ui/format.js";
 
 export const [BOX, NORM, BAR] = [44, 22, 28]; // heights: an open sublayer, a norm after it, the embedding and the output
-const TALL = 450; // what the blocks share, unless there are too many
+const BLOCKS_HEIGHT = 450; // of all blocks together, unless there are too many to fit
 const LEAST_PITCH = 17;
 const BETWEEN_STACKS = 56;
 
@@ -85,7 +85,7 @@ export function layOut(scene, width) {
     const opening = kind === stackOf(link.kind) ? parts.length * (BOX + after) + 8 : 0;
     const row = Math.max(
       13,
-      Math.min(72, (TALL - (kinds.length - 1) * 60 - opening) / (layers - Number(opening > 0) || 1)),
+      Math.min(72, (BLOCKS_HEIGHT - (kinds.length - 1) * 60 - opening) / (layers - Number(opening > 0) || 1)),
     );
     let y = 0;
     const blocks = range(layers).map((layer) => {

@@ -1,4 +1,4 @@
-// What it would say here: the lens at every position, and the answer by depth.
+// The logit lens at every position, and the answer by depth.
 
 import { pickable } from "headscope/charts/drawing.js";
 import { axis, frame, plot } from "headscope/charts/plot.js";

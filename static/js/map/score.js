@@ -4,7 +4,7 @@ import { onPage } from "headscope/charts/drawing.js";
 import { waterfall } from "headscope/charts/waterfall.js";
 import { attendingLayers, passage } from "headscope/explorer/scene.js";
 import { inputOf } from "headscope/explorer/state.js";
-import { selecting } from "headscope/map/selection.js";
+import { stateForLink } from "headscope/map/selection.js";
 import { barsOf } from "headscope/map/split.js";
 import { numbered, select } from "headscope/ui/controls.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";
@@ -36,7 +36,7 @@ export const scoreBars = (scene, result) =>
         kind
           ? {
               pick: () =>
-                scene.set({ layer, head, ...selecting(scene, { kind, query: result[side], key: -1 }) }),
+                scene.set({ layer, head, ...stateForLink(scene, { kind, query: result[side], key: -1 }) }),
             }
           : {},
       ),
@@ -47,7 +47,7 @@ export const scoreBars = (scene, result) =>
 export function scoreView(scene) {
   const { state, run, link, set, theme } = scene;
   const [queries, keys] = [passage(run, link.kind, "queries").tokens, passage(run, link.kind, "keys").tokens];
-  const anyKey = selecting(scene, { ...link, key: -1 });
+  const anyKey = stateForLink(scene, { ...link, key: -1 });
   const layers = attendingLayers(run, link.kind).map(
     (layer) => /** @type {[number, string]} */ ([layer, `${layer}`]),
   );
@@ -73,7 +73,7 @@ export function arithmetic(scene) {
   if (saved) return nothing;
   /** @type {Scene["set"]} */
   const set = ({ key = link.key, ...changes }) =>
-    scene.set({ ...changes, ...selecting(scene, { ...link, key }) });
-  const plainly = { level: "token", combine: "", rollout: false, weighting: "attention" };
-  return arithmeticTab.view({ ...scene, ...link, set, state: { ...state, ...link, ...plainly } });
+    scene.set({ ...changes, ...stateForLink(scene, { ...link, key }) });
+  const rawHead = { level: "token", combine: "", rollout: false, weighting: "attention" };
+  return arithmeticTab.view({ ...scene, ...link, set, state: { ...state, ...link, ...rawHead } });
 }

@@ -18,7 +18,7 @@ export const byPosition = ({ prediction }) =>
   ["next_token", "masked_word", "output_text", "tags"].includes(prediction.task);
 
 /** Whether the followed token's stack ends in an answer. @param {Scene} scene */
-export const answers = ({ run, kind }) =>
+export const endsInAnswer = ({ run, kind }) =>
   (run.architecture !== "seq2seq" || kind !== "encoder") && (byPosition(run) || run.prediction.text !== null);
 
 /** @param {Scene} scene @returns {Json} */
@@ -50,8 +50,8 @@ export function linkOf({ state, run, kind: own }) {
     : { kind: own, query: state.query, key: state.key };
 }
 
-/** A link from the followed token is the explorer's selection too. @param {Scene} scene @param {Link} link @returns {Partial<State>} */
-export const selecting = ({ state, kind }, link) =>
+/** The state that selects a link. One from the followed token becomes the explorer's own selection. @param {Scene} scene @param {Link} link @returns {Partial<State>} */
+export const stateForLink = ({ state, kind }, link) =>
   stackOf(link.kind) === stackOf(kind) && link.query === state.query
     ? { kind: link.kind, key: link.key, link: {} }
     : { link };
@@ -59,7 +59,7 @@ export const selecting = ({ state, kind }, link) =>
 /** @param {MapScene} scene @param {Api.Route} route */
 export function openRoute(scene, { kind, layer, query, key, heads }) {
   const head = { layer, head: heads[0].head, combine: "", heads: [], rollout: false };
-  scene.set({ ...head, ...selecting(scene, { kind, query, key }), part: "score", stepping: false });
+  scene.set({ ...head, ...stateForLink(scene, { kind, query, key }), part: "score", stepping: false });
 }
 
 /** A layer's attention is opened at the followed token or, in the other stack, where a route ends.
@@ -70,7 +70,7 @@ export function atLayer(scene, kind, layer) {
   const query =
     stackOf(kind) === result.stack ? result.query : (elsewhere ?? tokensOf(run, stackOf(kind)).length - 1);
   const key = kind === link.kind && query === link.query ? link.key : -1;
-  return { layer, ...selecting(scene, { kind, query, key }) };
+  return { layer, ...stateForLink(scene, { kind, query, key }) };
 }
 
 /** @param {Scene} scene @param {Kind} stack @param {number} query */

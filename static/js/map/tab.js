@@ -24,7 +24,7 @@ function load(scene) {
   /** @type {Answer<Api.Routes>} */
   const routes = use("routes", selection.routesBody(scene), run);
   /** @type {Answer<Api.Lens> | undefined} */
-  const lens = selection.answers(scene) ? use("lens", selection.lensBody(scene), run) : undefined;
+  const lens = selection.endsInAnswer(scene) ? use("lens", selection.lensBody(scene), run) : undefined;
   /** @type {Answer<Api.Lens> | undefined} */
   const grid =
     lens && state.part === "lens" && selection.byPosition(run)

@@ -17,10 +17,11 @@ import { html } from "lit-html";
 
 const SPECTROGRAM = 110;
 
-const sound = memo((/** @type {SeenClip} */ { spectrogram: { shape, data } }, /** @type {Theme} */ theme) =>
-  raster(shape[1], shape[0], (x, y) =>
-    opaque([theme.paper, theme.ink], (data[(shape[0] - 1 - y) * shape[1] + x] / 255) ** 2),
-  ),
+const spectrogramImage = memo(
+  (/** @type {SeenClip} */ { spectrogram: { shape, data } }, /** @type {Theme} */ theme) =>
+    raster(shape[1], shape[0], (x, y) =>
+      opaque([theme.paper, theme.ink], (data[(shape[0] - 1 - y) * shape[1] + x] / 255) ** 2),
+    ),
 );
 
 const alignment = memo(
@@ -71,7 +72,7 @@ const alignment = memo(
         },
         images: [
           {
-            source: sound(seen, theme),
+            source: spectrogramImage(seen, theme),
             xref: "x",
             yref: "paper",
             x: 0,

@@ -10,17 +10,17 @@ import { html, nothing } from "lit-html";
 
 const RECORD_SECONDS = 29;
 const REPLY_TOKENS = 40;
-const VIEW = {
+const VIEW_DEFAULTS = {
   head: 0,
   rollout: false,
   weighting: "attention",
   level: "token",
   hide: /** @type {string[]} */ ([]),
 };
-export const STARTS = {
+export const INITIAL_STATES = {
   // In ViT's last layers, and so in its rollout, every patch looks at the same few background patches.
   image: {
-    ...VIEW,
+    ...VIEW_DEFAULTS,
     model: "google/vit-base-patch16-224",
     media: "cat",
     tab: "why",
@@ -30,7 +30,7 @@ export const STARTS = {
   },
   // In SmolVLM layers 21 to 25 look at what a word names.
   image_text: {
-    ...VIEW,
+    ...VIEW_DEFAULTS,
     model: "HuggingFaceTB/SmolVLM-256M-Instruct",
     media: "cat",
     text: "What animal is this?",
@@ -43,7 +43,7 @@ export const STARTS = {
     level: "word",
   },
   audio: {
-    ...VIEW,
+    ...VIEW_DEFAULTS,
     model: "openai/whisper-tiny",
     media: "speech",
     tab: "",
@@ -60,18 +60,19 @@ let recorder;
 
 /** @param {Context} context @param {Run | undefined} run */
 export function mediaForm(context, run) {
-  const { state, passing, note, catalogue } = context;
+  const { state, transient, note, catalogue } = context;
   /** @param {string} model */
-  const senseOf = (model) => {
+  const modalityOf = (model) => {
     const reads = listingOf(catalogue, model)?.reads ?? run?.reads;
     if (reads === "audio" || reads === "image") return reads;
     return reads === "image_text" || state.text ? "image_text" : "image";
   };
-  const sense = senseOf(state.model);
-  /** Keeps the model and head while they suit the file. @param {keyof typeof STARTS} sense @param {Partial<State>} changes */
-  const open = (sense, changes) => {
-    const current = Object.entries(state).filter(([name]) => name in STARTS[sense]);
-    const kept = sense === senseOf(state.model) ? Object.fromEntries(current) : STARTS[sense];
+  const modality = modalityOf(state.model);
+  /** Keeps the model and head while they suit the file. @param {keyof typeof INITIAL_STATES} modality @param {Partial<State>} changes */
+  const open = (modality, changes) => {
+    const current = Object.entries(state).filter(([name]) => name in INITIAL_STATES[modality]);
+    const kept =
+      modality === modalityOf(state.model) ? Object.fromEntries(current) : INITIAL_STATES[modality];
     note({ drafts: {} });
     context.set({ ...DEFAULTS, text: "", tab: "", ...kept, ...changes });
     context.retry();
@@ -83,9 +84,9 @@ export function mediaForm(context, run) {
     upload(file).then((media) => {
       if (/^(audio|video)/.test(file.type)) open("audio", { media });
       else
-        open(sense === "audio" ? "image" : sense, {
+        open(modality === "audio" ? "image" : modality, {
           media,
-          ...(sense === "image_text" && { text: draft(context, "text") }),
+          ...(modality === "image_text" && { text: draft(context, "text") }),
         });
     }, complain);
   /** @param {DragEvent} event */
@@ -113,12 +114,12 @@ export function mediaForm(context, run) {
     complain(new Error("The microphone is not available. Allow it for this page, or open a file."));
   /** @param {string} model */
   const choose = (model) => {
-    const keepsPicture = sense !== "audio" && senseOf(model) !== "audio";
-    open(senseOf(model), { model, ...(keepsPicture && { media: state.media }) });
+    const keepsPicture = modality !== "audio" && modalityOf(model) !== "audio";
+    open(modalityOf(model), { model, ...(keepsPicture && { media: state.media }) });
   };
   const listing = listingOf(catalogue, state.model);
   // A model from elsewhere may want a text too, which is known only once it has run.
-  const asks = sense === "image_text" || (!listing && !run);
+  const asks = modality === "image_text" || (!listing && !run);
   const writes = listing ? listing.reads === "image_text" : run?.prediction.task === "next_token";
   /** @param {Partial<State>} [changes] */
   const submit = (changes) => {
@@ -128,10 +129,10 @@ export function mediaForm(context, run) {
     context.set({ ...NEW_TOKENS, text, edits: [], max_new_tokens: writes ? REPLY_TOKENS : 0, ...changes });
     context.retry();
   };
-  const senses = { ...catalogue, models: catalogue.models.filter(({ reads }) => reads !== "text") };
+  const mediaModels = { ...catalogue, models: catalogue.models.filter(({ reads }) => reads !== "text") };
   return html`<form class="input" @submit=${onSubmit(() => submit())}>
       <div class="fields">
-        ${modelPicker({ ...context, catalogue: senses }, "model", "Model", choose, state.model, null)}
+        ${modelPicker({ ...context, catalogue: mediaModels }, "model", "Model", choose, state.model, null)}
         <div class="drop">
           <span class="muted">Drop a picture or a clip anywhere, or</span>
           ${fileButton("Open a file…", "image/*,audio/*,.heic,.m4a,.webm", send)}
@@ -155,11 +156,11 @@ export function mediaForm(context, run) {
         <div class="chips" role="group" aria-label="Examples">
           ${writes ? checkbox("Full detail (slow)", state.tiles, (tiles) => submit({ tiles })) : nothing}
           ${languages(context, run, (changes) => context.set({ ...NEW_TOKENS, ...changes }))}
-          <button type="button" @click=${() => open("image", { media: STARTS.image.media })}>A cat</button>
-          ${listingOf(catalogue, STARTS.image_text.model) ? html`<button type="button" @click=${() => open("image_text", STARTS.image_text)}>A question about it</button>` : nothing}
-          <button type="button" @click=${() => open("audio", { media: STARTS.audio.media })}>A spoken sentence</button>
+          <button type="button" @click=${() => open("image", { media: INITIAL_STATES.image.media })}>A cat</button>
+          ${listingOf(catalogue, INITIAL_STATES.image_text.model) ? html`<button type="button" @click=${() => open("image_text", INITIAL_STATES.image_text)}>A question about it</button>` : nothing}
+          <button type="button" @click=${() => open("audio", { media: INITIAL_STATES.audio.media })}>A spoken sentence</button>
         </div>
       </div>
     </form>
-    ${problem(passing.drafts.fileError ? new Error(passing.drafts.fileError) : undefined)}`;
+    ${problem(transient.drafts.fileError ? new Error(transient.drafts.fileError) : undefined)}`;
 }

@@ -5,15 +5,15 @@ import { Store } from "headscope/core/store.js";
 import { explorer, TABS } from "headscope/explorer/explorer.js";
 import { DEFAULTS } from "headscope/explorer/state.js";
 import { clipTab } from "headscope/media/clip.js";
-import { mediaForm, STARTS } from "headscope/media/form.js";
+import { INITIAL_STATES, mediaForm } from "headscope/media/form.js";
 import { pictureTab } from "headscope/media/picture.js";
 import { postWithUploads } from "headscope/media/uploads.js";
-import { mediaPainter } from "headscope/media/why.js";
+import { mediaRenderer } from "headscope/media/why.js";
 import { canExplain, whyTab } from "headscope/why/tab.js";
 
 const catalogue = await fetchCatalogue();
-// What a link leaves out. Links keep their meaning, so the opening view is set apart from these.
-const { model, media } = STARTS.image;
+// Stored links rely on these defaults, so the opening view is set separately, below.
+const { model, media } = INITIAL_STATES.image;
 const defaults = {
   ...DEFAULTS,
   text: "",
@@ -27,7 +27,7 @@ const defaults = {
 };
 const store = new Store(defaults);
 const shared = TABS.filter(({ name }) => ["heatmap", "table", "arithmetic", "model", "test"].includes(name));
-const why = whyTab(mediaPainter);
+const why = whyTab(mediaRenderer);
 const view = explorer({
   form: mediaForm,
   tabs: ({ run }) => [
@@ -41,4 +41,4 @@ const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 const page = mount(main, store, (page) => view({ ...page, catalogue }), postWithUploads);
 const blank = !location.hash;
 mirrorInUrl(store, defaults, ["model", "media", "layer", "head", "combine", "rollout"], page);
-if (blank) store.set(STARTS.image, { replace: true });
+if (blank) store.set(INITIAL_STATES.image, { replace: true });

@@ -88,8 +88,8 @@ function overlay(scene, seen) {
   return line && regions.length ? attentionOver(line, seen, regions, byWord, query, state.scale) : undefined;
 }
 
-/** What the picture is seen from: a patch, or the word that is being written. @param {Scene} scene */
-const looker = ({ queries, query }) => queries[query].predicts ?? queries[query].label;
+/** The name of the query: a patch, or the word that is being written. @param {Scene} scene */
+const queryLabel = ({ queries, query }) => queries[query].predicts ?? queries[query].label;
 
 /** @param {Scene} scene @param {SeenPicture} seen */
 function view(scene, seen) {
@@ -118,7 +118,7 @@ function view(scene, seen) {
   const rest = fromPatch && regions.length + 1 === keys.length ? keys[0].label : "the other tokens";
   return html`<div class="seeing">
     <div>
-      <div class="toolbar"><h2>Where <bdi class="q">${looker(scene)}</bdi> looks</h2><span class="muted">${scene.map.labels.subject}</span>
+      <div class="toolbar"><h2>Where <bdi class="q">${queryLabel(scene)}</bdi> looks</h2><span class="muted">${scene.map.labels.subject}</span>
         ${own && keys[0].special ? html`<button class="link" @click=${() => set({ query: 0 })}>Back to ${keys[0].label}</button>` : nothing}</div>
       <plot-figure class="overlay" tabindex="0" role="application" aria-label="The picture.${fromPatch ? " Arrow keys choose a patch." : ""}"
         .draw=${shown?.draw} .theme=${theme} .shapes=${mark(own)} @pick=${onPick} @keydown=${onKey}></plot-figure>
@@ -177,7 +177,8 @@ export const pictureTab = {
     const seen = askSeen(scene).value;
     const drawn = seen && overlay(scene, seen);
     if (!drawn) return seen && heatmapTab.shown(scene);
-    const picture = () => toSvg(drawn.draw, headingOf(drawn.labels, [`Attention from ${looker(scene)}.`]));
+    const picture = () =>
+      toSvg(drawn.draw, headingOf(drawn.labels, [`Attention from ${queryLabel(scene)}.`]));
     return {
       path: "attention",
       body: lineBody(scene, true, scene.query),

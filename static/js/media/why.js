@@ -9,7 +9,7 @@ import { caption } from "headscope/ui/feedback.js";
 import { clamp, largest } from "headscope/ui/format.js";
 import { colorscale } from "headscope/ui/theme.js";
 import { measureOf } from "headscope/why/colours.js";
-import { textPainter } from "headscope/why/text.js";
+import { textRenderer } from "headscope/why/text.js";
 import { html } from "lit-html";
 
 // The photograph is left alone where a patch does not matter. `stops` is the tint on white.
@@ -65,18 +65,18 @@ const overTime = memo(
   },
 );
 
-/** @type {Painter} */
-export const mediaPainter = {
+/** @type {SourceRenderer} */
+export const mediaRenderer = {
   figure(scene, result) {
     if (result.unit === "sound") return overTime(result);
-    if (result.unit !== "patch") return textPainter.figure(scene, result);
+    if (result.unit !== "patch") return textRenderer.figure(scene, result);
     const seen = /** @type {SeenPicture | undefined} */ (askSeen(scene).value);
     return seen && overPicture(result, seen);
   },
 
   view(scene, result, pick) {
     const { sources, order, unit } = result;
-    if (unit !== "patch" && unit !== "sound") return textPainter.view(scene, result, pick);
+    if (unit !== "patch" && unit !== "sound") return textRenderer.view(scene, result, pick);
     const cursor = scene.state.source in sources ? scene.state.source : order[0];
     const { start, end, box } = sources[cursor];
     const stretch = { type: "rect", x0: start, x1: end, yref: "paper", y0: 0, y1: 1 };

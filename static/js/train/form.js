@@ -23,30 +23,30 @@ const SWITCHES = /** @type {const} */ ([
   ["scaling", "Scaling"],
 ]);
 
-/** What stands in the form. @param {TrainContext} context @returns {Recipe} */
+/** The recipe that the form shows. @param {TrainContext} context @returns {Recipe} */
 function recipeOf(context) {
-  const { offer, state, passing } = context;
-  const typed = Object.keys(NUMBERS).filter((name) => passing.drafts[name]);
+  const { preset, state, transient } = context;
+  const typed = Object.keys(NUMBERS).filter((name) => transient.drafts[name]);
   return {
-    ...offer.recipe,
+    ...preset.recipe,
     ...state.changes,
-    ...Object.fromEntries(typed.map((name) => [name, Number(passing.drafts[name])])),
-    task: offer.recipe.task,
-    text: offer.recipe.task === "text" ? draft(context, "text") : "",
+    ...Object.fromEntries(typed.map((name) => [name, Number(transient.drafts[name])])),
+    task: preset.recipe.task,
+    text: preset.recipe.task === "text" ? draft(context, "text") : "",
   };
 }
 
 /** @param {TrainContext} context */
 export function form(context) {
-  const { offer, offers, bench } = context;
+  const { preset, presets, runStore } = context;
   const recipe = recipeOf(context);
-  const live = bench.state.runs.filter(isLive);
+  const live = runStore.state.runs.filter(isLive);
   /** @param {Partial<Recipe>} changes */
   const change = (changes) =>
-    context.set({ changes: changesOf({ ...recipe, ...changes }, offer.recipe) }, { replace: true });
+    context.set({ changes: changesOf({ ...recipe, ...changes }, preset.recipe) }, { replace: true });
   const start = () => {
     change({});
-    train(bench, recipe, labelOf(recipe, offer.recipe));
+    train(runStore, recipe, labelOf(recipe, preset.recipe));
   };
   const stop = () => {
     for (const run of live) run.abort.abort();
@@ -55,14 +55,14 @@ export function form(context) {
   const chooseNetwork = (name) =>
     change(
       name === "transformer"
-        ? { network: name, attention: offer.recipe.attention }
+        ? { network: name, attention: preset.recipe.attention }
         : { network: "rnn", attention: /** @type {Recipe["attention"]} */ (name) },
     );
   const networks = {
-    ...(offer.architecture === "seq2seq" ? NETWORKS : {}),
-    transformer: `Transformer ${STACKS[offer.architecture]}`,
+    ...(preset.architecture === "seq2seq" ? NETWORKS : {}),
+    transformer: `Transformer ${STACKS[preset.architecture]}`,
   };
-  const tasks = Object.fromEntries(offers.map((each) => [each.recipe.task, each.title]));
+  const tasks = Object.fromEntries(presets.map((each) => [each.recipe.task, each.title]));
   return html`<form class="input" @submit=${onSubmit(start)}>
     <div class="fields">
       ${choice("Task", recipe.task, tasks, (task) => switchTask(context, task))}
@@ -75,7 +75,7 @@ export function form(context) {
       <div class="actions">${loadButton(context)}</div>
     </div>
     <div class="under">
-      <p class="muted">${offer.description}</p>
+      <p class="muted">${preset.description}</p>
       <div class="chips" role="group" aria-label="Comparisons"><span class="muted">Compare:</span>
         ${COMPARISONS.map((each) => html`<button type="button" @click=${() => compare(context, each)}>${each.title}</button>`)}
       </div>
@@ -133,11 +133,11 @@ const choice = (label, value, choices, choose) =>
   </div>`;
 
 /** @param {TrainContext} context */
-function loadButton({ bench }) {
+function loadButton({ runStore }) {
   /** @param {Event} event */
   const chosen = (event) => {
     const input = inputOf(event);
-    if (input.files?.length) upload(bench, input.files[0]);
+    if (input.files?.length) upload(runStore, input.files[0]);
     input.value = ""; // so that the same file can be chosen again
   };
   const browse = (/** @type {Event} */ event) =>
@@ -149,17 +149,17 @@ function loadButton({ bench }) {
 /** Settings go back to those that suit the task; a pasted text stays. @param {TrainContext} context @param {string} task */
 function switchTask(context, task, changes = {}) {
   context.note({ drafts: { text: draft(context, "text") } });
-  context.bench.set({ step: -1, kind: "", layer: -1, head: -1, error: undefined });
+  context.runStore.set({ step: -1, kind: "", layer: -1, head: -1, error: undefined });
   context.set({ task, changes });
 }
 
 /** Trains a pair that differs in one thing. @param {TrainContext} context @param {(typeof COMPARISONS)[number]} comparison */
 function compare(context, { task, both, change }) {
-  const { bench, offers, offer } = context;
-  const usual = (offers.find(({ recipe }) => recipe.task === task) ?? offer).recipe;
+  const { runStore, presets, preset } = context;
+  const usual = (presets.find(({ recipe }) => recipe.task === task) ?? preset).recipe;
   switchTask(context, task, { ...both, ...change });
   for (const changes of [both, { ...both, ...change }]) {
     const recipe = { ...usual, ...changes };
-    train(bench, recipe, labelOf(recipe, usual));
+    train(runStore, recipe, labelOf(recipe, usual));
   }
 }

@@ -1,6 +1,6 @@
 import { explorerLink, mirrorInUrl } from "headscope/core/link.js";
 import { mount } from "headscope/core/mount.js";
-import { needed } from "headscope/core/startup.js";
+import { fetchRequired } from "headscope/core/startup.js";
 import { Store } from "headscope/core/store.js";
 import { form } from "headscope/train/form.js";
 import { shareRuns } from "headscope/train/in-class.js";
@@ -9,15 +9,15 @@ import { problem } from "headscope/ui/feedback.js";
 import { percent } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
 
-/** @type {TaskOffer[]} */
-const offers = await needed("tasks");
+/** @type {TaskPreset[]} */
+const presets = await fetchRequired("tasks");
 /** @type {TrainState} */
-const defaults = { task: offers[0].recipe.task, changes: {}, shown: {} };
+const defaults = { task: presets[0].recipe.task, changes: {}, shown: {} };
 const store = new Store(defaults);
-const bench = new Store(/** @type {Bench} */ ({ runs: [], step: -1, kind: "", layer: -1, head: -1 }));
+const runStore = new Store(/** @type {RunsState} */ ({ runs: [], step: -1, kind: "", layer: -1, head: -1 }));
 
 /** @param {string} task */
-const offerFor = (task) => offers.find(({ recipe }) => recipe.task === task) ?? offers[0];
+const presetFor = (task) => presets.find(({ recipe }) => recipe.task === task) ?? presets[0];
 
 /** @param {Entry} entry */
 const loaded = ({ name, description, accuracy, architecture, examples }) =>
@@ -26,10 +26,10 @@ const loaded = ({ name, description, accuracy, architecture, examples }) =>
       >Open the loaded model in the explorer</a></p>`;
 
 const page = mount(/** @type {HTMLElement} */ (document.querySelector("main")), store, (page) => {
-  const context = { ...page, offers, offer: offerFor(page.state.task), bench };
-  return html`${form(context)}${problem(bench.state.error)}
-    ${bench.state.loaded ? loaded(bench.state.loaded) : nothing}${results(context)}`;
+  const context = { ...page, presets, preset: presetFor(page.state.task), runStore };
+  return html`${form(context)}${problem(runStore.state.error)}
+    ${runStore.state.loaded ? loaded(runStore.state.loaded) : nothing}${results(context)}`;
 });
-bench.subscribe(page.redraw);
-shareRuns(store, bench, (task) => offerFor(task).recipe);
+runStore.subscribe(page.redraw);
+shareRuns(store, runStore, (task) => presetFor(task).recipe);
 mirrorInUrl(store, defaults, ["task"]);

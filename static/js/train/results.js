@@ -40,13 +40,13 @@ const mapOf = memo(attentionChart);
 
 /** @param {TrainContext} context */
 export function results(context) {
-  const { bench, offer, theme } = context;
-  const runs = runsOf(bench.state.runs, offer.recipe.task);
+  const { runStore, preset, theme } = context;
+  const runs = runsOf(runStore.state.runs, preset.recipe.task);
   if (!runs.length)
     return html`<p class="card empty">Press Train and watch attention appear: the model is shown answers, never
       where to look.<br />Then change a setting and train again, to lay the runs over one another.</p>`;
-  const [loss, accuracy, byLength] = chartsOf(runs, bench.state.step);
-  const ofText = offer.recipe.task === "text";
+  const [loss, accuracy, byLength] = chartsOf(runs, runStore.state.step);
+  const ofText = preset.recipe.task === "text";
   /** @param {string} title @param {string} meaning @param {Draw} draw */
   const figure = (title, meaning, draw) =>
     html`<figure><figcaption><h2>${title}</h2><span class="muted">${meaning}</span></figcaption>
@@ -69,7 +69,7 @@ export function results(context) {
 /** @param {Theme} theme @param {Training} run */
 const swatch = (theme, run) => html`<i class="swatch" style="background:${colourOf(theme, run.colour)}"></i>`;
 
-/** The chosen map, moved to the nearest that this frame has. @param {Bench} chosen @param {TrainingFrame} frame */
+/** The chosen map, moved to the nearest that this frame has. @param {RunsState} chosen @param {TrainingFrame} frame */
 function selection(chosen, { maps }) {
   const kind = /** @type {Kind} */ ([chosen.kind, ...Object.keys(KINDS)].find((each) => each in maps));
   const map = /** @type {FrameMaps} */ (maps[kind]);
@@ -79,53 +79,53 @@ function selection(chosen, { maps }) {
 }
 
 /** @param {TrainContext} context @param {Training[]} runs */
-function controls({ bench }, runs) {
+function controls({ runStore }, runs) {
   const steps = [...new Set(runs.flatMap(({ frames }) => frames.map(({ step }) => step)))].sort(
     (a, b) => a - b,
   );
   const firsts = runs.flatMap(({ frames }) => frames.slice(0, 1));
   if (!firsts.length) return nothing;
-  const chosen = firsts.map((frame) => selection(bench.state, frame));
+  const chosen = firsts.map((frame) => selection(runStore.state, frame));
   const kinds = Object.entries(KINDS).filter(([kind]) => firsts.some(({ maps }) => kind in maps));
   const layers = largest(chosen.map(({ map }) => map.weights.length));
   const heads = largest(chosen.map(({ map }) => map.weights[0].length));
-  const at = steps.findLastIndex((step) => bench.state.step < 0 || step <= bench.state.step);
+  const at = steps.findLastIndex((step) => runStore.state.step < 0 || step <= runStore.state.step);
   /** At its right end the slider follows the newest step. @param {Event} event */
   const scrub = (event) => {
     const index = Number(inputOf(event).value);
-    bench.set({ step: index === steps.length - 1 ? -1 : steps[index] });
+    runStore.set({ step: index === steps.length - 1 ? -1 : steps[index] });
   };
   return html`<div class="toolbar">
     <label class="inline scrub"><span>Step</span>
       <input type="range" max=${steps.length - 1} .value=${`${at}`} aria-valuetext="Step ${steps[at]}" @input=${scrub} />
       <b aria-hidden="true">${count(steps[at])}</b>
     </label>
-    ${kinds.length > 1 ? segmented("Kind of attention", bench.state.kind || kinds[0][0], Object.fromEntries(kinds), (kind) => bench.set({ kind })) : nothing}
-    ${layers > 1 ? select("Layer", largest(chosen.map(({ layer }) => layer)), numbered(layers), (layer) => bench.set({ layer })) : nothing}
-    ${heads > 1 ? select("Head", Math.min(bench.state.head, heads - 1), [[-1, "Mean"], ...numbered(heads)], (head) => bench.set({ head })) : nothing}
+    ${kinds.length > 1 ? segmented("Kind of attention", runStore.state.kind || kinds[0][0], Object.fromEntries(kinds), (kind) => runStore.set({ kind })) : nothing}
+    ${layers > 1 ? select("Layer", largest(chosen.map(({ layer }) => layer)), numbered(layers), (layer) => runStore.set({ layer })) : nothing}
+    ${heads > 1 ? select("Head", Math.min(runStore.state.head, heads - 1), [[-1, "Mean"], ...numbered(heads)], (head) => runStore.set({ head })) : nothing}
   </div>`;
 }
 
 /** @param {TrainContext} context @param {Training} run */
 function panel(context, run) {
-  const { bench, theme } = context;
-  const frame = frameAt(run.frames, bench.state.step);
+  const { runStore, theme } = context;
+  const frame = frameAt(run.frames, runStore.state.step);
   return html`<article aria-label=${run.label}>
     <header>
       <h2 class="spacer">${swatch(theme, run)}${run.label}</h2>
       <span class="muted" role="status">${STATUS[run.status]}</span>
-      <button class="link" aria-label="Remove ${run.label}" @click=${() => remove(bench, run)}>Remove</button>
+      <button class="link" aria-label="Remove ${run.label}" @click=${() => remove(runStore, run)}>Remove</button>
     </header>
     <div>
       ${run.note ? html`<p class="problem" role="alert">${run.note}</p>` : nothing}
-      ${frame ? moment(context, run, frame) : html`<div class="placeholder"></div>`}
+      ${frame ? frameView(context, run, frame) : html`<div class="placeholder"></div>`}
     </div>
   </article>`;
 }
 
 /** @param {TrainContext} context @param {Training} run @param {TrainingFrame} frame */
-function moment({ bench, theme }, run, frame) {
-  const { kind, map, layer, head } = selection(bench.state, frame);
+function frameView({ runStore, theme }, run, frame) {
+  const { kind, map, layer, head } = selection(runStore.state, frame);
   const subject = head < 0 ? `Mean of layer ${layer}` : `Head ${layer}.${head}`;
   const view = { kind, layer, ...(head < 0 ? { combine: "mean" } : { head }) };
   const fixed = run.recipe.network === "rnn" && run.recipe.attention === "none";
@@ -151,8 +151,8 @@ function moment({ bench, theme }, run, frame) {
         : `${subject}, ${kind} attention, on a held-out example.`,
       ("decoder" in frame.maps || "cross" in frame.maps) && "Each guess follows the right tokens before it.",
     ])}
-    <div class="toolbar" ?inert=${isLive(run) && bench.state.step < 0}>
+    <div class="toolbar" ?inert=${isLive(run) && runStore.state.step < 0}>
       <a href=${explorerLink({ model: frame.model, text: frame.example, ...view })} target="_blank">Open in the explorer</a>
-      <button class="link" @click=${() => download(bench, frame.model)}>Download</button>
+      <button class="link" @click=${() => download(runStore, frame.model)}>Download</button>
     </div>`;
 }

@@ -5,7 +5,7 @@ import { MOST_CURVES } from "headscope/train/charts.js";
 import { save } from "headscope/ui/files.js";
 import { range } from "headscope/ui/format.js";
 
-/** @typedef {TrainContext["bench"]} BenchStore */
+/** @typedef {TrainContext["runStore"]} RunStore */
 
 const REDRAW_MS = 150; // frames come faster than charts can be drawn
 const MAX_FILE_BYTES = 5_000_000;
@@ -15,23 +15,23 @@ export const isLive = ({ status }) => status === "waiting" || status === "traini
 
 /**
  * A task keeps its runs until they are removed, and the last few are drawn over one another.
- * @param {BenchStore} bench
+ * @param {RunStore} runStore
  * @param {Recipe} recipe
  * @param {string} label
  * @param {boolean} [fromLecturer] Whether it repeats a run of the lecturer's.
  */
-export async function train(bench, recipe, label, fromLecturer = false) {
-  const rivals = bench.state.runs.filter((run) => run.recipe.task === recipe.task).slice(1 - MOST_CURVES);
-  const colour = range(MOST_CURVES).find((each) => !rivals.some((run) => run.colour === each)) ?? 0;
+export async function train(runStore, recipe, label, fromLecturer = false) {
+  const others = runStore.state.runs.filter((run) => run.recipe.task === recipe.task).slice(1 - MOST_CURVES);
+  const colour = range(MOST_CURVES).find((each) => !others.some((run) => run.colour === each)) ?? 0;
   const abort = new AbortController();
   /** @type {Training} */
   let run = { label, colour, recipe, fromLecturer, abort, frames: [], status: "waiting", note: "" };
-  bench.set({ runs: [...bench.state.runs, run], step: -1, error: undefined });
+  runStore.set({ runs: [...runStore.state.runs, run], step: -1, error: undefined });
 
   let drawn = 0;
   const draw = () => {
     drawn = performance.now();
-    bench.set({ runs: bench.state.runs.map((each) => (each.abort === abort ? run : each)) });
+    runStore.set({ runs: runStore.state.runs.map((each) => (each.abort === abort ? run : each)) });
   };
   /** @param {Progress} progress */
   const onProgress = ({ partial }) => {
@@ -48,38 +48,38 @@ export async function train(bench, recipe, label, fromLecturer = false) {
   } catch (cause) {
     const error = abort.signal.aborted ? undefined : /** @type {Error} */ (cause);
     if (!run.frames.length) {
-      remove(bench, run);
-      return error && bench.set({ error });
+      remove(runStore, run);
+      return error && runStore.set({ error });
     }
     run = { ...run, status: error ? "failed" : "stopped", note: error?.message ?? "" };
   }
   draw();
 }
 
-/** @param {BenchStore} bench @param {Training} run */
-export function remove(bench, { abort }) {
+/** @param {RunStore} runStore @param {Training} run */
+export function remove(runStore, { abort }) {
   abort.abort();
-  bench.set({ runs: bench.state.runs.filter((run) => run.abort !== abort) });
+  runStore.set({ runs: runStore.state.runs.filter((run) => run.abort !== abort) });
 }
 
-/** @param {BenchStore} bench @param {string} path @param {RequestInit} [options] */
-async function transfer(bench, path, options) {
-  bench.set({ error: undefined });
-  return call(path, options).catch((error) => bench.set({ error }));
+/** @param {RunStore} runStore @param {string} path @param {RequestInit} [options] */
+async function transfer(runStore, path, options) {
+  runStore.set({ error: undefined });
+  return call(path, options).catch((error) => runStore.set({ error }));
 }
 
-/** @param {BenchStore} bench @param {string} model */
-export async function download(bench, model) {
-  const response = await transfer(bench, `trained/${model}`);
+/** @param {RunStore} runStore @param {string} model */
+export async function download(runStore, model) {
+  const response = await transfer(runStore, `trained/${model}`);
   if (response) save(await response.blob(), `${model}.safetensors`);
 }
 
-/** @param {BenchStore} bench @param {File} file */
-export async function upload(bench, file) {
+/** @param {RunStore} runStore @param {File} file */
+export async function upload(runStore, file) {
   if (file.size > MAX_FILE_BYTES) {
     const detail = "This file is larger than any built-in model. Choose one downloaded from this page.";
-    return bench.set({ loaded: undefined, error: new ApiError(detail) });
+    return runStore.set({ loaded: undefined, error: new ApiError(detail) });
   }
-  const response = await transfer(bench, "trained", { method: "PUT", body: file });
-  bench.set({ loaded: await response?.json() });
+  const response = await transfer(runStore, "trained", { method: "PUT", body: file });
+  runStore.set({ loaded: await response?.json() });
 }

@@ -1,7 +1,7 @@
 // The shapes of the training calls, and of the Train page's state.
 
 type Recipe = Required<Api.Recipe>;
-type TaskOffer = Api.TaskDescription & { recipe: Recipe };
+type TaskPreset = Api.TaskDescription & { recipe: Recipe };
 type FrameMaps = Api.Maps;
 type TrainingFrame = Api.Frame;
 
@@ -26,11 +26,11 @@ type TrainState = {
   task: string;
   changes: Partial<Recipe>;
   /** For a class: the lecturer's runs of this task, and which moment of them is shown. */
-  shown: { runs?: { changes: Partial<Recipe>; stopped: boolean }[] } & Partial<Omit<Bench, "runs">>;
+  shown: { runs?: { changes: Partial<Recipe>; stopped: boolean }[] } & Partial<Omit<RunsState, "runs">>;
 };
 
-/** What is being looked at. `step`, `layer` and `head` are -1 for the newest, the last and the mean. */
-interface Bench {
+/** The page's runs, and which part of them is shown. `step`, `layer` and `head` are -1 for the newest, the last and the mean. */
+interface RunsState {
   runs: Training[];
   step: number;
   kind: string;
@@ -41,7 +41,7 @@ interface Bench {
 }
 
 interface TrainContext extends Page<TrainState> {
-  offers: TaskOffer[];
-  offer: TaskOffer;
-  bench: import("headscope/core/store.js").Store<Bench>;
+  presets: TaskPreset[];
+  preset: TaskPreset;
+  runStore: import("headscope/core/store.js").Store<RunsState>;
 }

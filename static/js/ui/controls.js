@@ -62,19 +62,19 @@ addEventListener("keydown", (event) => {
   open.querySelector("summary")?.focus();
 });
 
-/** @typedef {Pick<Page<never>, "passing" | "note"> & {state: Json}} Drafting */
+/** @typedef {Pick<Page<never>, "transient" | "note"> & {state: Json}} Drafting */
 
-/** What stands in a field: what was typed, or else the state's value. @param {Drafting} page @param {string} name */
+/** The value of a field: what was typed, or else the state's value. @param {Drafting} page @param {string} name */
 export const draft = (page, name, fallback = page.state[name]) =>
-  page.passing.drafts[name] ?? String(fallback ?? "");
+  page.transient.drafts[name] ?? String(fallback ?? "");
 
 /** The drafts that remain once these are submitted. @param {Drafting} page @param {...string} names */
-export const withoutDrafts = ({ passing }, ...names) =>
-  Object.fromEntries(Object.entries(passing.drafts).filter(([name]) => !names.includes(name)));
+export const withoutDrafts = ({ transient }, ...names) =>
+  Object.fromEntries(Object.entries(transient.drafts).filter(([name]) => !names.includes(name)));
 
 /** @param {Drafting} page @param {string} name */
 const keepTyping = (page, name) => (/** @type {Event} */ event) =>
-  page.note({ drafts: { ...page.passing.drafts, [name]: inputOf(event).value } });
+  page.note({ drafts: { ...page.transient.drafts, [name]: inputOf(event).value } });
 
 /**
  * A text box that grows with its text. Enter submits its form, unless `paragraphs` makes it break the line.

@@ -12,12 +12,12 @@ export function progressBar(waiting) {
   </div>`;
 }
 
-/** @param {Error | undefined} error @param {Template} [wayOut] */
-export const problem = (error, wayOut = nothing) =>
-  error ? html`<div class="problem" role="alert"><p>${error.message}</p>${wayOut}</div>` : nothing;
+/** @param {Error | undefined} error @param {Template} [action] */
+export const problem = (error, action = nothing) =>
+  error ? html`<div class="problem" role="alert"><p>${error.message}</p>${action}</div>` : nothing;
 
 /**
- * A view of an answer once it is there, its error if it failed, and otherwise room for it.
+ * A view of an answer once it is there, its error if it failed, and otherwise a placeholder.
  * @template T
  * @param {Answer<T>} answer
  * @param {(value: T) => Template} view
@@ -36,8 +36,8 @@ export function caption(sentences) {
 /** Whether the same request would fail again. @param {string} code */
 export const isRefusal = (code) => ["bad_input", "unsupported", "left_out"].includes(code);
 
-/** The button that an error calls for; bad input is mended in the form. @param {Pick<Page<{truncate: boolean}>, "set" | "retry">} page @param {string} code */
-export function wayOut({ set, retry }, code) {
+/** The button that can fix an error. Bad input has none, since it is fixed in the form. @param {Pick<Page<{truncate: boolean}>, "set" | "retry">} page @param {string} code */
+export function recoveryButton({ set, retry }, code) {
   if (code === "too_long")
     return html`<button @click=${() => set({ truncate: true })}>Cut it to fit</button>`;
   return isRefusal(code) ? nothing : html`<button @click=${retry}>Try again</button>`;

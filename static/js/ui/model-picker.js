@@ -22,7 +22,7 @@ function aside({ accuracy, downloaded, size }) {
 
 /**
  * The catalogue, and a box for any other name, which its form submits as the draft of `name`.
- * @param {Pick<Context, "passing" | "note" | "catalogue"> & {state: Json}} page
+ * @param {Pick<Context, "transient" | "note" | "catalogue"> & {state: Json}} page
  * @param {string} name
  * @param {string} label
  * @param {(model: string) => void} choose
@@ -30,14 +30,14 @@ function aside({ accuracy, downloaded, size }) {
  * @param {string | null} [reads] Only models that read this are listed; null lists all.
  */
 export function modelPicker(page, name, label, choose, fallback = page.state[name], reads = "text") {
-  const { catalogue, passing } = page;
+  const { catalogue, transient } = page;
   const current = draft(page, name, fallback);
   const listed = catalogue.models.find(
     (model) => model.name === current || model.name.split("/")[1] === current,
   );
-  const typing = name in passing.drafts || !listed;
+  const typing = name in transient.drafts || !listed;
   /** @param {string} text */
-  const type = (text) => page.note({ drafts: { ...passing.drafts, [name]: text } });
+  const type = (text) => page.note({ drafts: { ...transient.drafts, [name]: text } });
   /** @param {Event} event */
   const pick = (event) => (inputOf(event).value === OTHER ? type("") : choose(inputOf(event).value));
   /** @param {Listing} model */

@@ -14,13 +14,14 @@ import { html, nothing } from "lit-html";
 
 const SIDE_BY_SIDE_UP_TO = 22; // labels; wider maps stand one below the other
 
-/** The second run's state; the first screen's sentence comes with its famous twin. @param {State} state */
+/** The second run's state. The default sentence is compared with its variant that ends in “small”. @param {State} state */
 function secondOf(state) {
   const chosen = state.other_text || state.other_model || state.other_unedited;
-  const twin = state.text === DEFAULTS.text && !state.edits.length ? state.text.replace("big", "small") : "";
+  const variant =
+    state.text === DEFAULTS.text && !state.edits.length ? state.text.replace("big", "small") : "";
   const model = state.other_model || state.model;
   const unedited = model !== state.model || (chosen ? state.other_unedited : true);
-  const text = (chosen ? state.other_text : twin) || state.text;
+  const text = (chosen ? state.other_text : variant) || state.text;
   return {
     ...state,
     model,
@@ -105,7 +106,7 @@ function form(scene, second) {
       model !== state.model && model !== second.model ? { level: "word", rows: [], cols: [] } : {};
     // Choosing another model compares the two on one text, unless a second was typed along with it.
     const sameText =
-      text === state.text || (model !== second.model && !("other_text" in scene.passing.drafts));
+      text === state.text || (model !== second.model && !("other_text" in scene.transient.drafts));
     scene.note({ drafts: {} });
     scene.set({
       ...changes,

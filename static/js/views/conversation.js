@@ -3,21 +3,21 @@
 import { draft, textBox } from "headscope/ui/controls.js";
 import { html, nothing } from "lit-html";
 
-/** @typedef {Pick<Context, "state" | "passing" | "note">} Form */
+/** @typedef {Pick<Context, "state" | "transient" | "note">} Form */
 
 const TITLES = { system: "System", user: "User", assistant: "Assistant" };
 
 /** Turns that are added or removed are drafts too, until they are run. @param {Form} form @returns {Api.Message[]} */
 export function draftedTurns(form) {
-  const { turns } = form.passing.drafts;
+  const { turns } = form.transient.drafts;
   /** @type {Api.Message[]} */
   const known = turns ? JSON.parse(turns) : form.state.messages;
   return known.map(({ role, content }, index) => ({ role, content: draft(form, `turn-${index}`, content) }));
 }
 
 /** @param {Form} form @param {Api.Message[]} turns @param {Record<string, string>} [more] */
-function redraft({ passing, note }, turns, more) {
-  const others = Object.entries(passing.drafts).filter(([name]) => !name.startsWith("turn-"));
+function redraft({ transient, note }, turns, more) {
+  const others = Object.entries(transient.drafts).filter(([name]) => !name.startsWith("turn-"));
   note({ drafts: { ...Object.fromEntries(others), turns: JSON.stringify(turns), ...more } });
 }
 

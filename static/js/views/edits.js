@@ -2,7 +2,7 @@ import { linkName, tokensIn } from "headscope/explorer/scene.js";
 import { draft, numberBox, onSubmit, segmented, select } from "headscope/ui/controls.js";
 import { html, nothing } from "lit-html";
 
-/** @type {Record<string, string>} For an edit whose run has not come, and with it the words that it applies to. */
+/** @type {Record<string, string>} Names for the edits until the run arrives with fuller ones. */
 const TYPES = {
   silence: "Silence",
   patch: "Patch",
@@ -29,13 +29,13 @@ export function editList({ state: { edits }, set, saved }, run) {
 
 /** @param {Scene} scene */
 export function editPanel(scene) {
-  const { state, run, kind, passing } = scene;
+  const { state, run, kind, transient } = scene;
   if (!run.editable)
     return html`<p class="empty">This model hands out only its finished weights, so it cannot be edited.</p>`;
   const { layer, head } = state;
   /** @param {string} name */
   const remember = (name) => (/** @type {string} */ value) =>
-    scene.note({ drafts: { ...passing.drafts, [name]: value } });
+    scene.note({ drafts: { ...transient.drafts, [name]: value } });
   const reach = draft(scene, "reach", "head");
   const where = {
     ...(Object.keys(run.kinds).length > 1 ? { kind } : {}),

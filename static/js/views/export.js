@@ -36,9 +36,9 @@ function python({ path, body, field }, input) {
 
 /** @param {Scene} scene @param {Tab} tab */
 export function exportMenu(scene, tab) {
-  const { state, run, note, passing } = scene;
+  const { state, run, note, transient } = scene;
   const onScreen = tab.shown(scene);
-  const unpooled = onScreen?.pooled && passing.opened.unpooled;
+  const unpooled = onScreen?.pooled && transient.opened.unpooled;
   const { size, ...whole } = onScreen?.body ?? {};
   const shown = onScreen && unpooled ? { ...onScreen, body: whole } : onScreen;
 
@@ -46,8 +46,8 @@ export function exportMenu(scene, tab) {
   const button = (title, action, done) =>
     html`<button @click=${() =>
       action().then(
-        () => note({ copied: done }),
-        (error) => note({ copied: error.message }),
+        () => note({ exportStatus: done }),
+        (error) => note({ exportStatus: error.message }),
       )}>${title}</button>`;
   /** @param {string} title @param {() => string} make */
   const text = (title, make) => button(title, () => copy(make()), `${title} copied.`);
@@ -71,7 +71,7 @@ export function exportMenu(scene, tab) {
         format,
         async () => /** @type {Blob} */ (await scene.send(shown.path, { ...shown.body, format })),
       );
-    const unpool = (/** @type {boolean} */ on) => note({ opened: { ...passing.opened, unpooled: on } });
+    const unpool = (/** @type {boolean} */ on) => note({ opened: { ...transient.opened, unpooled: on } });
     return html`
       ${row("Picture", [file("SVG", "svg", async () => new Blob([await shown.picture()], { type: "image/svg+xml" })), file("PNG", "png", async () => toPng(await shown.picture()))])}
       ${scene.saved ? nothing : row("Numbers", [numbers("CSV", "csv"), numbers(".npy", "npy")])}
@@ -81,6 +81,6 @@ export function exportMenu(scene, tab) {
   const empty = html`<p class="muted">This tab has no picture to save yet.</p>${scene.serverless ? nothing : row("Copy", link)}`;
   return menu(
     "Export",
-    html`${shown ? formats(shown) : empty}<p class="caption" role="status">${passing.copied}</p>`,
+    html`${shown ? formats(shown) : empty}<p class="caption" role="status">${transient.exportStatus}</p>`,
   );
 }

@@ -20,12 +20,12 @@ export function liveOutput({ set, note }, run) {
   </section>`;
 }
 
-/** An output that was typed or stopped does not answer to edits, so it is always said. @param {Context} context @param {Run | undefined} run */
-export function pinnedOutput({ state, set, note, passing }, run) {
+/** Edits do not change an output that was typed or stopped, so the page always says when there is one. @param {Context} context @param {Run | undefined} run */
+export function pinnedOutput({ state, set, note, transient }, run) {
   const { target, output_ids } = state;
   if (!(target || output_ids.length)) return nothing;
   const free = () => {
-    const { target: _, ...drafts } = passing.drafts;
+    const { target: _, ...drafts } = transient.drafts;
     note({ drafts });
     const length = run?.architecture === "decoder" ? { max_new_tokens: output_ids.length } : {};
     set({ target: "", output_ids: [], query: -1, key: -1, rows: [], cols: [], ...length });
@@ -38,7 +38,7 @@ export function pinnedOutput({ state, set, note, passing }, run) {
 
 /** Steps through the output, one row of attention for each token or word written. @param {Scene} scene */
 export function scrubber(scene) {
-  const { run, state, set, passing } = scene;
+  const { run, state, set, transient } = scene;
   const rows = scene.queries.filter(({ predicts }) => predicts);
   if (!rows.length) return nothing;
   const at = Math.max(
@@ -55,8 +55,8 @@ export function scrubber(scene) {
       top_p < 1 && `top-p ${top_p}`,
       `seed ${seed}.`,
     ];
-  const wasStopped = `${passing.stopped.map(({ chosen }) => chosen.id)}` === `${state.output_ids}`;
-  const steps = run.generation?.steps ?? (wasStopped ? passing.stopped : []);
+  const wasStopped = `${transient.stopped.map(({ chosen }) => chosen.id)}` === `${state.output_ids}`;
+  const steps = run.generation?.steps ?? (wasStopped ? transient.stopped : []);
   const step = (/** @type {Event} */ event) =>
     set(
       { query: tokensIn(scene, "queries", rows[inputOf(event).valueAsNumber].index)[0] },

@@ -12,17 +12,17 @@ const NEW_TOKENS_BY_DEFAULT = 32;
 
 /** @param {Context} context @param {Run | undefined} run */
 export function inputForm(context, run) {
-  const { state, passing, catalogue } = context;
+  const { state, transient, catalogue } = context;
   const listing = listingOf(catalogue, state.model);
   const architecture = run?.architecture ?? listing?.architecture;
   const asking = run?.prediction.task === "answer_span";
-  const paired = state.text_pair || asking || passing.opened.pair;
+  const paired = state.text_pair || asking || transient.opened.pair;
   const classifies = ["class", "tags", "score", "answer_span"].includes(run?.prediction.task ?? "");
   const seq2seq = architecture === "seq2seq" && !classifies;
-  const openPair = () => context.note({ opened: { ...passing.opened, pair: true } });
+  const openPair = () => context.note({ opened: { ...transient.opened, pair: true } });
   const unknown = [...(run?.tokens ?? []), ...(run?.output_tokens ?? [])].some(({ raw }) => raw === "<unk>");
-  const showWords = passing.opened.words ?? unknown;
-  const toggleWords = () => context.note({ opened: { ...passing.opened, words: !showWords } });
+  const showWords = transient.opened.words ?? unknown;
+  const toggleWords = () => context.note({ opened: { ...transient.opened, words: !showWords } });
   return html`<form class="input" ?data-only-reads=${Boolean(architecture) && !seq2seq} @submit=${onSubmit(() => submit(context))}>
     <div class="fields">
       ${modelPicker(context, "model", "Model", (name) => switchModel(context, name))}
@@ -62,7 +62,7 @@ function vocabulary(context, words) {
   /** @param {string} word */
   const add = (word) => {
     const text = draft(context, "text");
-    const drafts = { ...context.passing.drafts, text: text + (/\S$/.test(text) ? gap : "") + word };
+    const drafts = { ...context.transient.drafts, text: text + (/\S$/.test(text) ? gap : "") + word };
     context.note({ drafts });
   };
   return html`<div class="under"><div class="chips" role="group" aria-label="Words it knows">
@@ -72,7 +72,7 @@ function vocabulary(context, words) {
 
 /** @param {Context} context @param {boolean} seq2seq */
 function generateMenu(context, seq2seq) {
-  const { state, passing } = context;
+  const { state, transient } = context;
   const fallback = state.max_new_tokens || (seq2seq ? 64 : NEW_TOKENS_BY_DEFAULT);
   const value = (/** @type {string} */ name) => Number(draft(context, name));
   const cached = draft(context, "kv_cache") === "true";
@@ -102,12 +102,12 @@ function generateMenu(context, seq2seq) {
       ${numberBox(context, "max_new_tokens", "New tokens", { min: 1, max: 512, fallback })}
       ${numberBox(context, "temperature", "Temperature (0 is greedy)", { max: 100, step: "any" })}
       ${value("temperature") > 0 ? sampling : nothing}
-      ${checkbox("KV cache", cached, (on) => context.note({ drafts: { ...passing.drafts, kv_cache: `${on}` } }))}
+      ${checkbox("KV cache", cached, (on) => context.note({ drafts: { ...transient.drafts, kv_cache: `${on}` } }))}
       <button type="button" class="primary" @click=${generate}>Start</button></div>`,
   );
 }
 
-/** Runs what stands in the fields. @param {Context} context @param {Partial<State>} [changes] */
+/** Runs what is typed in the fields. @param {Context} context @param {Partial<State>} [changes] */
 function submit(context, changes = {}) {
   const { state } = context;
   const [model, text, text_pair, target] = ["model", "text", "text_pair", "target"].map((name) =>

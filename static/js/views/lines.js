@@ -12,13 +12,13 @@ const FAINTEST = 0.01;
 
 /** @param {Scene} scene @param {Theme} theme @param {string[]} [heading] */
 function drawing(scene, theme, heading = []) {
-  const { map, state, passing } = scene;
+  const { map, state, transient } = scene;
   const width = heading.length ? 720 : innerWidth < 600 ? 360 : 640;
   const { rows, columns: cols, row_title, column_title } = map.labels;
   const cells = cellsOf(map);
   const selected = cellOf(
     map.query_spans,
-    passing.hover >= 0 && !passing.pairing ? passing.hover : scene.query,
+    transient.hover >= 0 && !transient.pairing ? transient.hover : scene.query,
   );
   const top = state.scale === "fixed" ? 1 : largest(map.weights.data) || 1;
   const longer = Math.max(rows.length, cols.length);

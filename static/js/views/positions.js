@@ -10,7 +10,7 @@ const MOST = 128;
 const figure = memo((/** @type {Api.Positions} */ { labels, scheme, values, sines }) => {
   const z = sines ?? values ?? [];
   const sizes = Float32Array.from(z.flat(), Math.abs).sort();
-  // A learned table has a few huge entries, which would bleach the rest.
+  // A learned table has a few huge entries, which would wash out the rest.
   const top = sizes[Math.floor((sizes.length - 1) * (scheme === "learned" ? 0.99 : 1))] || 1;
   const bias = scheme === "relative_bias";
   return heatmap({

@@ -11,14 +11,15 @@ import { html, nothing } from "lit-html";
 
 /** @param {Scene} scene */
 export function sentence(scene) {
-  const { state, passing } = scene;
+  const { state, transient } = scene;
   const outward = state.direction !== "to";
   const twoTexts = scene.kind === "cross";
   const pinned = outward ? scene.query : twoTexts ? Math.max(0, scene.key) : wordRead(scene, scene.query);
   // Hovering previews only what is already here, so it never sends a request. A picked pair stays.
   const exact = scene.map.pooled.every((size) => size === 1) && !state.rows.length && !state.cols.length;
-  const previews = exact && !passing.pairing && (scene.key < 0 || !outward);
-  const hovered = outward || twoTexts || passing.hover < 0 ? passing.hover : wordRead(scene, passing.hover);
+  const previews = exact && !transient.pairing && (scene.key < 0 || !outward);
+  const hovered =
+    outward || twoTexts || transient.hover < 0 ? transient.hover : wordRead(scene, transient.hover);
   const focus =
     previews && cellOf(outward ? scene.map.query_spans : scene.map.key_spans, hovered) >= 0
       ? hovered
@@ -30,7 +31,7 @@ export function sentence(scene) {
   const sinks = outward ? scene.map.sinks : [];
   const strongest = strongestOf(weights, []);
   const chosen = outward && focus === pinned ? scene.key : -1;
-  const picked = passing.pairing && passing.hover in scene.keys ? passing.hover : chosen;
+  const picked = transient.pairing && transient.hover in scene.keys ? transient.hover : chosen;
   const real = strongestOf(weights, sinks);
   const partner = picked >= 0 ? picked : real >= 0 ? real : strongest;
   const [from, to] = outward ? [focus, partner] : [partner, focus];
@@ -126,13 +127,15 @@ export function weightsOf({ weights, mask, query_spans, key_spans }, outward, un
  * @param {number} key
  */
 function text(scene, name, axis, shading, query, key) {
-  const { passing, set, note, theme } = scene;
+  const { transient, set, note, theme } = scene;
   const twoTexts = scene.kind === "cross";
   const units = twoTexts ? scene[axis] : scene.keys;
   const outward = scene.state.direction !== "to";
   const own = twoTexts ? scene.query : wordRead(scene, scene.query);
   const cursor =
-    passing.pairing && passing.hover in units ? passing.hover : Math.max(0, axis === "keys" ? key : own);
+    transient.pairing && transient.hover in units
+      ? transient.hover
+      : Math.max(0, axis === "keys" ? key : own);
   const rowOf = (/** @type {number} */ unit) => (twoTexts ? unit : rowAfter(scene, unit));
   const asQuery = (/** @type {number} */ unit) => tokensIn(scene, "queries", rowOf(unit))[0];
   const asKey = (/** @type {number} */ unit) => tokensIn(scene, "keys", unit)[0];
@@ -142,7 +145,7 @@ function text(scene, name, axis, shading, query, key) {
   /** The first click picks the query and the second the key, for which all heads are then ranked. @param {number} unit */
   const choose = (unit) => {
     if (unit < 0) return;
-    const picksKey = axis === "keys" || passing.pairing;
+    const picksKey = axis === "keys" || transient.pairing;
     if (picksKey) set({ key: unit === scene.key ? -1 : asKey(unit), role: "" });
     else set({ query: asQuery(unit), key: twoTexts ? scene.state.key : -1 });
     note({ pairing: !picksKey && !twoTexts && outward, hover: -1 });
@@ -152,17 +155,17 @@ function text(scene, name, axis, shading, query, key) {
     const move = arrow(event);
     const onward = direction(units) === "rtl" ? -1 : 1;
     const next = clamp(cursor + (move ? move[0] + onward * move[1] : 0), units.length - 1);
-    if (move && passing.pairing) note({ hover: next });
+    if (move && transient.pairing) note({ hover: next });
     else if (move) set(axis === "keys" ? { key: asKey(next) } : { query: asQuery(next) }, { replace: true });
     else if (event.key === "Enter") choose(cursor);
-    else if (event.key === "Escape") passing.pairing ? note({ pairing: false }) : set({ key: -1 });
+    else if (event.key === "Escape") transient.pairing ? note({ pairing: false }) : set({ key: -1 });
   };
   /** @param {PointerEvent} event */
   const preview = (event) => {
     const unit = unitAt(event);
-    const hover = unit < 0 || passing.pairing ? unit : rowOf(unit);
+    const hover = unit < 0 || transient.pairing ? unit : rowOf(unit);
     const previews = event.pointerType === "mouse" && (!twoTexts || !shading);
-    if (previews && hover >= 0 && hover !== passing.hover) note({ hover });
+    if (previews && hover >= 0 && hover !== transient.hover) note({ hover });
   };
 
   /** @param {Token} unit */
@@ -198,11 +201,11 @@ function direction(units) {
 }
 
 /** @param {Scene} scene @param {boolean} outward @param {string} label */
-function hint({ passing, kind, key }, outward, label) {
+function hint({ transient, kind, key }, outward, label) {
   if (!outward) return `Shaded by how much each token attends to “${label}”.`;
   if (kind === "cross")
     return "Pick a step of the output, then a word of the input to find the heads that link them.";
-  if (passing.pairing)
+  if (transient.pairing)
     return `Now pick a second word to rank every head by its attention from “${label}” to it.`;
   return key >= 0
     ? "The heads that link them most strongly:"
@@ -228,7 +231,7 @@ function readAndWrote(scene) {
   const value =
     scene.run.prediction.slots.find((slot) => slot.position === position) ??
     /** @type {Answer<Slot>} */ (scene.use("predict", { ...inputOf(scene.state), position })).value;
-  if (!value || (scene.passing.hover >= 0 && !scene.passing.pairing && scene.key < 0)) return "";
+  if (!value || (scene.transient.hover >= 0 && !scene.transient.pairing && scene.key < 0)) return "";
   const written = (predicts && value.actual) || value.candidates[0];
   const verb = written.id === value.candidates[0].id ? "predicts" : "writes";
   return `. This row reads “${label}” and ${verb} “${written.label}” (${percent(written.probability)}).`;

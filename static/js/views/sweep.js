@@ -72,11 +72,11 @@ const scatter = memo(
 
 /** @param {Scene} scene */
 export function sweepPanel(scene) {
-  const { state, set, run, note, passing } = scene;
+  const { state, set, run, note, transient } = scene;
   if (!run.editable) return nothing;
   const { answer } = ask(scene);
   const [over, method] = [draft(scene, "over"), draft(scene, "method")];
-  // Until the user names them, the model's own first two choices are the contestants.
+  // Until the user names them, the answer and its rival are the model's two likeliest tokens.
   const [first, second] = run.prediction.slots[0]?.candidates.map(({ text }) => text.trim()) ?? [];
   const fallbacks = {
     answer: state.answer || first,
@@ -94,7 +94,7 @@ export function sweepPanel(scene) {
     scene.retry();
   };
   const cancel = () => {
-    note({ drafts: { ...passing.drafts, answer: state.answer, rival: state.rival } });
+    note({ drafts: { ...transient.drafts, answer: state.answer, rival: state.rival } });
     set({ answer: "" }, { replace: true });
   };
   /** @param {Partial<State>} example */
@@ -115,8 +115,8 @@ export function sweepPanel(scene) {
       <div class="fields">
         ${textBox(scene, "answer", "Answer", { fallback: fallbacks.answer ?? "", required: true })}${textBox(scene, "rival", "Rival", { fallback: fallbacks.rival ?? "", required: true })}
         <div class="actions">
-          ${select("Parts", over, PARTS, (over) => note({ drafts: { ...passing.drafts, over } }))}
-          ${select("Method", method, methods, (method) => note({ drafts: { ...passing.drafts, method } }))}
+          ${select("Parts", over, PARTS, (over) => note({ drafts: { ...transient.drafts, over } }))}
+          ${select("Method", method, methods, (method) => note({ drafts: { ...transient.drafts, method } }))}
           ${startOrCancel("Sweep", answer?.pending && cancel)}
         </div>
       </div>

@@ -5,7 +5,7 @@ import { memo } from "headscope/core/store.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";
 import { html } from "lit-html";
 
-const AUTOMATIC_TOKENS = 600; // the curves take twenty runs or more, so on a longer input they wait to be asked for
+const AUTOMATIC_TOKENS = 600; // the curves take twenty runs or more, so on a longer input they need a click
 const LINES = /** @type {const} */ ([
   ["given", "By score", "accent", "solid"],
   ["attention", "By attention", "q", "dash"],
@@ -34,10 +34,10 @@ const chart = memo(
   },
 );
 
-/** @param {Pick<Page<never>, "use" | "note" | "passing" | "theme">} page @param {Json} body @param {Api.Attribution} result @param {number} tokens */
-export function curvesView({ use, note, passing, theme }, body, { order }, tokens) {
-  const ask = () => note({ opened: { ...passing.opened, curves: true } });
-  if (tokens > AUTOMATIC_TOKENS && !passing.opened.curves)
+/** @param {Pick<Page<never>, "use" | "note" | "transient" | "theme">} page @param {Json} body @param {Api.Attribution} result @param {number} tokens */
+export function curvesView({ use, note, transient, theme }, body, { order }, tokens) {
+  const ask = () => note({ opened: { ...transient.opened, curves: true } });
+  if (tokens > AUTOMATIC_TOKENS && !transient.opened.curves)
     return html`<p><button type="button" @click=${ask}>Compare with attention and chance</button></p>`;
   return whenReady(
     /** @type {Answer<Api.Curves>} */ (use("curves", { ...body, order })),

@@ -1,4 +1,4 @@
-// Asks why, and shows the first estimate while it is being checked.
+// Requests an attribution, and shows the first estimate while it is being checked.
 
 import { html, nothing } from "lit-html";
 

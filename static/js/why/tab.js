@@ -20,7 +20,7 @@ const UNITS = {
   turn: "Turns",
 };
 
-/** Those of which the text has more than one. @param {State} state @param {string} current */
+/** The units of which the text has more than one. @param {State} state @param {string} current */
 function unitsIn({ text, text_pair, chat, messages, media }, current) {
   if (media) return { patch: "Picture", word: "Words" };
   const turns = chat ? messages.map(({ content }) => content) : [];
@@ -48,8 +48,8 @@ const bodyOf = ({ state, run }) => ({
 export const canExplain = ({ prediction: { task, text }, editable }) =>
   editable && task !== "none" && text !== null;
 
-/** @param {Painter} painter @returns {Tab} */
-export const whyTab = (painter) => ({
+/** @param {SourceRenderer} renderer @returns {Tab} */
+export const whyTab = (renderer) => ({
   name: "why",
   title: "Why",
   wholeModel: true,
@@ -68,7 +68,7 @@ export const whyTab = (painter) => ({
     return html`<div class="why">
       ${heading(scene, result)}${scene.saved ? nothing : outputPicker(scene, choose)}
       ${error ? problem(error) : verdict(asked)}
-      ${result ? painter.view(scene, result, (source) => set({ source }, { replace: true })) : error ? nothing : html`<div class="placeholder"></div>`}
+      ${result ? renderer.view(scene, result, (source) => set({ source }, { replace: true })) : error ? nothing : html`<div class="placeholder"></div>`}
       ${
         result && final
           ? html`<div class="pair"><div>${sourceView(scene, result)}</div>
@@ -83,7 +83,7 @@ export const whyTab = (painter) => ({
     const { result, final } = canExplain(scene.run)
       ? askWhy(scene, body)
       : { result: undefined, final: false };
-    const draw = result && final && painter.figure(scene, result);
+    const draw = result && final && renderer.figure(scene, result);
     if (!draw) return;
     const picture = () => toSvg(draw, headingOf(result.labels, [result.summary]));
     return { path: "attribute", body, field: "scores", labels: result.labels, picture };

@@ -9,8 +9,8 @@ import { html } from "lit-html";
 
 const MOST_BARS = 40;
 
-/** @type {Painter} */
-export const textPainter = {
+/** @type {SourceRenderer} */
+export const textRenderer = {
   view({ run, state, theme, id }, result, pick) {
     const shades = shadesOf(result, theme);
     const owners = new Map(

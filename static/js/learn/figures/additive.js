@@ -1,4 +1,4 @@
-import { answered, choices } from "headscope/learn/controls.js";
+import { choices, whenLoaded } from "headscope/learn/controls.js";
 import { brief, computed, editable, factor, product, softmax } from "headscope/learn/matrix.js";
 import { html } from "lit-html";
 
@@ -6,9 +6,9 @@ import { html } from "lit-html";
 const none = [];
 export const defaults = { q: none, k: none, w_q: none, w_k: none, w: none, cell: "" };
 
-/** @typedef {FigurePage<typeof defaults, {stage: "hidden" | "weights", words: string[], choices?: Choices}>} Sheet */
+/** @typedef {FigurePage<typeof defaults, {stage: "hidden" | "weights", words: string[], choices?: Choices}>} Props */
 
-/** @param {Sheet} page */
+/** @param {Props} page */
 export function view(page) {
   const { q, k, w_q, w_k, w } = page.state;
   const rows = page.options.words;
@@ -29,13 +29,13 @@ export function view(page) {
   /** @type {Answer<Api.WorkedAdditive>} */
   const answer = page.use("worked/additive", { q, k, w_q, w_k, w: w[0] }, `${q[0].length} ${k[0].length}`);
   return html`${page.options.choices && html`<div class="toolbar">${choices(page)}</div>`}<div class="matrices">${inputs}</div>
-    ${answered(page, answer, (steps) => {
+    ${whenLoaded(page, answer, (steps) => {
       const { tables, working } = computed(page, results(page, steps));
       return html`<div class="matrices results-of">${tables}</div>${working}`;
     })}`;
 }
 
-/** @param {Sheet} page @param {Api.WorkedAdditive} steps @returns {Parameters<typeof computed>[1]} */
+/** @param {Props} page @param {Api.WorkedAdditive} steps @returns {Parameters<typeof computed>[1]} */
 function results(
   { state, options: { stage, words: rows } },
   { projected_q, projected_k, hidden, scores, weights, context },

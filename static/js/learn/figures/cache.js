@@ -14,7 +14,7 @@ export function view(page) {
   const { started, ...body } = page.state;
   /** @type {Answer<Run> | undefined} */
   const cached = started ? page.use("run", body) : undefined;
-  /** @type {Answer<Run> | undefined} One after the other, so that neither slows its rival. */
+  /** @type {Answer<Run> | undefined} One after the other, so that neither slows the other. */
   const plain = cached?.value && page.use("run", { ...body, kv_cache: false });
   const runs = [cached, plain].map((answer, at) => ({
     name: at ? "Cache off" : "Cache on",

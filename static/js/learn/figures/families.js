@@ -1,8 +1,8 @@
 // Three models on one sentence, each given it in the form that it was trained on.
 
 import { modelTitle } from "headscope/explorer/scene.js";
-import { answered, textFields } from "headscope/learn/controls.js";
-import { scenesOf, stillMap } from "headscope/learn/scenes.js";
+import { textFields, whenLoaded } from "headscope/learn/controls.js";
+import { scenesOf, staticHeatmap } from "headscope/learn/scenes.js";
 import { conclusion } from "headscope/ui/conclusion.js";
 import { html } from "lit-html";
 
@@ -23,7 +23,7 @@ export function view(page) {
     ),
   });
   return html`${textFields(page, { text: "Text" }, page.set)}
-    ${answered(
+    ${whenLoaded(
       page,
       scenesOf(page, families.map(stateOf)),
       (scenes) =>
@@ -31,7 +31,7 @@ export function view(page) {
           (scene, at) => html`<div>
           <h4>${families[at].title}: ${modelTitle(page.catalogue, scene.state.model)}</h4>
           <p class="caption">${families[at].does}</p>${conclusion(scene.run.prediction)}
-          ${stillMap(scene)}<p class="caption">${scene.map.labels.subject}, ${scene.kind} attention.</p>
+          ${staticHeatmap(scene)}<p class="caption">${scene.map.labels.subject}, ${scene.kind} attention.</p>
         </div>`,
         )}</div>`,
     )}`;

@@ -1,7 +1,7 @@
 // A text's matrix after each part of the built-in encoder.
 
 import { grid } from "headscope/learn/chart.js";
-import { answered, slider, sliding, textFields } from "headscope/learn/controls.js";
+import { slider, sliding, textFields, whenLoaded } from "headscope/learn/controls.js";
 import { clamp, largest } from "headscope/ui/format.js";
 import { html } from "lit-html";
 
@@ -22,7 +22,7 @@ export function view(page) {
   const { model, text, stage } = page.state;
   /** @type {Answer<Api.Flow>} */
   const answer = page.use("worked/flow", { model, text }, "flow");
-  return html`${textFields(page, { text: "Text" }, page.set)}${answered(
+  return html`${textFields(page, { text: "Text" }, page.set)}${whenLoaded(
     page,
     answer,
     ({ tokens, stages }) => {

@@ -1,5 +1,5 @@
 import { lineChart } from "headscope/learn/chart.js";
-import { answered, slider, sliding } from "headscope/learn/controls.js";
+import { slider, sliding, whenLoaded } from "headscope/learn/controls.js";
 import { checkbox, segmented } from "headscope/ui/controls.js";
 import { caption } from "headscope/ui/feedback.js";
 import { number, range } from "headscope/ui/format.js";
@@ -23,7 +23,7 @@ export function view(page) {
       ${segmented("Norm", norm, NORMS, (norm) => page.set({ norm }))}
       ${slider("Blocks", layers, { min: 2, max: 32 }, sliding(page, "layers"))}
     </div>
-    ${answered(page, mine, ({ gradients }) => {
+    ${whenLoaded(page, mine, ({ gradients }) => {
       const lines = [
         line("Your stack", gradients),
         line("Residuals, norm before", usual.value?.gradients ?? []),

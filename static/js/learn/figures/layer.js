@@ -1,7 +1,7 @@
 // A whole attention layer on numbers that can be typed over. `stage` says which part of it a figure shows.
 
 import { transposed } from "headscope/charts/heatmap.js";
-import { answered } from "headscope/learn/controls.js";
+import { whenLoaded } from "headscope/learn/controls.js";
 import { brief, computed, editable, product, softmax } from "headscope/learn/matrix.js";
 import { checkbox, segmented } from "headscope/ui/controls.js";
 import { html, nothing } from "lit-html";
@@ -16,21 +16,21 @@ export const defaults = {
   cell: "",
 };
 
-/** @typedef {FigurePage<typeof defaults, {stage: keyof typeof STAGES, words: string[], classes: string[], state: Json}>} Sheet */
-/** @typedef {{inputs(page: Sheet): unknown, results(page: Sheet, layer: Api.LayerSteps): Parameters<typeof computed>[1]}} Stage */
+/** @typedef {FigurePage<typeof defaults, {stage: keyof typeof STAGES, words: string[], classes: string[], state: Json}>} Props */
+/** @typedef {{inputs(page: Props): unknown, results(page: Props, layer: Api.LayerSteps): Parameters<typeof computed>[1]}} Stage */
 
 const ROLES = /** @type {const} */ (["q", "k", "v"]);
 
-/** @param {Sheet} page @param {"x" | "w_o" | "w_c"} name @param {string} title @param {import("headscope/learn/matrix.js").Labels} labels */
+/** @param {Props} page @param {"x" | "w_o" | "w_c"} name @param {string} title @param {import("headscope/learn/matrix.js").Labels} labels */
 const input = (page, name, title, labels) =>
   editable(page, title, page.state[name], labels, (values) =>
     page.set({ [name]: values }, { replace: true }),
   );
 
-/** @param {Sheet} page */
+/** @param {Props} page */
 const embeddings = (page) => input(page, "x", "X", { rows: page.options.words });
 
-/** @param {Sheet} page */
+/** @param {Props} page */
 function projections(page) {
   const { heads, head } = page.state;
   return ROLES.map((role) =>
@@ -40,7 +40,7 @@ function projections(page) {
   );
 }
 
-/** @param {Sheet} page @param {HeadSteps} head @param {string} name */
+/** @param {Props} page @param {HeadSteps} head @param {string} name */
 const weightsOf = ({ options: { words } }, { weights, scores }, name) => ({
   name,
   values: weights,
@@ -142,7 +142,7 @@ const STAGES = {
   },
 };
 
-/** @param {Sheet} page */
+/** @param {Props} page */
 export function view(page) {
   const { x, heads, scaled, w_o, w_c } = page.state;
   const body = { x, heads, scaled, ...(w_o.length ? { w_o } : {}), ...(w_c.length ? { w_c } : {}) };
@@ -156,7 +156,7 @@ export function view(page) {
     ([name, value]) => JSON.stringify(value) !== JSON.stringify(/** @type {Json} */ (body)[name]),
   );
   return html`<div class="matrices">${stage.inputs(page)}</div>
-    ${answered(
+    ${whenLoaded(
       page,
       /** @type {Answer<Api.LayerSteps>} */ (page.use("worked/layer", body, "layer")),
       (layer) => {

@@ -1,7 +1,7 @@
 // The views of the long prompts page, on one of its example documents.
 
-import { needed } from "headscope/core/startup.js";
-import { answered, choices, slider, sliding, textFields } from "headscope/learn/controls.js";
+import { fetchRequired } from "headscope/core/startup.js";
+import { choices, slider, sliding, textFields, whenLoaded } from "headscope/learn/controls.js";
 import { assemblyView } from "headscope/long/assembly.js";
 import { costView } from "headscope/long/cost.js";
 import { documentView } from "headscope/long/document.js";
@@ -15,13 +15,13 @@ import { html, nothing } from "lit-html";
 /** `place` moves the example's marked sentence, and `planted` is what a `plant` figure puts in its stead. */
 export const defaults = { ...DEFAULTS, paint: "attention", place: -1, planted: "" };
 
-/** @typedef {FigurePage<typeof defaults, {example: number, show: keyof typeof VIEWS, repeat?: number, choices?: Choices}>} Sheet */
+/** @typedef {FigurePage<typeof defaults, {example: number, show: keyof typeof VIEWS, repeat?: number, choices?: Choices}>} Props */
 
 /** @type {LongExample[]} */
-const EXAMPLES = await needed("long/examples");
+const EXAMPLES = await fetchRequired("long/examples");
 const VIEWS = { place: painted, plant: painted, move: movingView, assemble: assemblyView, cost: costView };
 
-/** The example, with its marked sentence moved or replaced. @param {Sheet} page */
+/** The example, with its marked sentence moved or replaced. @param {Props} page */
 function arranged({ state, options: { example, show, repeat = 1 } }) {
   const { title, ...given } = EXAMPLES[example];
   const sentences = ` ${given.text}`.split(/(?<=\.)(?=\s)/);
@@ -34,22 +34,22 @@ function arranged({ state, options: { example, show, repeat = 1 } }) {
   return { state: { ...state, ...given, text, fact }, place, last };
 }
 
-/** @param {Sheet} page */
+/** @param {Props} page */
 export function view(page) {
   const { show } = page.options;
   const { state, place, last } = arranged(page);
   /** Picking a sentence moves the marked one there. @type {typeof page.set} */
   const set = ({ fact = -1, ...changes }, how) => page.set(fact < 0 ? changes : { place: fact }, how);
-  const sheet = { ...page, state, set };
+  const context = { ...page, state, set };
   if (show === "cost")
-    return html`<div>${costView(/** @type {LongScene} */ (/** @type {unknown} */ (sheet)))}</div>`;
+    return html`<div>${costView(/** @type {LongScene} */ (/** @type {unknown} */ (context)))}</div>`;
 
-  const reading = askReading({ ...sheet, use: (path, body) => page.use(path, body, "reading") });
+  const reading = askReading({ ...context, use: (path, body) => page.use(path, body, "reading") });
   return html`
     ${show === "place" ? slider("The fact's place", place, { max: last, shown: `${place + 1} of ${last + 1}` }, sliding(page, "place")) : nothing}
     ${show === "plant" ? textFields(page, { planted: "The buried sentence" }, page.set) : nothing}
     <div class="toolbar">${choices(page)}</div>
-    ${answered(page, reading, (reading) => html`<div>${VIEWS[show]({ ...sheet, reading })}</div>`)}`;
+    ${whenLoaded(page, reading, (reading) => html`<div>${VIEWS[show]({ ...context, reading })}</div>`)}`;
 }
 
 /** @param {LongScene} scene */

@@ -2,7 +2,7 @@
 
 import { outline } from "headscope/charts/heatmap.js";
 import { grid } from "headscope/learn/chart.js";
-import { answered, slider, sliding, textFields } from "headscope/learn/controls.js";
+import { slider, sliding, textFields, whenLoaded } from "headscope/learn/controls.js";
 import { caption } from "headscope/ui/feedback.js";
 import { clamp, percent, plural } from "headscope/ui/format.js";
 import { html } from "lit-html";
@@ -23,7 +23,7 @@ export function view(page) {
     /** @type {Answer<HeadSteps>} */
     const answer = page.use("worked/dot-product", { q: zeros, k: zeros, v: zeros, mask });
     const seen = mask[query].filter(Boolean).length;
-    return html`<div><h4>${title}</h4>${answered(page, answer, ({ weights }) => {
+    return html`<div><h4>${title}</h4>${whenLoaded(page, answer, ({ weights }) => {
       const z = weights.map((row, at) => row.map((weight, key) => (mask[at][key] ? weight : null)));
       const spec = { z, x: tokens, y: tokens, xTitle: "Key", yTitle: "Query", top: 0.6, most: 200 };
       return html`<p>“${words[query]}” sees <b>${plural(seen, "word")}</b>, at ${percent(Math.max(...weights[query]))} each.</p>

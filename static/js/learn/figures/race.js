@@ -8,12 +8,12 @@ import { html, nothing } from "lit-html";
 
 export const defaults = { task: "copy", length: 12, steps: 300, started: false };
 
-const RIVALS = { additive: "With attention", none: "One context vector" };
+const DESIGNS = { additive: "With attention", none: "One context vector" };
 
 /** @param {FigurePage<typeof defaults>} page */
 export function view(page) {
   const { started, ...recipe } = page.state;
-  const runs = Object.entries(started ? RIVALS : {}).map(([attention, label]) => {
+  const runs = Object.entries(started ? DESIGNS : {}).map(([attention, label]) => {
     /** @type {Answer<Api.Run>} */
     const answer = page.use("train", { ...recipe, network: "rnn", attention });
     return {

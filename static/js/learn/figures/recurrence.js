@@ -1,7 +1,7 @@
 // Three recurrent designs, unrolled one tick at a time. Words and attention are the built-in RNN's own.
 
 import { cellsOf } from "headscope/explorer/scene.js";
-import { answered, slider, sliding, textFields } from "headscope/learn/controls.js";
+import { slider, sliding, textFields, whenLoaded } from "headscope/learn/controls.js";
 import { scenesOf } from "headscope/learn/scenes.js";
 import { segmented } from "headscope/ui/controls.js";
 import { caption } from "headscope/ui/feedback.js";
@@ -16,7 +16,7 @@ const PITCH = 66;
 /** @param {FigurePage<typeof defaults>} page */
 export function view(page) {
   const { model, text, design } = page.state;
-  return html`${textFields(page, { text: "Text" }, page.set)}${answered(
+  return html`${textFields(page, { text: "Text" }, page.set)}${whenLoaded(
     page,
     scenesOf(page, [{ model, text }]),
     ([scene]) => {
@@ -30,14 +30,14 @@ export function view(page) {
         ${slider("Tick", tick, { max: last, shown: `${tick + 1} of ${last + 1}` }, sliding(page, "tick"))}
       </div>
       ${drawing(page.theme, design, inputs, outputs, tick, weights)}
-      <p class="verdict-line" aria-live="polite">${story(design, inputs, outputs[tick - inputs.length], tick, weights)}</p>
+      <p class="verdict-line" aria-live="polite">${describeTick(design, inputs, outputs[tick - inputs.length], tick, weights)}</p>
       ${caption(["The words and the attention come from our small RNN translator; the other two designs are sketched around them."])}`;
     },
   )}`;
 }
 
 /** @param {string} design @param {string[]} inputs @param {string} word @param {number} tick @param {number[]} [weights] */
-function story(design, inputs, word, tick, weights) {
+function describeTick(design, inputs, word, tick, weights) {
   if (tick < inputs.length || !weights)
     return `It reads “${inputs[tick]}”${design === "tagger" ? " and tags it at once" : ""}. ${tick ? `This state had to wait for the ${tick === 1 ? "one" : tick} before it.` : ""}`;
   if (design === "fixed")

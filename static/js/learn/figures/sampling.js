@@ -1,5 +1,5 @@
 import { nextSeed } from "headscope/core/published.js";
-import { answered, slider, sliding, textFields } from "headscope/learn/controls.js";
+import { slider, sliding, textFields, whenLoaded } from "headscope/learn/controls.js";
 import { bars } from "headscope/ui/controls.js";
 import { caption } from "headscope/ui/feedback.js";
 import { html } from "lit-html";
@@ -18,7 +18,7 @@ export function view(page) {
   return html`${textFields(page, { text: "Text" }, page.set)}
     <div class="toolbar">${slider("Temperature", temperature, { max: 3, step: 0.1 }, sliding(page, "temperature"))}
       <span class="spacer"></span><button @click=${() => page.set({ seed: nextSeed(seed) })}>Draw again</button></div>
-    ${answered(page, answer, ({ generation }) => {
+    ${whenLoaded(page, answer, ({ generation }) => {
       const [{ alternatives, chosen }] = generation?.steps ?? [];
       const odds = alternatives.map(
         ({ probability }) => (probability / alternatives[0].probability) ** (1 / Math.max(temperature, 1e-4)),

@@ -1,6 +1,6 @@
 import { nextSeed } from "headscope/core/published.js";
 import { lineChart } from "headscope/learn/chart.js";
-import { answered, slider, sliding } from "headscope/learn/controls.js";
+import { slider, sliding, whenLoaded } from "headscope/learn/controls.js";
 import { bars } from "headscope/ui/controls.js";
 import { caption } from "headscope/ui/feedback.js";
 import { clamp, number, percent } from "headscope/ui/format.js";
@@ -8,15 +8,15 @@ import { html } from "lit-html";
 
 export const defaults = { power: 6, seed: 0 };
 
-/** @typedef {FigurePage<typeof defaults, {plot?: "variance" | "gradient"}>} Sheet */
+/** @typedef {FigurePage<typeof defaults, {plot?: "variance" | "gradient"}>} Props */
 
 const TITLES = { variance: "Variance of the scores", gradient: "Gradient through the softmax" };
 
-/** @param {Sheet} page */
+/** @param {Props} page */
 export function view(page) {
   /** @type {Answer<Api.Scaling>} */
   const answer = page.use("worked/scaling", { seed: page.state.seed }, "scaling");
-  return answered(page, answer, (result) => {
+  return whenLoaded(page, answer, (result) => {
     const { widths, samples, scaled, unscaled } = result;
     const at = clamp(page.state.power, widths.length - 1);
     return html`<div class="toolbar">
@@ -38,7 +38,7 @@ const row = (title, { example, variance, top_weight, gradient }, at) =>
       <div><dt>Gradient</dt><dd>${gradient[at].toPrecision(2)}</dd></div>
     </dl></div>`;
 
-/** @param {Sheet} page @param {keyof typeof TITLES} name @param {Api.Scaling} result @param {number} at */
+/** @param {Props} page @param {keyof typeof TITLES} name @param {Api.Scaling} result @param {number} at */
 const chart = ({ theme }, name, { widths, scaled, unscaled }, at) =>
   lineChart(
     theme,

@@ -1,10 +1,10 @@
 // The explorer's own views of one run. The template lists which under `show`.
 
-import { ROOT } from "headscope/classroom/place.js";
+import { ROOT } from "headscope/classroom/navigation.js";
 import { toFragment } from "headscope/core/link.js";
 import { listingOf, MAP_SIZE } from "headscope/explorer/scene.js";
 import { ALWAYS_IN_LINK, DEFAULTS, NEW_TOKENS } from "headscope/explorer/state.js";
-import { answered, choices, textFields } from "headscope/learn/controls.js";
+import { choices, textFields, whenLoaded } from "headscope/learn/controls.js";
 import { scenesOf } from "headscope/learn/scenes.js";
 import { modelTab } from "headscope/map/tab.js";
 import { clipTab } from "headscope/media/clip.js";
@@ -20,12 +20,12 @@ import { positionsTab } from "headscope/views/positions.js";
 import { prediction } from "headscope/views/prediction.js";
 import { sentence } from "headscope/views/sentence.js";
 import { whyTab } from "headscope/why/tab.js";
-import { textPainter } from "headscope/why/text.js";
+import { textRenderer } from "headscope/why/text.js";
 import { html, nothing } from "lit-html";
 
 export const defaults = { ...DEFAULTS, layer: 0, head: 0 };
 
-/** @typedef {FigurePage<State, {show: string[], choices?: Choices, fields?: Record<string, string>}>} Sheet */
+/** @typedef {FigurePage<State, {show: string[], choices?: Choices, fields?: Record<string, string>}>} Props */
 
 const TABS = [
   heatmapTab,
@@ -36,7 +36,7 @@ const TABS = [
   pictureTab,
   clipTab,
   modelTab,
-  whyTab(textPainter),
+  whyTab(textRenderer),
 ];
 /** @type {Record<string, (scene: Scene) => Template>} */
 const PANELS = {
@@ -44,7 +44,7 @@ const PANELS = {
   overview,
 };
 
-/** @param {Sheet} page */
+/** @param {Props} page */
 export function view(page) {
   const { state, options, catalogue } = page;
   // The picture and the clip fetch the rows that they draw, so the scene's own map can then be one cell.
@@ -62,7 +62,7 @@ export function view(page) {
     <div class="toolbar">${choices(page)}${options.show.includes("picker") && answer.value ? headPicker(answer.value[0]) : nothing}</div>
     ${run.value?.notes.map((note) => html`<p class="note" role="status">${note}</p>`)}
     ${editList(page, run.value)}${liveOutput(page, run)}
-    ${answered(page, answer, ([scene]) => panels(scene, options.show))}
+    ${whenLoaded(page, answer, ([scene]) => panels(scene, options.show))}
     <div class="colophon">
       ${words ? html`<details><summary>The words that this model knows</summary><p>${words.join(", ")}</p></details>` : nothing}
       <a href="${ROOT}/${state.media && "media"}${toFragment({ ...state, tab }, DEFAULTS, [...ALWAYS_IN_LINK, "combine"])}">Open this in the explorer</a>

@@ -2,8 +2,8 @@
 
 import { PUBLISHED } from "headscope/core/published.js";
 import { cellsOf } from "headscope/explorer/scene.js";
-import { answered } from "headscope/learn/controls.js";
-import { scenesOf, stillMap } from "headscope/learn/scenes.js";
+import { whenLoaded } from "headscope/learn/controls.js";
+import { scenesOf, staticHeatmap } from "headscope/learn/scenes.js";
 import { conclusion } from "headscope/ui/conclusion.js";
 import { segmented } from "headscope/ui/controls.js";
 import { largest, number } from "headscope/ui/format.js";
@@ -32,23 +32,23 @@ export function view(page) {
   );
   const shuffle = () => {
     // A published course goes round a few orders, which are computed ahead.
-    const lots = words.map((_, at) =>
+    const sortKeys = words.map((_, at) =>
       PUBLISHED ? (5 * order.indexOf(at) + 3) % words.length : Math.random(),
     );
-    page.set({ order: order.toSorted((a, b) => lots[a] - lots[b]) });
+    page.set({ order: order.toSorted((a, b) => sortKeys[a] - sortKeys[b]) });
   };
   return html`<div class="toolbar">
       ${segmented("Positions", positions, { on: "Positions on", off: "Positions off" }, (positions) => page.set({ positions }))}
       <button @click=${shuffle}>Shuffle the words</button>
     </div>
-    ${answered(page, answer, (scenes) => {
+    ${whenLoaded(page, answer, (scenes) => {
       const [first, second] = scenes.map(({ map }) => cellsOf(map));
       const gaps = order.flatMap((query, i) =>
         order.map((key, j) => Number(first[query]?.[key]) - Number(second[i]?.[j])),
       );
       return html`<div class="panels">${scenes.map(
         (scene) =>
-          html`<div><h4>${scene.state.text}</h4>${stillMap(scene)}<p class="caption">What “it” stands for</p>${conclusion(scene.run.prediction)}</div>`,
+          html`<div><h4>${scene.state.text}</h4>${staticHeatmap(scene)}<p class="caption">What “it” stands for</p>${conclusion(scene.run.prediction)}</div>`,
       )}</div>
         <p class="verdict-line">Word for word, the two maps differ by at most <b>${answer.pending ? "…" : number(largest(gaps), 3)}</b>.</p>`;
     })}`;

@@ -1,25 +1,25 @@
 import { grid, lineChart } from "headscope/learn/chart.js";
-import { answered, slider, sliding } from "headscope/learn/controls.js";
+import { slider, sliding, whenLoaded } from "headscope/learn/controls.js";
 import { brief } from "headscope/learn/matrix.js";
 import { range } from "headscope/ui/format.js";
 import { html, svg } from "lit-html";
 
 export const defaults = { width: 64, position: 1, shift: 2 };
 
-/** @typedef {FigurePage<typeof defaults, {show: "table" | "dial"}>} Sheet */
+/** @typedef {FigurePage<typeof defaults, {show: "table" | "dial"}>} Props */
 
 const POSITIONS = range(64);
 
-/** @param {Sheet} page */
+/** @param {Props} page */
 export const view = (page) => (page.options.show === "dial" ? dial(page) : table(page));
 
-/** @param {Sheet} page */
+/** @param {Props} page */
 function table(page) {
   const { state, theme } = page;
   /** @type {Answer<Sinusoids>} */
   const answer = page.use("worked/sinusoids", { width: state.width, positions: POSITIONS }, "table");
   return html`${slider("Width d", state.width, { min: 2, max: 128, step: 2 }, sliding(page, "width"))}
-    ${answered(
+    ${whenLoaded(
       page,
       answer,
       ({ values, similarity }) => html`<div class="panels">
@@ -46,7 +46,7 @@ function table(page) {
     )}`;
 }
 
-/** @param {Sheet} page */
+/** @param {Props} page */
 function dial(page) {
   const { position, shift } = page.state;
   /** @type {Answer<Sinusoids>} */
@@ -58,7 +58,7 @@ function dial(page) {
   return html`<div class="toolbar">
       ${slider("Position", position, { max: 12 }, sliding(page, "position"))}${slider("Shift", shift, { max: 6 }, sliding(page, "shift"))}
     </div>
-    ${answered(
+    ${whenLoaded(
       page,
       answer,
       ({ values: [from, to, [sin, cos]], angles: [[start], [end], [turn]], similarity }) => {

@@ -1,7 +1,7 @@
 // The rule of thumb for a block's parameters, beside a real model's count.
 
 import { modelTitle } from "headscope/explorer/scene.js";
-import { answered, choices } from "headscope/learn/controls.js";
+import { choices, whenLoaded } from "headscope/learn/controls.js";
 import { count } from "headscope/ui/format.js";
 import { html } from "lit-html";
 
@@ -11,7 +11,7 @@ export const defaults = { model: "", text: "" };
 export function view(page) {
   /** @type {Answer<Anatomy>} */
   const answer = page.use("worked/anatomy", page.state);
-  return html`<div class="toolbar">${choices(page)}</div>${answered(
+  return html`<div class="toolbar">${choices(page)}</div>${whenLoaded(
     page,
     answer,
     ({ width, vocabulary, parameters, stacks }) => {
@@ -21,7 +21,7 @@ export function view(page) {
       /** @param {string} title @param {number} expected @param {number} [counted] */
       const row = (title, expected, counted) =>
         html`<tr><th scope="row">${title}</th><td>${count(expected)}</td><td class="strong">${counted === undefined ? "" : count(counted)}</td></tr>`;
-      return answered(
+      return whenLoaded(
         page,
         rule,
         (sizes) => html`<table class="numbers counts">

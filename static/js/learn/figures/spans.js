@@ -1,6 +1,6 @@
 // A question-answering model's start and end scores, token by token.
 
-import { answered, textFields } from "headscope/learn/controls.js";
+import { textFields, whenLoaded } from "headscope/learn/controls.js";
 import { conclusion } from "headscope/ui/conclusion.js";
 import { caption } from "headscope/ui/feedback.js";
 import { largest, number } from "headscope/ui/format.js";
@@ -13,7 +13,7 @@ export const defaults = { model: "", text: "", text_pair: "" };
 export function view(page) {
   /** @type {Answer<Run>} */
   const answer = page.use("run", page.state, "spans");
-  return html`${textFields(page, { text: "Question", text_pair: "Passage" }, page.set)}${answered(
+  return html`${textFields(page, { text: "Question", text_pair: "Passage" }, page.set)}${whenLoaded(
     page,
     answer,
     ({ tokens, prediction }) => {

@@ -14,33 +14,33 @@ import { html, nothing } from "lit-html";
  * @param {() => void} redraw
  * @returns {(context: Context) => Template} A line that says why the built-in model is shown.
  */
-export function standIn(catalogue, usual, redraw) {
+export function downloadDefault(catalogue, usual, redraw) {
   /** @type {{progress?: Progress, error?: Error, ready?: boolean}} */
   let download = {};
-  let over = false;
-  /** @param {typeof download} news */
-  const tell = (news) => {
-    download = news;
+  let dismissed = false; // once the usual model has been opened
+  /** @param {typeof download} status */
+  const update = (status) => {
+    download = status;
     redraw();
   };
   const start = () =>
-    post("run", inputOf(usual), { onProgress: (progress) => tell({ progress }) }).then(
+    post("run", inputOf(usual), { onProgress: (progress) => update({ progress }) }).then(
       () => {
         Object.assign(listingOf(catalogue, usual.model) ?? {}, { downloaded: true });
-        tell({ ready: true });
+        update({ ready: true });
       },
-      (error) => tell({ error }),
+      (error) => update({ error }),
     );
   const again = () => {
-    tell({});
+    update({});
     start();
   };
   start();
 
   return (context) => {
     const { progress, error, ready } = download;
-    over ||= Boolean(ready) && context.state.model === usual.model;
-    if (over || context.state.model === usual.model) return nothing;
+    dismissed ||= Boolean(ready) && context.state.model === usual.model;
+    if (dismissed || context.state.model === usual.model) return nothing;
     const title = modelTitle(catalogue, usual.model);
     const amount = progress?.stage === "Downloading" && progress.total > 0;
     const why = `The page opened on the built-in ${catalogue.fallback}, which needs no network`;

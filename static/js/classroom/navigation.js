@@ -1,4 +1,4 @@
-// A view is a page and its fragment. This reads the present one and goes to another.
+// A view is a page and its fragment. These functions read the current view and go to another.
 
 export const ROOT = document.documentElement.dataset.root ?? "";
 

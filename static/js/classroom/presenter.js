@@ -10,8 +10,15 @@ import {
   onViewChange,
   pageOf,
   ROOT,
-} from "headscope/classroom/place.js";
-import { hosting, playing, presenting, roomKey, savedViews, takenOver } from "headscope/classroom/roles.js";
+} from "headscope/classroom/navigation.js";
+import {
+  hosting,
+  playing,
+  presenting,
+  roomKey,
+  savedViews,
+  takenOver,
+} from "headscope/classroom/tab-state.js";
 import { PUBLISHED } from "headscope/core/published.js";
 import { html, nothing, render } from "lit-html";
 
@@ -45,7 +52,7 @@ function leaveList() {
   draw();
 }
 
-/** What is taller than the screen is scrolled through before it is left. @param {number} by */
+/** A step or view that is taller than the screen is scrolled through first. @param {number} by */
 function move(by) {
   // A question to the class is answered before the lecturer moves on.
   if (by > 0 && !dispatchEvent(new Event("headscope:reveal", { cancelable: true }))) return;
@@ -70,7 +77,7 @@ function saveView() {
 function draw() {
   const [views, at, on] = [savedViews.get(), playing.get(), presenting.get()];
   const saved = views.some(({ view }) => view === currentView());
-  const { followers, trouble, invitation: invited } = room.state;
+  const { followers, failure, invitation: invited } = room.state;
   bar.hidden = !on && !hosting.get() && !takenOver.get();
   const steps = html`<button aria-label="Previous" @click=${() => move(-1)}>←</button>
     <button aria-label="Next" @click=${() => move(1)}>→</button>
@@ -79,7 +86,7 @@ function draw() {
     html`${on ? steps : nothing}
       <p role="status">${
         hosting.get()
-          ? html`<i class="lamp ${trouble ? "" : "on"}"></i>${trouble || `${followers} connected`}`
+          ? html`<i class="lamp ${failure ? "" : "on"}"></i>${failure || `${followers} connected`}`
           : takenOver.get()
             ? html`Another tab has taken over the class. <button @click=${() => openRoom(roomKey.get())}>Present from this one</button>`
             : nothing
@@ -103,7 +110,7 @@ addEventListener("keydown", (event) => {
   } else if (!inField && ["b", "."].includes(event.key)) page.classList.toggle("blank");
 });
 
-// The clicker belongs to the list only on the page of the view that is being shown.
+// Going to another page ends the playing of the saved views.
 if (pageOf(savedViews.get()[playing.get()]?.view ?? "") !== pageOf(currentView())) playing.set(-1);
 room.subscribe(draw);
 onViewChange(draw);

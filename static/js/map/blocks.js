@@ -9,8 +9,8 @@ import { nothing, svg } from "lit-html";
 
 /** @import {Block, Layout, Stack, Sublayer} from "headscope/map/layout.js" */
 
-/** What lies under the routes. @param {MapScene} scene @param {Layout} layout @param {Stack} stack @param {Theme} theme */
-export function ground(scene, { base }, stack, theme) {
+/** The blocks and the tokens' residual streams, drawn under the routes. @param {MapScene} scene @param {Layout} layout @param {Stack} stack @param {Theme} theme */
+export function background(scene, { base }, stack, theme) {
   const { left, right, blocks, columns } = stack;
   const bands = blocks.map(({ top, bottom, open, sublayers }, layer) =>
     pickable(
@@ -27,8 +27,8 @@ export function ground(scene, { base }, stack, theme) {
   return svg`${bands}<g pointer-events="none">${streams}</g>`;
 }
 
-/** What lies over them. @param {MapScene} scene @param {Layout} layout @param {Stack} stack @param {Theme} theme */
-export function fittings(scene, layout, stack, theme) {
+/** The labels and buttons, drawn over the routes. @param {MapScene} scene @param {Layout} layout @param {Stack} stack @param {Theme} theme */
+export function foreground(scene, layout, stack, theme) {
   const open = stack.blocks.find((block) => block.open);
   const numbers = stack.blocks.map(
     (
@@ -37,8 +37,8 @@ export function fittings(scene, layout, stack, theme) {
     ) => svg`<text x=${stack.left - 7} y=${(top + bottom) / 2 + 4} text-anchor="end" font-size=${open ? 12 : 10.5}
       font-weight=${open ? 700 : 400} fill=${open ? theme.ink : theme.muted} stroke=${theme.paper} stroke-width="4" paint-order="stroke">${layer}</text>`,
   );
-  return svg`<g pointer-events="none">${numbers}${nodes(scene, stack, theme)}</g>
-    ${open?.sublayers.map((each) => opened(scene, stack, each, theme))}
+  return svg`<g pointer-events="none">${numbers}${additions(scene, stack, theme)}</g>
+    ${open?.sublayers.map((each) => openSublayer(scene, stack, each, theme))}
     ${bar(scene, stack, "embedding", layout.base + 6, theme)}${bar(scene, stack, "output", stack.top - BAR - 8, theme)}
     ${tokens(scene, layout, stack, theme)}`;
 }
@@ -67,7 +67,7 @@ const bar = (scene, stack, part, y, theme) =>
 
 /** A norm before a sublayer is inside its box, off the stream. A norm after it lies across the stream.
  * @param {MapScene} scene @param {Stack} stack @param {Sublayer} sublayer @param {Theme} theme */
-function opened(scene, stack, { parts, top, bottom }, theme) {
+function openSublayer(scene, stack, { parts, top, bottom }, theme) {
   const { anatomy, left, right } = stack;
   const names = [
     ...(anatomy?.norm === "before" ? ["norm"] : []),
@@ -92,7 +92,7 @@ function opened(scene, stack, { parts, top, bottom }, theme) {
 
 /** Where a sublayer adds to the stream: a plus in the open block, and a square for each other feed-forward layer.
  * @param {MapScene} scene @param {Stack} stack @param {Theme} theme */
-function nodes({ result }, stack, theme) {
+function additions({ result }, stack, theme) {
   const followed = result.stack === stack.kind ? xOf(stack, result.query) : -1;
   /** @param {Block} block @param {number} layer */
   const ofBlock = ({ open, sublayers, top, bottom }, layer) => {

@@ -5,11 +5,11 @@ const VERSION = 1;
 const VIEW = /^\/([\w-]+(\/[\w-]+)*)?([?#].*)?$/;
 
 /** @param {SavedView[]} views @param {number} [indent] */
-export const writeDeck = (views, indent) =>
+export const serialiseViews = (views, indent) =>
   JSON.stringify({ format: FORMAT, version: VERSION, views }, null, indent);
 
 /** @param {string} text @returns {SavedView[]} */
-export function readDeck(text) {
+export function parseViews(text) {
   const { format, version, views } = parse(text) ?? {};
   if (format !== FORMAT || !Array.isArray(views))
     throw new Error("This is not a list of Headscope views. Choose a file made with “Download”.");

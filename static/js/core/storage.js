@@ -1,11 +1,11 @@
 /**
- * A value that the browser keeps. One that is missing, damaged or of another type reads as the fallback.
+ * A JSON value in the browser's storage. If it is missing, damaged or of another type, `get` returns the fallback.
  * @template T
  * @param {Storage} storage
  * @param {string} name
  * @param {T} fallback
  */
-export const kept = (storage, name, fallback) => ({
+export const stored = (storage, name, fallback) => ({
   /** @returns {T} */
   get() {
     try {
