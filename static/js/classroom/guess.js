@@ -4,12 +4,12 @@ import { answer, answerCount, ask, ownAnswer, poll, pollStatus } from "headscope
 import { digest } from "headscope/core/digest.js";
 import { loadScene, modelTitle, queryName, tokensIn } from "headscope/explorer/scene.js";
 import { viewOf } from "headscope/explorer/state.js";
+import { askSlice, weightsOf } from "headscope/explorer/weights.js";
 import { bars } from "headscope/ui/controls.js";
 import { caption, problem } from "headscope/ui/feedback.js";
 import { percent } from "headscope/ui/format.js";
 import { editList } from "headscope/views/edits.js";
 import { headPicker } from "headscope/views/options.js";
-import { lineOf, weightsOf } from "headscope/views/sentence.js";
 import { html, nothing } from "lit-html";
 
 const LISTED = 5; // of the class's choices, and of the model's
@@ -25,11 +25,11 @@ export function askButton({ set }) {
 export function guessView(context) {
   const { scene, error } = loadScene(context);
   const close = html`<button @click=${() => context.set({ guess: "" })}>Back to the explorer</button>`;
-  const line = scene && lineOf(scene, true, scene.query);
-  if (!scene || !line) return problem(error, close);
+  const row = scene && askSlice(scene, true, scene.query);
+  if (!scene || !row) return problem(error, close);
   const { hosts, follows } = poll.state;
   const { state, query, keys } = scene;
-  const [weights, shown] = [weightsOf(line, true, query), state.guess === "shown"];
+  const [weights, shown] = [weightsOf(row, true, query), state.guess === "shown"];
   ask({ id: digest(JSON.stringify([viewOf(state), query])), choices: keys.length });
 
   // The lecturer picks the word that looks, and a student the word that it looks at.
@@ -42,7 +42,7 @@ export function guessView(context) {
   const show = html`<button class="primary" @click=${() => scene.set({ guess: "shown" })}>Show the answers</button>`;
   return html`${editList({ ...scene, saved: { words: false } }, scene.run)}<section class="card guess" aria-label="A question to the class">
     <div><h2>Where will “<bdi class="q">${queryName(scene, query)}</bdi>” look?</h2>
-      <p class="muted">${line.labels.subject} of ${modelTitle(scene.catalogue, state.model)}</p></div>
+      <p class="muted">${row.labels.subject} of ${modelTitle(scene.catalogue, state.model)}</p></div>
     ${hosts && scene.kind === "cross" ? html`<p dir="auto">${state.text}</p>` : nothing}
     <div class="words" dir="auto">${(hosts ? scene.queries : keys).map(word)}</div>
     ${shown ? outcome(scene, weights) : nothing}

@@ -7,7 +7,7 @@ import { OPTIONS } from "headscope/corpus/options.js";
 import { previewView } from "headscope/corpus/preview.js";
 import { isTyping, ownTable, sourceForm, sourceOf, submitSource } from "headscope/corpus/source.js";
 import { isReadable } from "headscope/corpus/table.js";
-import { onSubmit, startOrCancel } from "headscope/ui/controls.js";
+import { onSubmit, setOpened, startOrCancel } from "headscope/ui/controls.js";
 import { problem } from "headscope/ui/feedback.js";
 import { percent } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
@@ -84,7 +84,7 @@ function summary(read, preview) {
 
 /** @param {CorpusPage} page @param {string} about @param {Answer<Api.ExampleSet>} read @param {Answer<Experiment> | undefined} running */
 function experimentView(page, about, read, running) {
-  const { state, set, transient, note } = page;
+  const { state, set, transient } = page;
   const { controls, fields } = read.value
     ? OPTIONS[state.tab](page, read.value)
     : { controls: nothing, fields: {} };
@@ -93,13 +93,13 @@ function experimentView(page, about, read, running) {
   // Run takes what was typed, and then starts once those examples are read.
   const wanted = transient.opened.starting;
   if (wanted && !read.pending) {
-    note({ opened: { ...transient.opened, starting: false } });
+    setOpened(page, "starting", false);
     if (read.value) set({ started: { ...others, [state.tab]: body }, cell: [], group: -1, node: "" });
   }
   const start = () => {
     if (isTyping(page)) submitSource(page);
     page.retry();
-    note({ opened: { ...transient.opened, starting: true } });
+    setOpened(page, "starting", true);
   };
   const { result, request } = state.finished[state.tab] ?? {};
   const outdated = request && read.value && !running?.pending && request !== JSON.stringify(body);

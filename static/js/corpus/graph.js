@@ -1,6 +1,7 @@
 // A circuit as a graph, from the input at the bottom to the logits at the top. The server places the nodes.
 
 import { pickable } from "headscope/charts/drawing.js";
+import { raster } from "headscope/charts/raster.js";
 import { memo } from "headscope/core/store.js";
 import { largest, signed } from "headscope/ui/format.js";
 import { mix } from "headscope/ui/theme.js";
@@ -17,17 +18,11 @@ export const titleOf = (name) => name.replace("mlp.", "MLP ");
 
 const pictureOf = memo(
   /** @param {number[][]} cells @param {Theme} theme */
-  (cells, theme) => {
-    const canvas = Object.assign(document.createElement("canvas"), {
-      width: cells[0].length,
-      height: cells.length,
-    });
-    const pixels = cells
-      .flat()
-      .flatMap((level) => [...mix(theme.ramp, level / BLOCKED), level === BLOCKED ? 0 : 255]);
-    canvas.getContext("2d")?.putImageData(new ImageData(Uint8ClampedArray.from(pixels), canvas.width), 0, 0);
-    return canvas.toDataURL();
-  },
+  (cells, theme) =>
+    raster(cells[0].length, cells.length, (x, y) => [
+      ...mix(theme.ramp, cells[y][x] / BLOCKED),
+      cells[y][x] === BLOCKED ? 0 : 255,
+    ]),
 );
 
 /** An edge that runs straight up bows out, past the nodes between its ends. @param {number[]} from @param {number[]} to @param {number} entry */

@@ -1,7 +1,7 @@
 // What the model says to each example.
 
 import { exampleLink } from "headscope/corpus/links.js";
-import { checkbox } from "headscope/ui/controls.js";
+import { checkbox, setOpened } from "headscope/ui/controls.js";
 import { caption } from "headscope/ui/feedback.js";
 import { count, percent } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
@@ -9,10 +9,11 @@ import { html, nothing } from "lit-html";
 const LISTED = 200;
 
 /** @param {CorpusPage} page @param {Api.Preview} preview */
-export function previewView({ state, transient, note }, { outcomes }) {
+export function previewView(page, { outcomes }) {
+  const { state, transient } = page;
   const wrong = outcomes.filter(({ right }) => right === false);
   const chosen = transient.opened.wrong && wrong.length ? wrong : outcomes;
-  const filter = (/** @type {boolean} */ wrong) => note({ opened: { ...transient.opened, wrong } });
+  const filter = (/** @type {boolean} */ wrong) => setOpened(page, "wrong", wrong);
   /** @param {unknown} words @param {number | null} probability */
   const likely = (words, probability) =>
     html`<bdi>${words}</bdi> <span class="muted">${probability === null ? "" : percent(probability)}</span>`;

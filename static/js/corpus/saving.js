@@ -1,8 +1,8 @@
 // Results as files. The server checks and draws them, so that they are the same as from Python.
 
 import { call } from "headscope/core/api.js";
-import { checkbox, menu, row } from "headscope/ui/controls.js";
-import { fileButton, save } from "headscope/ui/files.js";
+import { checkbox, menu, row, setDrafts, setOpened } from "headscope/ui/controls.js";
+import { fileButton, save, showFileError } from "headscope/ui/files.js";
 import { html, nothing } from "lit-html";
 
 /** @param {BodyInit} body @param {Record<string, string>} options */
@@ -13,14 +13,15 @@ const exported = (body, options) =>
     body,
   });
 
-/** @param {CorpusPage} page @param {(error: Error) => void} complain */
-export function openButton({ state, set, note, transient }, complain) {
+/** @param {CorpusPage} page */
+export function openButton(page) {
+  const { state, set } = page;
   /** @param {File} file */
   async function open(file) {
     /** @type {Experiment[]} */
     const results = [await (await exported(file, {})).json()].flat();
     const opened = Object.fromEntries(results.map((result) => [result.experiment, { result }]));
-    note({ drafts: { ...transient.drafts, fileError: "" } });
+    setDrafts(page, { fileError: "" });
     set({
       finished: { ...state.finished, ...opened },
       tab: results[0].experiment,
@@ -29,11 +30,12 @@ export function openButton({ state, set, note, transient }, complain) {
       node: "",
     });
   }
-  return fileButton("Open a result…", ".json", (file) => open(file).catch(complain));
+  return fileButton("Open a result…", ".json", (file) => open(file).catch(showFileError(page)));
 }
 
 /** @param {CorpusPage} page @param {Experiment} result */
-export function exportMenu({ state, note, transient }, result) {
+export function exportMenu(page, result) {
+  const { state, note, transient } = page;
   const all = Object.values(state.finished).map((each) => each.result);
   const together = all.length > 1 && Boolean(transient.opened.panels);
   /** @param {string} title @param {string} format @param {string} [table] */
@@ -50,7 +52,7 @@ export function exportMenu({ state, note, transient }, result) {
     return html`<button @click=${() => make().catch((error) => note({ exportStatus: error.message }))}>${title}</button>`;
   };
   const tables = result.experiment === "circuit" ? ["Edges", "Nodes", "Sizes"] : ["Means", "Examples"];
-  const choose = (/** @type {boolean} */ panels) => note({ opened: { ...transient.opened, panels } });
+  const choose = (/** @type {boolean} */ panels) => setOpened(page, "panels", panels);
   return menu(
     "Export",
     html`${row(

@@ -1,8 +1,7 @@
 import { DEFAULTS } from "headscope/corpus/state.js";
 import { openedFile, openTable, TABLE_FILES, tablePreview } from "headscope/corpus/table.js";
 import { draft, onSubmit, startOrCancel, textBox, withoutDrafts } from "headscope/ui/controls.js";
-import { problem } from "headscope/ui/feedback.js";
-import { fileButton, readText } from "headscope/ui/files.js";
+import { fileButton, fileProblem, readText, showFileError } from "headscope/ui/files.js";
 import { modelPicker } from "headscope/ui/model-picker.js";
 import { html } from "lit-html";
 
@@ -25,7 +24,7 @@ function parseScan(text, name) {
 
 /** @param {CorpusPage} page @param {(() => void) | undefined} cancel */
 export function scanForm(page, cancel) {
-  const { state, transient, note, set } = page;
+  const { state, note, set } = page;
   const { name, file } = state;
   /** @param {Partial<CorpusState>} [changes] */
   const submit = (changes) => {
@@ -41,19 +40,17 @@ export function scanForm(page, cancel) {
     });
     page.retry();
   };
-  /** @param {Error} error */
-  const complain = ({ message }) => note({ drafts: { ...transient.drafts, fileError: message } });
   /** @param {File} file */
   const openCorpus = (file) =>
     openTable(file, "Scan it with “headscope scan” and open the result here.").then(
       (opened) => submit({ ...opened, name: file.name, choices: {} }),
-      complain,
+      showFileError(page),
     );
   /** @param {File} file */
   const openScan = (file) =>
     readText(file, MAX_SCAN_BYTES)
       .then((text) => submit({ opened: parseScan(text, file.name) }))
-      .catch(complain);
+      .catch(showFileError(page));
   const close = () => submit({ file: "", name: DEFAULTS.name, choices: {} });
   const label = name === DEFAULTS.name ? "Corpus, one text a line or a table" : `Corpus (${name})`;
   return html`<form class="asking" @submit=${onSubmit(submit)}>
@@ -72,6 +69,6 @@ export function scanForm(page, cancel) {
         </div>
       </div>
     </form>
-    ${problem(transient.drafts.fileError ? new Error(transient.drafts.fileError) : undefined)}
+    ${fileProblem(page)}
     ${tablePreview(page, { ...state, text: draft(page, "text") }, (choices) => submit({ choices }))}`;
 }

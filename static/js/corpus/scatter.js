@@ -1,13 +1,13 @@
 // Heads as points over two roles, and the chosen head's strongest examples.
 
 import { axis, frame } from "headscope/charts/plot.js";
-import { explorerLink } from "headscope/core/link.js";
 import { memo } from "headscope/core/store.js";
+import { exampleLink } from "headscope/corpus/links.js";
 import { notices } from "headscope/corpus/notices.js";
 import { headList, select } from "headscope/ui/controls.js";
 import { caption } from "headscope/ui/feedback.js";
 import { save } from "headscope/ui/files.js";
-import { plural, ranked, shorten } from "headscope/ui/format.js";
+import { plural, ranked } from "headscope/ui/format.js";
 import { formatOf, isShare, ROLES } from "headscope/ui/roles.js";
 import { colorscale } from "headscope/ui/theme.js";
 import { html } from "lit-html";
@@ -75,16 +75,8 @@ export function scanView({ state, set, theme }, scan) {
   const examples = (role) =>
     html`<h3 class="tag">${ROLES[role].title}: ${formatOf(role)(scan.roles[role].scores[layer][head])} over ${plural(scan.roles[role].rows, "text")}</h3>
       <ol class="examples">${scan.roles[role].examples[layer][head].map(([line, score]) => {
-        const link = explorerLink({
-          model: scan.model,
-          text: scan.texts[line],
-          truncate: true,
-          kind: scan.kind,
-          layer,
-          head,
-          role,
-        });
-        return html`<li><a href=${link} target="_blank" title=${scan.texts[line]} dir="auto">${shorten(scan.texts[line], 140)}</a><span>${formatOf(role)(score)}</span></li>`;
+        const view = { model: scan.model, truncate: true, kind: scan.kind, layer, head, role };
+        return html`<li>${exampleLink({ text: scan.texts[line] }, view)}<span>${formatOf(role)(score)}</span></li>`;
       })}</ol>`;
   return html`<section class="card" aria-label="Heads by role">
       <div class="toolbar">

@@ -4,8 +4,8 @@ import { openButton } from "headscope/corpus/saving.js";
 import { DEFAULTS } from "headscope/corpus/state.js";
 import { fieldsOf, openedFile, openTable, TABLE_FILES, tablePreview } from "headscope/corpus/table.js";
 import { draft, inputOf, numberBox, onSubmit, textBox, withoutDrafts } from "headscope/ui/controls.js";
-import { caption, problem } from "headscope/ui/feedback.js";
-import { fileButton } from "headscope/ui/files.js";
+import { caption } from "headscope/ui/feedback.js";
+import { fileButton, fileProblem, showFileError } from "headscope/ui/files.js";
 import { modelPicker } from "headscope/ui/model-picker.js";
 import { html, nothing } from "lit-html";
 
@@ -70,11 +70,9 @@ export const isTyping = ({ transient }) => TYPED.some((name) => name in transien
 
 /** @param {CorpusPage} page @param {Api.ExampleSet | undefined} read @param {Template} summary */
 export function sourceForm(page, read, summary) {
-  const { state, transient, note } = page;
+  const { state } = page;
   /** @param {Partial<CorpusState>} [changes] */
   const submit = (changes) => submitSource(page, changes);
-  /** @param {Error} error */
-  const complain = ({ message }) => note({ drafts: { ...transient.drafts, fileError: message } });
   /** @param {File} file */
   const openExamples = (file) =>
     openTable(file, "Run it with “headscope experiment” and open the result here.").then(
@@ -86,7 +84,7 @@ export function sourceForm(page, read, summary) {
           table_name: file.name,
           table_choices: {},
         }),
-      complain,
+      showFileError(page),
     );
   const editCopy = () => {
     const agreed = !state.toml || state.toml === read?.toml || confirm("Replace your earlier copy?");
@@ -107,14 +105,14 @@ export function sourceForm(page, read, summary) {
         <span class="spacer"></span>
         <div class="chips">
           ${read?.toml ? html`<button type="button" @click=${editCopy}>Edit a copy</button>` : nothing}
-          ${fileButton("Open examples…", `${TABLE_FILES},.toml`, openExamples)}${openButton(page, complain)}
+          ${fileButton("Open examples…", `${TABLE_FILES},.toml`, openExamples)}${openButton(page)}
         </div>
       </div>
       ${state.source === "table" ? tableFields(page) : state.source === "template" ? templateFields(page) : nothing}
       ${state.source === "copy" ? textBox(page, "toml", "Template", { paragraphs: true }) : nothing}
       ${summary}
     </form>
-    ${problem(transient.drafts.fileError ? new Error(transient.drafts.fileError) : undefined)}`;
+    ${fileProblem(page)}`;
 }
 
 /** @param {CorpusPage} page */

@@ -89,6 +89,9 @@ export const NEW_TOKENS = {
   link: {},
 };
 
+/** Ends any mean, maximum or rollout, so that the selected head is shown alone. */
+export const ONE_HEAD = { combine: "", heads: [], rollout: false };
+
 /** The state to open an example from: the defaults, with the current model and display options. @param {State} state */
 export const fresh = ({ model, kind, layer, head, tab, level, transpose, scale, hide }) => ({
   ...DEFAULTS,

@@ -1,6 +1,6 @@
 // The few controls that the figures share.
 
-import { draft, inputOf, onSubmit, segmented } from "headscope/ui/controls.js";
+import { draft, draftOnInput, inputOf, onSubmit, segmented } from "headscope/ui/controls.js";
 import { problem } from "headscope/ui/feedback.js";
 import { html, nothing } from "lit-html";
 
@@ -58,14 +58,11 @@ export function textFields(page, labels, run) {
     page.note({ drafts: {}, pairing: false, hover: -1 });
     run(texts);
   };
-  /** @param {string} name */
-  const type = (name) => (/** @type {Event} */ event) =>
-    page.note({ drafts: { ...page.transient.drafts, [name]: inputOf(event).value } });
   return html`<form class="text-fields" @submit=${onSubmit(submit)}>
     ${Object.entries(labels).map(
       ([name, label]) =>
         html`<label><span>${label}</span><textarea rows="1" dir="auto" spellcheck="false" autocapitalize="off" enterkeyhint="go"
-          .value=${draft(page, name)} @input=${type(name)} @keydown=${submitOnEnter}></textarea></label>`,
+          .value=${draft(page, name)} @input=${draftOnInput(page, name)} @keydown=${submitOnEnter}></textarea></label>`,
     )}<button class="primary">Run</button>
   </form>`;
 }

@@ -1,6 +1,6 @@
 // Small matrices as tables: some to type in, some computed.
 
-import { inputOf } from "headscope/ui/controls.js";
+import { inputOf, setDrafts } from "headscope/ui/controls.js";
 import { number, percent } from "headscope/ui/format.js";
 import { shade } from "headscope/ui/theme.js";
 import { html, nothing } from "lit-html";
@@ -35,16 +35,16 @@ const table = (name, values, { rows, columns, role = "" }, cell) =>
  * @param {Labels} labels
  * @param {(values: Numbers) => void} change
  */
-export function editable({ transient, note }, name, values, labels, change) {
+export function editable(page, name, values, labels, change) {
   const boxes = table(name, values, labels, (value, row, column) => {
     const id = `${name}, row ${row + 1}, column ${column + 1}`;
-    const typed = transient.drafts[id];
+    const typed = page.transient.drafts[id];
     const unreadable = typed !== undefined && read(typed) === null;
     /** @param {Event} event */
     const type = (event) => {
       const text = inputOf(event).value;
       const next = read(text);
-      note({ drafts: { ...transient.drafts, [id]: text } });
+      setDrafts(page, { [id]: text });
       if (next !== null) change(values.with(row, values[row].with(column, next)));
     };
     const shown = unreadable || (typed !== undefined && read(typed) === value) ? typed : String(value);

@@ -1,6 +1,6 @@
 import { measureForm } from "headscope/long/measure.js";
 import { questionOf } from "headscope/long/state.js";
-import { draft, numberBox, textBox } from "headscope/ui/controls.js";
+import { bar, draft, numberBox, textBox } from "headscope/ui/controls.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";
 import { copy } from "headscope/ui/files.js";
 import { chance, count, duration, largest } from "headscope/ui/format.js";
@@ -50,7 +50,7 @@ export function assemblyView(scene) {
 const variant = ({ layout, prompt, tokens, has_facts, probability, written, seconds }, best) =>
   html`<div class="variant">
     <h3>${LAYOUTS[layout]}</h3>
-    <span class="bar"><i style="width:${(100 * probability) / best}%"></i></span><b>${chance(probability)}</b>
+    ${bar(probability / best)}<b>${chance(probability)}</b>
     <p class="muted">${count(tokens)} tokens, ${duration(seconds)}. ${has_facts ? "" : "Retrieval missed a fact. "}It writes: <bdi>${written}</bdi></p>
     <details><summary>The prompt</summary>
       <pre tabindex="0">${prompt}</pre><button @click=${() => copy(prompt)}>Copy</button>

@@ -1,7 +1,6 @@
 import { DEFAULTS } from "headscope/long/state.js";
-import { checkbox, draft, inputOf, onSubmit, textBox } from "headscope/ui/controls.js";
-import { problem } from "headscope/ui/feedback.js";
-import { fileButton, readText } from "headscope/ui/files.js";
+import { checkbox, draft, inputOf, onSubmit, setDrafts, textBox } from "headscope/ui/controls.js";
+import { fileButton, fileProblem, readText, showFileError } from "headscope/ui/files.js";
 import { modelPicker } from "headscope/ui/model-picker.js";
 import { html } from "lit-html";
 
@@ -40,7 +39,7 @@ export function questionForm(page, examples) {
     page.retry();
   };
   /** @param {Record<string, string>} typed */
-  const type = (typed) => note({ drafts: { ...transient.drafts, fileError: "", ...typed } });
+  const type = (typed) => setDrafts(page, { fileError: "", ...typed });
   /** An example's answer belongs to its own document, so it goes once that is replaced. @param {Event} event */
   const leaveExample = (event) => {
     const text = inputOf(event).value;
@@ -56,7 +55,7 @@ export function questionForm(page, examples) {
   const open = (file) =>
     readText(file, MAX_FILE_BYTES).then(
       (text) => type({ text, question: "", answer: "", chat: `${state.model === DEFAULTS.model}` }),
-      (error) => type({ fileError: error.message }),
+      showFileError(page),
     );
   /** @param {LongExample} example */
   const show = ({ title, ...example }) => {
@@ -83,5 +82,5 @@ export function questionForm(page, examples) {
         </div>
       </div>
     </form>
-    ${problem(transient.drafts.fileError ? new Error(transient.drafts.fileError) : undefined)}`;
+    ${fileProblem(page)}`;
 }

@@ -8,6 +8,7 @@ import { passage } from "headscope/explorer/scene.js";
 import { inputOf } from "headscope/explorer/state.js";
 import { atLayer, lensBody } from "headscope/map/selection.js";
 import { barsOf, writersOf } from "headscope/map/split.js";
+import { setOpened } from "headscope/ui/controls.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";
 import { number, signed } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
@@ -94,7 +95,7 @@ const scatter = memo((/** @type {Effects} */ { effects }, /** @type {Api.Contrib
 
 /** A sweep takes a pass for each head, so it runs only on a click. @param {MapScene} scene @param {Api.Contributions} result */
 function totalEffect(scene, result) {
-  const { state, run, transient, note, theme } = scene;
+  const { state, run, transient, theme } = scene;
   if (scene.saved || !result.rival || run.prediction.task === "answer_span") return nothing;
   const kind = "cross" in run.kinds ? "cross" : result.stack;
   const body = {
@@ -106,7 +107,7 @@ function totalEffect(scene, result) {
   };
   const asked = JSON.stringify(body);
   if (!transient.opened[asked])
-    return html`<button type="button" @click=${() => note({ opened: { ...transient.opened, [asked]: true } })}>Compare with each head's total effect</button>`;
+    return html`<button type="button" @click=${() => setOpened(scene, asked, true)}>Compare with each head's total effect</button>`;
   /** @param {CustomEvent<PlotPoint>} event */
   const onPick = ({ detail: { customdata: [layer, head] = [] } }) =>
     scene.set({ ...atLayer(scene, kind, layer), head, part: "score" });

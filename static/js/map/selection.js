@@ -1,7 +1,7 @@
 // What the Model tab asks for, and how picking its parts moves the explorer's selection.
 
 import { attendingLayers, passage } from "headscope/explorer/scene.js";
-import { inputOf } from "headscope/explorer/state.js";
+import { inputOf, ONE_HEAD } from "headscope/explorer/state.js";
 import { clamp } from "headscope/ui/format.js";
 
 export const MOST_ROUTES = 48;
@@ -58,7 +58,7 @@ export const stateForLink = ({ state, kind }, link) =>
 
 /** @param {MapScene} scene @param {Api.Route} route */
 export function openRoute(scene, { kind, layer, query, key, heads }) {
-  const head = { layer, head: heads[0].head, combine: "", heads: [], rollout: false };
+  const head = { layer, head: heads[0].head, ...ONE_HEAD };
   scene.set({ ...head, ...stateForLink(scene, { kind, query, key }), part: "score", stepping: false });
 }
 

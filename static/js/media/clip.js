@@ -2,11 +2,11 @@
 
 import { colourBar } from "headscope/charts/backdrop.js";
 import { axis, frame, headingOf, headroom, toSvg } from "headscope/charts/plot.js";
+import { opaque, raster } from "headscope/charts/raster.js";
 import { lettering, ticks, widest } from "headscope/charts/ticks.js";
 import { memo } from "headscope/core/store.js";
 import { cellOf, cellsOf, firstUnits, tokensIn } from "headscope/explorer/scene.js";
 import { inputOf, viewOf } from "headscope/explorer/state.js";
-import { opaque, raster } from "headscope/media/raster.js";
 import { askSeen } from "headscope/media/seen.js";
 import { arrow } from "headscope/ui/controls.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";

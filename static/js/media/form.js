@@ -2,8 +2,7 @@ import { listingOf } from "headscope/explorer/scene.js";
 import { DEFAULTS, NEW_TOKENS } from "headscope/explorer/state.js";
 import { upload } from "headscope/media/uploads.js";
 import { checkbox, draft, onSubmit, textBox } from "headscope/ui/controls.js";
-import { problem } from "headscope/ui/feedback.js";
-import { fileButton } from "headscope/ui/files.js";
+import { fileButton, fileProblem, showFileError } from "headscope/ui/files.js";
 import { modelPicker } from "headscope/ui/model-picker.js";
 import { languages } from "headscope/views/languages.js";
 import { html, nothing } from "lit-html";
@@ -60,7 +59,7 @@ let recorder;
 
 /** @param {Context} context @param {Run | undefined} run */
 export function mediaForm(context, run) {
-  const { state, transient, note, catalogue } = context;
+  const { state, note, catalogue } = context;
   /** @param {string} model */
   const modalityOf = (model) => {
     const reads = listingOf(catalogue, model)?.reads ?? run?.reads;
@@ -77,8 +76,7 @@ export function mediaForm(context, run) {
     context.set({ ...DEFAULTS, text: "", tab: "", ...kept, ...changes });
     context.retry();
   };
-  /** @param {Error} error */
-  const complain = ({ message }) => note({ drafts: { fileError: message } });
+  const showError = showFileError(context);
   /** @param {Blob} file */
   const send = (file) =>
     upload(file).then((media) => {
@@ -88,7 +86,7 @@ export function mediaForm(context, run) {
           media,
           ...(modality === "image_text" && { text: draft(context, "text") }),
         });
-    }, complain);
+    }, showError);
   /** @param {DragEvent} event */
   const drop = (event) => {
     event.preventDefault();
@@ -111,7 +109,7 @@ export function mediaForm(context, run) {
     note({ drafts: {} });
   };
   const noMicrophone = () =>
-    complain(new Error("The microphone is not available. Allow it for this page, or open a file."));
+    showError(new Error("The microphone is not available. Allow it for this page, or open a file."));
   /** @param {string} model */
   const choose = (model) => {
     const keepsPicture = modality !== "audio" && modalityOf(model) !== "audio";
@@ -162,5 +160,5 @@ export function mediaForm(context, run) {
         </div>
       </div>
     </form>
-    ${problem(transient.drafts.fileError ? new Error(transient.drafts.fileError) : undefined)}`;
+    ${fileProblem(context)}`;
 }

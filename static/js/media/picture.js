@@ -4,6 +4,7 @@ import { headingOf, toSvg } from "headscope/charts/plot.js";
 import { memo } from "headscope/core/store.js";
 import { passage } from "headscope/explorer/scene.js";
 import { inputOf } from "headscope/explorer/state.js";
+import { askSlice, sliceBody, weightsOf } from "headscope/explorer/weights.js";
 import { beside, outlineOf, patches } from "headscope/media/regions.js";
 import { askSeen } from "headscope/media/seen.js";
 import { conclusion } from "headscope/ui/conclusion.js";
@@ -13,7 +14,6 @@ import { count, largest, percent } from "headscope/ui/format.js";
 import { colorscale } from "headscope/ui/theme.js";
 import { heatmapTab } from "headscope/views/heatmap.js";
 import { TITLES } from "headscope/views/prediction.js";
-import { lineBody, lineOf, weightsOf } from "headscope/views/sentence.js";
 import { html, nothing } from "lit-html";
 
 /** @import {Region} from "headscope/media/regions.js" */
@@ -38,9 +38,9 @@ function regionsIn({ run, kind }, { boxes, text_boxes }) {
 }
 
 const attentionOver = memo(
-  /** @param {AttentionMap} line @param {SeenPicture} seen @param {Region[]} regions @param {Token[] | false} byWord @param {number} query @param {string} scale */
-  (line, seen, regions, byWord, query, scale) => {
-    const found = weightsOf(line, true, query);
+  /** @param {AttentionMap} row @param {SeenPicture} seen @param {Region[]} regions @param {Token[] | false} byWord @param {number} query @param {string} scale */
+  (row, seen, regions, byWord, query, scale) => {
+    const found = weightsOf(row, true, query);
     const weight = (/** @type {number} */ token) => found[byWord ? byWord[token].word : token] ?? 0;
     /** @param {Theme} _theme @param {number[]} cells */
     const colours = (_theme, cells) => {
@@ -55,7 +55,7 @@ const attentionOver = memo(
     };
     return {
       draw: patches(seen, regions, weight, colours, 440, true),
-      labels: line.labels,
+      labels: row.labels,
       share: regions.reduce((sum, { index }) => sum + weight(index), 0),
     };
   },
@@ -83,9 +83,9 @@ const similarityOver = memo(
 /** @param {Scene} scene @param {SeenPicture} seen */
 function overlay(scene, seen) {
   const { run, kind, state, query } = scene;
-  const [line, regions] = [lineOf(scene, true, query), regionsIn(scene, seen)];
+  const [row, regions] = [askSlice(scene, true, query), regionsIn(scene, seen)];
   const byWord = state.level === "word" && passage(run, kind, "keys").tokens;
-  return line && regions.length ? attentionOver(line, seen, regions, byWord, query, state.scale) : undefined;
+  return row && regions.length ? attentionOver(row, seen, regions, byWord, query, state.scale) : undefined;
 }
 
 /** The name of the query: a patch, or the word that is being written. @param {Scene} scene */
@@ -181,7 +181,7 @@ export const pictureTab = {
       toSvg(drawn.draw, headingOf(drawn.labels, [`Attention from ${queryLabel(scene)}.`]));
     return {
       path: "attention",
-      body: lineBody(scene, true, scene.query),
+      body: sliceBody(scene, true, scene.query),
       field: "weights",
       labels: drawn.labels,
       picture,

@@ -2,8 +2,8 @@
 
 import { colourBar } from "headscope/charts/backdrop.js";
 import { frame, headroom } from "headscope/charts/plot.js";
+import { raster } from "headscope/charts/raster.js";
 import { memo } from "headscope/core/store.js";
-import { raster } from "headscope/media/raster.js";
 import { range } from "headscope/ui/format.js";
 
 const photo = memo((/** @type {SeenPicture} */ { pixels: { shape, data } }) =>

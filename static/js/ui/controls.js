@@ -72,9 +72,17 @@ export const draft = (page, name, fallback = page.state[name]) =>
 export const withoutDrafts = ({ transient }, ...names) =>
   Object.fromEntries(Object.entries(transient.drafts).filter(([name]) => !names.includes(name)));
 
-/** @param {Drafting} page @param {string} name */
-const keepTyping = (page, name) => (/** @type {Event} */ event) =>
-  page.note({ drafts: { ...page.transient.drafts, [name]: inputOf(event).value } });
+/** Changes some drafts and keeps the others. @param {Pick<Drafting, "transient" | "note">} page @param {Record<string, string>} changes */
+export const setDrafts = ({ transient, note }, changes) =>
+  note({ drafts: { ...transient.drafts, ...changes } });
+
+/** @param {Pick<Drafting, "transient" | "note">} page @param {string} name @param {boolean} open */
+export const setOpened = ({ transient, note }, name, open) =>
+  note({ opened: { ...transient.opened, [name]: open } });
+
+/** An input handler that keeps the field's text as a draft. @param {Drafting} page @param {string} name */
+export const draftOnInput = (page, name) => (/** @type {Event} */ event) =>
+  setDrafts(page, { [name]: inputOf(event).value });
 
 /**
  * A text box that grows with its text. Enter submits its form, unless `paragraphs` makes it break the line.
@@ -99,7 +107,7 @@ export function textBox(
     <label for="field-${name}">${label}</label>
     <textarea id="field-${name}" rows=${paragraphs ? 8 : 1} ?required=${required} spellcheck="false" dir="auto" placeholder=${placeholder}
       enterkeyhint=${paragraphs ? "enter" : "go"} class=${paragraphs ? "paragraphs" : ""}
-      .value=${draft(page, name, fallback)} @input=${keepTyping(page, name)} @keydown=${submitOnEnter}></textarea>
+      .value=${draft(page, name, fallback)} @input=${draftOnInput(page, name)} @keydown=${submitOnEnter}></textarea>
   </div>`;
 }
 
@@ -112,7 +120,7 @@ export function textBox(
 export const numberBox = (page, name, label, { min = 0, max, step = 1, fallback }) =>
   html`<label class="inline"><span>${label}</span>
     <input type="number" required min=${min} max=${max ?? nothing} step=${step}
-      .value=${draft(page, name, fallback)} @input=${keepTyping(page, name)} />
+      .value=${draft(page, name, fallback)} @input=${draftOnInput(page, name)} />
   </label>`;
 
 /** @param {() => void} action */
@@ -130,13 +138,16 @@ export function startOrCancel(title, cancel) {
     : html`<button class="primary">${title}</button>`;
 }
 
+/** @param {number} share From 0 to 1. */
+export const bar = (share) => html`<span class="bar"><i style="width:${100 * share}%"></i></span>`;
+
 /** Tokens or classes with their probabilities. @param {Candidate[]} candidates @param {number} [chosen] An id. */
 export const bars = (candidates, chosen) =>
   html`<ol class="bars">
     ${candidates.map(
       ({ id, label, probability }) =>
         html`<li class=${id === chosen ? "chosen" : ""}>
-          <bdi>${label}</bdi><span class="bar"><i style="width:${probability * 100}%"></i></span>
+          <bdi>${label}</bdi>${bar(probability)}
           <span>${percent(probability)}</span>
         </li>`,
     )}

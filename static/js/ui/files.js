@@ -1,3 +1,5 @@
+import { setDrafts } from "headscope/ui/controls.js";
+import { problem } from "headscope/ui/feedback.js";
 import { bytes } from "headscope/ui/format.js";
 import { html } from "lit-html";
 
@@ -63,3 +65,11 @@ export function fileButton(label, accept, open) {
   };
   return html`<button type="button" @click=${choose}>${label}</button>`;
 }
+
+/** A handler for a file that could not be opened. @param {Pick<Page<never>, "transient" | "note">} page */
+export const showFileError = (page) => (/** @type {Error} */ error) =>
+  setDrafts(page, { fileError: error.message });
+
+/** Shows that error until the drafts are submitted. @param {Pick<Page<never>, "transient">} page */
+export const fileProblem = ({ transient: { drafts } }) =>
+  problem(drafts.fileError ? new Error(drafts.fileError) : undefined);

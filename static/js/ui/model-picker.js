@@ -1,4 +1,4 @@
-import { draft, inputOf } from "headscope/ui/controls.js";
+import { draft, draftOnInput, inputOf, setDrafts } from "headscope/ui/controls.js";
 import { bytes, percent } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
 
@@ -36,10 +36,9 @@ export function modelPicker(page, name, label, choose, fallback = page.state[nam
     (model) => model.name === current || model.name.split("/")[1] === current,
   );
   const typing = name in transient.drafts || !listed;
-  /** @param {string} text */
-  const type = (text) => page.note({ drafts: { ...transient.drafts, [name]: text } });
   /** @param {Event} event */
-  const pick = (event) => (inputOf(event).value === OTHER ? type("") : choose(inputOf(event).value));
+  const pick = (event) =>
+    inputOf(event).value === OTHER ? setDrafts(page, { [name]: "" }) : choose(inputOf(event).value);
   /** @param {Listing} model */
   const option = (model) =>
     html`<option value=${model.name} title=${model.description} .selected=${!typing && model === listed}>
@@ -59,7 +58,7 @@ export function modelPicker(page, name, label, choose, fallback = page.state[nam
     ${
       typing
         ? html`<input aria-label="Name on the Hugging Face hub" placeholder="owner/name" autocapitalize="off" spellcheck="false"
-            .value=${current} @input=${(/** @type {Event} */ event) => type(inputOf(event).value)} />`
+            .value=${current} @input=${draftOnInput(page, name)} />`
         : nothing
     }
   </div>`;

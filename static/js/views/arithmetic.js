@@ -6,7 +6,7 @@ import { headingOf } from "headscope/charts/plot.js";
 import { fullColourAt, strip } from "headscope/charts/strip.js";
 import { passage, queryName, tokensIn } from "headscope/explorer/scene.js";
 import { inputOf } from "headscope/explorer/state.js";
-import { segmented } from "headscope/ui/controls.js";
+import { bar, segmented } from "headscope/ui/controls.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";
 import { largest, number, plural, signed } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
@@ -108,7 +108,7 @@ function steps(scene, row) {
       ${row.bias ? html`<td>${signed(row.bias[at])}</td>` : nothing}
       ${row.bias || row.softcap ? html`<td>${number(row.scores[at])}</td>` : nothing}
       ${masked ? html`<td class=${row.mask[at] ? "" : "blocked"}>${row.mask[at] ? "✓" : "−∞"}</td>` : nothing}
-      <td class="weight"><span class="bar"><i style="width:${row.weights[at] * 100}%"></i></span>${number(row.weights[at], 3)}</td>
+      <td class="weight">${bar(row.weights[at])}${number(row.weights[at], 3)}</td>
       <td class="vector">${strip(row.v[at], theme.v, theme, vTop)}</td>
     </tr>`;
   const between =
@@ -197,7 +197,7 @@ function projection({ theme, state, set }, { projection }) {
           html`<button aria-pressed=${head === state.head} aria-label="Head ${state.layer}.${head}, adds length ${number(lengths[head])}"
             title="Adds a vector of length ${number(lengths[head])}" @click=${() => set({ head })}>
             <span>${head}</span>${strip(context, theme.v, theme, top)}
-            <span class="bar"><i style="width:${(100 * lengths[head]) / longest}%"></i></span>
+            ${bar(lengths[head] / longest)}
           </button>`,
       )}
     </div>

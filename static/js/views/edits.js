@@ -1,5 +1,5 @@
 import { linkName, tokensIn } from "headscope/explorer/scene.js";
-import { draft, numberBox, onSubmit, segmented, select } from "headscope/ui/controls.js";
+import { draft, numberBox, onSubmit, segmented, select, setDrafts } from "headscope/ui/controls.js";
 import { html, nothing } from "lit-html";
 
 /** @type {Record<string, string>} Names for the edits until the run arrives with fuller ones. */
@@ -29,13 +29,12 @@ export function editList({ state: { edits }, set, saved }, run) {
 
 /** @param {Scene} scene */
 export function editPanel(scene) {
-  const { state, run, kind, transient } = scene;
+  const { state, run, kind } = scene;
   if (!run.editable)
     return html`<p class="empty">This model hands out only its finished weights, so it cannot be edited.</p>`;
   const { layer, head } = state;
   /** @param {string} name */
-  const remember = (name) => (/** @type {string} */ value) =>
-    scene.note({ drafts: { ...transient.drafts, [name]: value } });
+  const remember = (name) => (/** @type {string} */ value) => setDrafts(scene, { [name]: value });
   const reach = draft(scene, "reach", "head");
   const where = {
     ...(Object.keys(run.kinds).length > 1 ? { kind } : {}),

@@ -2,7 +2,7 @@
 
 import { API } from "headscope/core/api.js";
 import { inputOf } from "headscope/explorer/state.js";
-import { checkbox, menu, row } from "headscope/ui/controls.js";
+import { checkbox, menu, row, setOpened } from "headscope/ui/controls.js";
 import { copy, save, toPng } from "headscope/ui/files.js";
 import { html, nothing } from "lit-html";
 
@@ -71,7 +71,7 @@ export function exportMenu(scene, tab) {
         format,
         async () => /** @type {Blob} */ (await scene.send(shown.path, { ...shown.body, format })),
       );
-    const unpool = (/** @type {boolean} */ on) => note({ opened: { ...transient.opened, unpooled: on } });
+    const unpool = (/** @type {boolean} */ on) => setOpened(scene, "unpooled", on);
     return html`
       ${row("Picture", [file("SVG", "svg", async () => new Blob([await shown.picture()], { type: "image/svg+xml" })), file("PNG", "png", async () => toPng(await shown.picture()))])}
       ${scene.saved ? nothing : row("Numbers", [numbers("CSV", "csv"), numbers(".npy", "npy")])}

@@ -1,5 +1,5 @@
 import { tokensIn } from "headscope/explorer/scene.js";
-import { inputOf } from "headscope/ui/controls.js";
+import { bar, inputOf, withoutDrafts } from "headscope/ui/controls.js";
 import { caption } from "headscope/ui/feedback.js";
 import { bytes, duration, number, plural } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
@@ -21,12 +21,12 @@ export function liveOutput({ set, note }, run) {
 }
 
 /** Edits do not change an output that was typed or stopped, so the page always says when there is one. @param {Context} context @param {Run | undefined} run */
-export function pinnedOutput({ state, set, note, transient }, run) {
+export function pinnedOutput(context, run) {
+  const { state, set, note } = context;
   const { target, output_ids } = state;
   if (!(target || output_ids.length)) return nothing;
   const free = () => {
-    const { target: _, ...drafts } = transient.drafts;
-    note({ drafts });
+    note({ drafts: withoutDrafts(context, "target") });
     const length = run?.architecture === "decoder" ? { max_new_tokens: output_ids.length } : {};
     set({ target: "", output_ids: [], query: -1, key: -1, rows: [], cols: [], ...length });
   };
@@ -73,7 +73,7 @@ export function scrubber(scene) {
 /** @param {Step[]} steps @param {number} at @param {boolean} recurrent */
 function cost(steps, at, recurrent) {
   const [first, last, { cache_bytes }] = [steps[0], steps[steps.length - 1], steps[at]];
-  const cache = html`${bytes(cache_bytes)} <span class="bar"><i style="width:${(100 * cache_bytes) / last.cache_bytes}%"></i></span>`;
+  const cache = html`${bytes(cache_bytes)} ${bar(cache_bytes / last.cache_bytes)}`;
   return html`<dl class="stats">
     <div><dt>${recurrent ? "Carried state" : "KV cache"}</dt><dd>${cache_bytes ? cache : "off"}</dd></div>
     <div><dt>First token</dt><dd>${duration(first.seconds)}</dd></div>

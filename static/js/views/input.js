@@ -1,7 +1,17 @@
 import { listingOf } from "headscope/explorer/scene.js";
 import { fresh, NEW_TOKENS } from "headscope/explorer/state.js";
 import { endTyping, wasTyped } from "headscope/explorer/typing.js";
-import { checkbox, draft, inputOf, menu, numberBox, onSubmit, textBox } from "headscope/ui/controls.js";
+import {
+  checkbox,
+  draft,
+  inputOf,
+  menu,
+  numberBox,
+  onSubmit,
+  setDrafts,
+  setOpened,
+  textBox,
+} from "headscope/ui/controls.js";
 import { percent } from "headscope/ui/format.js";
 import { modelPicker } from "headscope/ui/model-picker.js";
 import { draftedTurns, earlierTurns, turnButtons } from "headscope/views/conversation.js";
@@ -19,10 +29,10 @@ export function inputForm(context, run) {
   const paired = state.text_pair || asking || transient.opened.pair;
   const classifies = ["class", "tags", "score", "answer_span"].includes(run?.prediction.task ?? "");
   const seq2seq = architecture === "seq2seq" && !classifies;
-  const openPair = () => context.note({ opened: { ...transient.opened, pair: true } });
+  const openPair = () => setOpened(context, "pair", true);
   const unknown = [...(run?.tokens ?? []), ...(run?.output_tokens ?? [])].some(({ raw }) => raw === "<unk>");
   const showWords = transient.opened.words ?? unknown;
-  const toggleWords = () => context.note({ opened: { ...transient.opened, words: !showWords } });
+  const toggleWords = () => setOpened(context, "words", !showWords);
   return html`<form class="input" ?data-only-reads=${Boolean(architecture) && !seq2seq} @submit=${onSubmit(() => submit(context))}>
     <div class="fields">
       ${modelPicker(context, "model", "Model", (name) => switchModel(context, name))}
@@ -62,8 +72,7 @@ function vocabulary(context, words) {
   /** @param {string} word */
   const add = (word) => {
     const text = draft(context, "text");
-    const drafts = { ...context.transient.drafts, text: text + (/\S$/.test(text) ? gap : "") + word };
-    context.note({ drafts });
+    setDrafts(context, { text: text + (/\S$/.test(text) ? gap : "") + word });
   };
   return html`<div class="under"><div class="chips" role="group" aria-label="Words it knows">
     ${words.map((word) => html`<button type="button" @click=${() => add(word)}>${word.trim() || JSON.stringify(word)}</button>`)}
@@ -72,7 +81,7 @@ function vocabulary(context, words) {
 
 /** @param {Context} context @param {boolean} seq2seq */
 function generateMenu(context, seq2seq) {
-  const { state, transient } = context;
+  const { state } = context;
   const fallback = state.max_new_tokens || (seq2seq ? 64 : NEW_TOKENS_BY_DEFAULT);
   const value = (/** @type {string} */ name) => Number(draft(context, name));
   const cached = draft(context, "kv_cache") === "true";
@@ -102,7 +111,7 @@ function generateMenu(context, seq2seq) {
       ${numberBox(context, "max_new_tokens", "New tokens", { min: 1, max: 512, fallback })}
       ${numberBox(context, "temperature", "Temperature (0 is greedy)", { max: 100, step: "any" })}
       ${value("temperature") > 0 ? sampling : nothing}
-      ${checkbox("KV cache", cached, (on) => context.note({ drafts: { ...transient.drafts, kv_cache: `${on}` } }))}
+      ${checkbox("KV cache", cached, (on) => setDrafts(context, { kv_cache: `${on}` }))}
       <button type="button" class="primary" @click=${generate}>Start</button></div>`,
   );
 }

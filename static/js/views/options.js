@@ -1,4 +1,5 @@
 import { attendingLayers, headsIn } from "headscope/explorer/scene.js";
+import { ONE_HEAD } from "headscope/explorer/state.js";
 import { checkbox, menu, numbered, row, segmented, select } from "headscope/ui/controls.js";
 import { html, nothing } from "lit-html";
 
@@ -16,7 +17,7 @@ export function headPicker({ state, run, kind, set, saved }) {
   /** @param {string | number} choice */
   const choose = (choice) =>
     typeof choice === "number"
-      ? set({ head: choice, combine: "", heads: [], rollout: false })
+      ? set({ head: choice, ...ONE_HEAD })
       : set({ combine: choice.replace("rollout ", ""), rollout: choice.startsWith("rollout") });
   const kinds = /** @type {Record<Kind, string>} */ (
     run.patches

@@ -1,13 +1,14 @@
 // The running text, shaded by the selected token's attention, and the finding said in words.
 
-import { cellOf, firstUnits, modelTitle, passage, queryName, tokensIn } from "headscope/explorer/scene.js";
-import { inputOf, viewOf } from "headscope/explorer/state.js";
+import { cellOf, modelTitle, passage, queryName, tokensIn } from "headscope/explorer/scene.js";
+import { inputOf } from "headscope/explorer/state.js";
+import { askSlice, weightsOf } from "headscope/explorer/weights.js";
 import { arrow, segmented } from "headscope/ui/controls.js";
 import { clamp, largest, percent, shorten } from "headscope/ui/format.js";
 import { shade } from "headscope/ui/theme.js";
 import { html, nothing } from "lit-html";
 
-/** @typedef {(number | null | undefined)[]} Weights By unit: null where blocked, undefined where hidden. */
+/** @import {Weights} from "headscope/explorer/weights.js" */
 
 /** @param {Scene} scene */
 export function sentence(scene) {
@@ -25,7 +26,7 @@ export function sentence(scene) {
       ? hovered
       : pinned;
   const held = exact && (!outward || cellOf(scene.map.query_spans, focus) >= 0);
-  const map = held ? scene.map : lineOf(scene, outward, focus);
+  const map = held ? scene.map : askSlice(scene, outward, focus);
   const weights = map ? weightsOf(map, outward, focus) : [];
 
   const sinks = outward ? scene.map.sinks : [];
@@ -90,32 +91,6 @@ function rowAfter({ state, run, kind, keys, queries }, word) {
 function wordRead(scene, row) {
   if (scene.state.level !== "word" || scene.keys === scene.queries) return row;
   return passage(scene.run, scene.kind, "keys").tokens[tokensIn(scene, "queries", row)[0]].word;
-}
-
-/** The request for one whole row or column. @param {Scene} scene @param {boolean} outward @param {number} unit @returns {Json} */
-export function lineBody({ state }, outward, unit) {
-  const hide = state.hide.filter((name) => !outward || name !== "special_rows");
-  return { ...viewOf({ ...state, hide }), [outward ? "rows" : "cols"]: [unit, unit + 1] };
-}
-
-/** What a pooled or zoomed map does not hold. @param {Scene} scene @param {boolean} outward @param {number} unit */
-export const lineOf = (scene, outward, unit) =>
-  /** @type {Answer<AttentionMap>} */ (
-    scene.use("attention", { ...lineBody(scene, outward, unit), format: "safetensors" })
-  ).value;
-
-/** @param {AttentionMap} map @param {boolean} outward @param {number} unit */
-export function weightsOf({ weights, mask, query_spans, key_spans }, outward, unit) {
-  const cell = cellOf(outward ? query_spans : key_spans, unit);
-  const cols = weights.shape[1];
-  /** @type {Weights} */
-  const found = [];
-  if (cell < 0) return found;
-  firstUnits(outward ? key_spans : query_spans).forEach((other, index) => {
-    const at = outward ? cell * cols + index : index * cols + cell;
-    found[other] = mask.data[at] ? weights.data[at] : null;
-  });
-  return found;
 }
 
 /**

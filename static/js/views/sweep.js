@@ -5,8 +5,16 @@ import { heatmap, labelled, outline } from "headscope/charts/heatmap.js";
 import { headingOf, plot, toSvg } from "headscope/charts/plot.js";
 import { memo } from "headscope/core/store.js";
 import { passage } from "headscope/explorer/scene.js";
-import { DEFAULTS, fresh, inputOf } from "headscope/explorer/state.js";
-import { draft, headList, onSubmit, select, startOrCancel, textBox } from "headscope/ui/controls.js";
+import { DEFAULTS, fresh, inputOf, ONE_HEAD } from "headscope/explorer/state.js";
+import {
+  draft,
+  headList,
+  onSubmit,
+  select,
+  setDrafts,
+  startOrCancel,
+  textBox,
+} from "headscope/ui/controls.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";
 import { largest, number, percent, ranked, signed } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
@@ -72,7 +80,7 @@ const scatter = memo(
 
 /** @param {Scene} scene */
 export function sweepPanel(scene) {
-  const { state, set, run, note, transient } = scene;
+  const { state, set, run, note } = scene;
   if (!run.editable) return nothing;
   const { answer } = ask(scene);
   const [over, method] = [draft(scene, "over"), draft(scene, "method")];
@@ -94,7 +102,7 @@ export function sweepPanel(scene) {
     scene.retry();
   };
   const cancel = () => {
-    note({ drafts: { ...transient.drafts, answer: state.answer, rival: state.rival } });
+    setDrafts(scene, { answer: state.answer, rival: state.rival });
     set({ answer: "" }, { replace: true });
   };
   /** @param {Partial<State>} example */
@@ -115,8 +123,8 @@ export function sweepPanel(scene) {
       <div class="fields">
         ${textBox(scene, "answer", "Answer", { fallback: fallbacks.answer ?? "", required: true })}${textBox(scene, "rival", "Rival", { fallback: fallbacks.rival ?? "", required: true })}
         <div class="actions">
-          ${select("Parts", over, PARTS, (over) => note({ drafts: { ...transient.drafts, over } }))}
-          ${select("Method", method, methods, (method) => note({ drafts: { ...transient.drafts, method } }))}
+          ${select("Parts", over, PARTS, (over) => setDrafts(scene, { over }))}
+          ${select("Method", method, methods, (method) => setDrafts(scene, { method }))}
           ${startOrCancel("Sweep", answer?.pending && cancel)}
         </div>
       </div>
@@ -154,7 +162,7 @@ function headResults(scene, result, notes) {
     key < 0 ? undefined : scene.use("heads", { ...inputOf(state), kind, query: [state.query], key: [key] });
   const scores = attention?.value?.scores;
   /** @param {{layer: number, head: number}} head */
-  const open = (head) => scene.set({ ...head, combine: "", heads: [], rollout: false, tab: "heatmap" });
+  const open = (head) => scene.set({ ...head, ...ONE_HEAD, tab: "heatmap" });
   /** @param {CustomEvent<PlotPoint>} event */
   const onPick = ({ detail: { x, y, customdata } }) =>
     open({ layer: customdata?.[0] ?? y, head: customdata?.[1] ?? x });

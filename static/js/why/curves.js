@@ -2,6 +2,7 @@
 
 import { axis, frame, plot } from "headscope/charts/plot.js";
 import { memo } from "headscope/core/store.js";
+import { setOpened } from "headscope/ui/controls.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";
 import { html } from "lit-html";
 
@@ -35,8 +36,9 @@ const chart = memo(
 );
 
 /** @param {Pick<Page<never>, "use" | "note" | "transient" | "theme">} page @param {Json} body @param {Api.Attribution} result @param {number} tokens */
-export function curvesView({ use, note, transient, theme }, body, { order }, tokens) {
-  const ask = () => note({ opened: { ...transient.opened, curves: true } });
+export function curvesView(page, body, { order }, tokens) {
+  const { use, transient, theme } = page;
+  const ask = () => setOpened(page, "curves", true);
   if (tokens > AUTOMATIC_TOKENS && !transient.opened.curves)
     return html`<p><button type="button" @click=${ask}>Compare with attention and chance</button></p>`;
   return whenReady(

@@ -1,7 +1,7 @@
 // The Why tab: what the answer rests on, and what happens without it.
 
 import { headingOf, toSvg } from "headscope/charts/plot.js";
-import { inputOf } from "headscope/explorer/state.js";
+import { inputOf, ONE_HEAD } from "headscope/explorer/state.js";
 import { headList, segmented } from "headscope/ui/controls.js";
 import { caption, problem } from "headscope/ui/feedback.js";
 import { chance, number, percent, shorten, signed } from "headscope/ui/format.js";
@@ -125,7 +125,7 @@ function sourceView(scene, result) {
   /** @param {{layer: number, head: number}} head */
   const open = (head) => {
     const link = { kind: result.kind, query: result.rows[0], key: tokens[0] };
-    set({ ...head, ...link, combine: "", heads: [], rollout: false, tab: "" });
+    set({ ...head, ...link, ...ONE_HEAD, tab: "" });
   };
   return html`<h3 class="k"><bdi>${shorten(label, 90)}</bdi></h3>
     <dl class="stats">
