@@ -11,7 +11,7 @@ def test_a_word_of_the_reply_shows_where_it_looked(visit, api):
     view = {"layer": 22, "combine": "mean"}
     page = visit("/media", phone=True, rollout=False, **asked, **view)
     page.get_by_role("group", name="The reply").get_by_role("button", name="Cat").click()
-    expect(page.idle().locator(".seeing h2")).to_have_text("Where Cat looks")
+    expect(page.idle().locator(".picture-view h2")).to_have_text("Where Cat looks")
     row = int(page.link["query"])
     wanted = api("attention", **asked, **view, rows=[row, row + 1])
     weights = [

@@ -79,7 +79,7 @@ class Exports:
 
     def copied(self, name):
         self.page.get_by_role("button", name=name, exact=True).click()
-        expect(self.page.locator(".sheet [role=status]")).to_have_text(f"{name} copied.")
+        expect(self.page.locator(".menu-panel [role=status]")).to_have_text(f"{name} copied.")
         return self.page.evaluate("() => navigator.clipboard.readText()")
 
     def table(self):

@@ -78,7 +78,7 @@ def test_a_picture_shows_where_a_patch_looks(visit, api):
     expect(page.idle().locator(".bars")).to_contain_text("Egyptian cat")
     box = page.locator(".overlay .nsewdrag").bounding_box()
     page.mouse.click(box["x"] + box["width"] * 4.5 / 14, box["y"] + box["height"] * 2.5 / 14)
-    expect(page.locator(".seeing h2")).to_have_text("Where r2c4 looks")
+    expect(page.locator(".picture-view h2")).to_have_text("Where r2c4 looks")
     row = api(
         "attention",
         model=page.link["model"],

@@ -191,7 +191,7 @@ def test_a_click_on_the_opening_picture_visibly_answers(visit):
     for x, y in ((4.5, 5.5), (8.5, 11.5)):
         page.wait_for_timeout(400)  # or it would be a double click
         page.mouse.click(box["x"] + box["width"] * x / 14, box["y"] + box["height"] * y / 14)
-        expect(page.locator(".seeing h2")).to_contain_text(f"r{int(y)}c{int(x)}")
+        expect(page.locator(".picture-view h2")).to_contain_text(f"r{int(y)}c{int(x)}")
         maps.append(np.ravel(page.idle().plotted(".overlay")["z"]))
     assert np.corrcoef(maps)[0, 1] < 0.3
 

@@ -31,7 +31,7 @@ function draw() {
   if (!following.get()) return bar.remove();
   const toggle = () => dispatch({ type: away ? "rejoined" : "detached" });
   render(
-    html`<p role="status"><i class="lamp ${isFollowing(state) ? "on" : ""}"></i>${describe(state)}</p>
+    html`<p role="status"><i class="status-dot ${isFollowing(state) ? "on" : ""}"></i>${describe(state)}</p>
       ${status === "live" ? html`<button class=${away ? "primary" : ""} @click=${toggle}>${away ? "Rejoin" : "Detach"}</button>` : nothing}
       <button class="link" @click=${leave}>Leave</button>`,
     bar,

@@ -86,7 +86,7 @@ function draw() {
     html`${on ? steps : nothing}
       <p role="status">${
         hosting.get()
-          ? html`<i class="lamp ${failure ? "" : "on"}"></i>${failure || `${followers} connected`}`
+          ? html`<i class="status-dot ${failure ? "" : "on"}"></i>${failure || `${followers} connected`}`
           : takenOver.get()
             ? html`Another tab has taken over the class. <button @click=${() => openRoom(roomKey.get())}>Present from this one</button>`
             : nothing

@@ -53,7 +53,7 @@ export function scanForm(page, cancel) {
       .catch(showFileError(page));
   const close = () => submit({ file: "", name: DEFAULTS.name, choices: {} });
   const label = name === DEFAULTS.name ? "Corpus, one text a line or a table" : `Corpus (${name})`;
-  return html`<form class="asking" @submit=${onSubmit(submit)}>
+  return html`<form class="document-form" @submit=${onSubmit(submit)}>
       <div>
         ${file ? openedFile(state, close) : textBox(page, "text", label, { paragraphs: true })}
         <div class="chips">

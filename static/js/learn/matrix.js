@@ -19,7 +19,7 @@ const symbol = (name) =>
 /** @param {string} name @param {Numbers} values @param {Labels} labels @param {(value: number, row: number, column: number) => unknown} cell */
 const table = (name, values, { rows, columns, role = "" }, cell) =>
   html`<figure><figcaption><b class=${role}>${symbol(name)}</b> <span>${values.length} × ${values[0].length}</span></figcaption>
-    <div class="sideways" tabindex=${values[0].length > 6 ? 0 : nothing}><table class="matrix" aria-label=${name}>
+    <div class="scroll-x" tabindex=${values[0].length > 6 ? 0 : nothing}><table class="matrix" aria-label=${name}>
       ${columns ? html`<thead><tr>${rows ? html`<td></td>` : nothing}${columns.map((each) => html`<th scope="col">${each}</th>`)}</tr></thead>` : nothing}
       <tbody>${values.map(
         (line, row) =>

@@ -43,7 +43,7 @@ export function documentView(scene) {
       ${segmented("Paint by", state.unit, units, (unit) => set({ unit, fact: -1, measuring: "" }))}
     </div>
     ${above}
-    <div class="painted">
+    <div class="with-minimap">
       <div class="document" role="listbox" aria-label="Passages; Enter marks the fact" tabindex="0" dir="auto"
         aria-activedescendant="${id}-passage-${cursor}" @keydown=${onKey}>${passages.map(
           ({ text, gap }, index) => {

@@ -62,7 +62,7 @@ export function questionForm(page, examples) {
     note({ drafts: {} });
     page.set({ ...DEFAULTS, model: state.model, ...example });
   };
-  return html`<form class="asking" @submit=${onSubmit(submit)}>
+  return html`<form class="document-form" @submit=${onSubmit(submit)}>
       <div>
         <div @input=${leaveExample}>${textBox(page, "text", "Document", { paragraphs: true, placeholder: "Paste a document" })}</div>
         <div class="chips">

@@ -62,7 +62,7 @@ export const modelTab = {
       : html`${onPage(mapDrawing(map), theme, "The model", `${id}-map-${result.stack}-${result.query}`)}${caption(notesOf(map))}`;
     return html`<div class="model-map" ?data-stepper=${!("options" in scene)} @step=${(/** @type {CustomEvent<number>} */ { detail }) => selection.step(map, detail)}>
       ${heading(map)}
-      <div class="room"><div class="sides"><div>${problem(grid?.error)}${picture}</div><div class="side">${sidePanel(map, lens)}</div></div></div>
+      <div class="size-container"><div class="sides"><div>${problem(grid?.error)}${picture}</div><div class="side">${sidePanel(map, lens)}</div></div></div>
       ${state.part === "score" ? arithmetic(map) : nothing}
     </div>`;
   },
@@ -128,7 +128,7 @@ function heading(scene) {
   return html`<div class="toolbar">
     <h2>${first ? html`${where}${title} says “<bdi>${shorten(first.label, 24)}</bdi>” <span class="muted">${sizeOf(run, first.probability)}</span>` : html`${name} in ${title}`}</h2>
     <span class="spacer"></span>
-    <div class="steering">${result.routes.length > 1 ? html`<label class="inline"><span>${plural(routes.length, "route")}</span><input type="range" aria-label="Routes" min="1" max=${result.routes.length} .value=${`${routes.length}`} @input=${choose} /></label>` : nothing}
+    <div class="map-controls">${result.routes.length > 1 ? html`<label class="inline"><span>${plural(routes.length, "route")}</span><input type="range" aria-label="Routes" min="1" max=${result.routes.length} .value=${`${routes.length}`} @input=${choose} /></label>` : nothing}
     <div class="inline" role="group" aria-label="Step through the model"><span>Step</span>
       <button type="button" aria-label="Step down" @click=${() => selection.step(scene, -1)}>↓</button>
       <button type="button" aria-label="Step up" @click=${() => selection.step(scene, 1)}>↑</button></div></div>

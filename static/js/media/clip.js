@@ -188,7 +188,7 @@ function view(scene, seen, map) {
   };
   if (!units.length) return html`<p class="empty">The model heard no words in this clip.</p>`;
   return html`<p class="output" dir="auto">“${scene.run.prediction.text}”</p>${transcript(scene, seen, now)}
-    <div class="toolbar listening">
+    <div class="toolbar playback">
       <button class="primary" @click=${() => (playing ? stop() : play(scene, seen, 0))}>${playing ? "Stop" : "Play"}</button>
       <p><bdi class="q">${queries[units[query]]?.predicts}</bdi> listens most at <b>${number(peak)} s</b> <span class="muted">${map.labels.subject}</span></p>
       <button class="link" @click=${() => play(scene, seen, Math.max(0, peak - 0.15))}>Play from there</button>

@@ -116,7 +116,7 @@ function view(scene, seen) {
     : undefined;
   const hasOthers = regions.length < keys.length;
   const rest = fromPatch && regions.length + 1 === keys.length ? keys[0].label : "the other tokens";
-  return html`<div class="seeing">
+  return html`<div class="picture-view">
     <div>
       <div class="toolbar"><h2>Where <bdi class="q">${queryLabel(scene)}</bdi> looks</h2><span class="muted">${scene.map.labels.subject}</span>
         ${own && keys[0].special ? html`<button class="link" @click=${() => set({ query: 0 })}>Back to ${keys[0].label}</button>` : nothing}</div>

@@ -91,7 +91,7 @@ export const mediaRenderer = {
       if (move && box) pick(beside(regionsOf(result), box, move)?.index ?? cursor);
       else if (move) pick(clamp(cursor + move[0] + move[1], sources.length - 1));
     };
-    return html`<plot-figure class="painting" tabindex="0" role="application" aria-label="Sources. Arrow keys choose one."
+    return html`<plot-figure tabindex="0" role="application" aria-label="Sources. Arrow keys choose one."
         .draw=${this.figure(scene, result)} .theme=${scene.theme} .shapes=${shapes} @pick=${onPick} @keydown=${onKey}></plot-figure>
       ${caption([box ? "Blue patches support the answer and orange ones oppose it. A deleted patch is covered in grey." : "A deleted stretch is silenced."])}`;
   },

@@ -49,7 +49,7 @@ export const row = (label, control) => html`<div class="inline"><span>${label}</
 
 /** A button that opens a small panel. @param {string} label @param {unknown} content */
 export const menu = (label, content) =>
-  html`<details class="menu" name="menu"><summary>${label}</summary><div class="sheet">${content}</div></details>`;
+  html`<details class="menu" name="menu"><summary>${label}</summary><div class="menu-panel">${content}</div></details>`;
 
 addEventListener("pointerdown", (event) => {
   const open = document.querySelector("details.menu[open]");

@@ -191,7 +191,7 @@ function sides(scene, comparison) {
   );
   const stacked = Math.max(labels.rows.length, labels.columns.length) > SIDE_BY_SIDE_UP_TO;
   return html`${notes.map((note) => html`<p class="note">${note}</p>`)}
-    <div class="pair comparison ${stacked ? "stacked" : ""}">
+    <div class="pair ${stacked ? "stacked" : ""}">
       ${figures(comparison, state.scale).map(
         (draw, index) => html`<figure><figcaption>${names[index]}</figcaption>
           ${outcomes[index]}${plot(theme, names[index], draw, shapes)}</figure>`,

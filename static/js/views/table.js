@@ -53,12 +53,12 @@ export const tableTab = {
           ? `${scene.id}-cell-${scene.query}-${scene.key}`
           : nothing;
       return weight === null
-        ? html`<td id=${id} class="blocked"><span class="unseen">blocked</span></td>`
+        ? html`<td id=${id} class="blocked"><span class="visually-hidden">blocked</span></td>`
         : html`<td id=${id} class=${weight >= 0.1 ? "strong" : ""}>${weight.toFixed(3)}</td>`;
     };
     return html`<div class="scroll" tabindex="0" role="group" aria-label="Weights" aria-activedescendant=${selected < 0 ? nothing : `${scene.id}-cell-${scene.query}-${scene.key}`}>
         <table class="numbers">
-          <caption class="unseen">${scene.map.labels.subject}</caption>
+          <caption class="visually-hidden">${scene.map.labels.subject}</caption>
           <thead><tr><th scope="col">${rowAxis} \\ ${columnAxis}</th>${x.map((label) => html`<th scope="col"><bdi>${label}</bdi></th>`)}</tr></thead>
           <tbody>${y.map(
             (label, row) =>

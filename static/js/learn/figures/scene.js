@@ -63,7 +63,7 @@ export function view(page) {
     ${run.value?.notes.map((note) => html`<p class="note" role="status">${note}</p>`)}
     ${editList(page, run.value)}${liveOutput(page, run)}
     ${whenLoaded(page, answer, ([scene]) => panels(scene, options.show))}
-    <div class="colophon">
+    <div class="figure-footer">
       ${words ? html`<details><summary>The words that this model knows</summary><p>${words.join(", ")}</p></details>` : nothing}
       <a href="${ROOT}/${state.media && "media"}${toFragment({ ...state, tab }, DEFAULTS, [...ALWAYS_IN_LINK, "combine"])}">Open this in the explorer</a>
     </div>`;
