@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import headscope
-from support import SENTIMENT, T5
+from support import SENTIMENT, T5, TROPHY
 
 TURN = "The plot sounds wonderful, but the film is not."
 
@@ -66,6 +66,20 @@ def test_a_part_of_the_output_lights_its_sources_and_goes_with_its_text(visit):
     expect(page.idle().locator(".why h2")).to_have_text("Why “Fahrrad”?")
 
 
+def test_a_rival_carries_over_to_the_test_tab(visit):
+    page = visit(model="tiny-encoder", text=TROPHY, tab="why", phone=True)
+    for answer, rival in (("", "box"), ("suitcase", "trophy")):
+        page.get_by_role("tab", name="Why").click()
+        page.get_by_label("Explain another answer").fill(answer)
+        page.get_by_label("Against a rival").fill(rival)
+        page.press_button("Explain").get_by_role("tab", name="Test").click()
+        expect(page.get_by_label("Answer", exact=True)).to_have_value(answer or "trophy")
+        expect(page.get_by_label("Rival", exact=True)).to_have_value(rival)
+        expect(page.press_button("Sweep").locator(".lead")).to_contain_text(rival)
+    field, parts = (page.get_by_label(name, exact=True).bounding_box() for name in ("Rival", "Parts"))
+    assert 0 < parts["y"] - field["y"] - field["height"] <= 10, "the next row follows without a gap"
+
+
 def test_long_prompts_opens_on_what_the_answer_rests_on_and_can_be_cancelled(visit):
     page = visit("/long", wait=False)
     page.get_by_role("button", name="Cancel").click(timeout=120_000)
@@ -73,7 +87,7 @@ def test_long_prompts_opens_on_what_the_answer_rests_on_and_can_be_cancelled(vis
     page.press_button("Go on")
     expect(page.locator(".verdict")).to_contain_text("Without “We keep the spare key in the greenhouse”")
     expect(page.locator(".verdict")).to_contain_text("falls from 91%")
-    assert page.serious_violations() == []
+    assert (page.serious_violations(), page.link["paint"]) == ([], "why")
     expect(page.press_button("Attention").locator(".legend")).to_contain_text("of the attention")
 
 

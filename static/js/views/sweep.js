@@ -78,19 +78,23 @@ const scatter = memo(
     ),
 );
 
+/** The sweep's own answer and rival, or else those typed in Why, or else the model's likeliest tokens. @param {Scene} scene */
+function proposedPair(scene) {
+  const { state, run } = scene;
+  const likeliest = run.prediction.slots[0]?.candidates.map(({ text }) => text.trim()) ?? [];
+  const rival = (state.answer && state.rival) || draft(scene, "why_rival").trim();
+  const answer =
+    state.answer || draft(scene, "why_answer").trim() || likeliest.find((each) => each !== rival);
+  return { answer, rival: rival || likeliest.find((each) => each !== answer) };
+}
+
 /** @param {Scene} scene */
 export function sweepPanel(scene) {
   const { state, set, run, note } = scene;
   if (!run.editable) return nothing;
   const { answer } = ask(scene);
   const [over, method] = [draft(scene, "over"), draft(scene, "method")];
-  // Until the user names them, the answer and its rival are the model's two likeliest tokens.
-  const [first, second] = run.prediction.slots[0]?.candidates.map(({ text }) => text.trim()) ?? [];
-  const fallbacks = {
-    answer: state.answer || first,
-    rival: (state.answer && state.rival) || second,
-    corrupted_text: state.corrupted_text || state.text,
-  };
+  const fallbacks = { ...proposedPair(scene), corrupted_text: state.corrupted_text || state.text };
   const start = () => {
     const fields = Object.entries(fallbacks).map(([name, fallback]) => [name, draft(scene, name, fallback)]);
     set({

@@ -6,7 +6,10 @@ export function otherAnswer(scene, answer = "Explain another answer", rival = "A
   const explain = () => {
     const [why_answer, why_rival] = ["why_answer", "why_rival"].map((name) => draft(scene, name).trim());
     scene.note({ drafts: {} });
-    scene.set({ why_answer, why_rival, source: -1 });
+    // An earlier sweep gives way, so that the Test tab proposes the new pair.
+    const swept = why_answer === scene.state.answer && why_rival === scene.state.rival;
+    const resetSweep = (why_answer || why_rival) && !swept && { answer: "", rival: "" };
+    scene.set({ why_answer, why_rival, source: -1, ...resetSweep });
     scene.retry();
   };
   return html`<form class="sweep" @submit=${onSubmit(explain)}><div class="fields">
