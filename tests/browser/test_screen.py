@@ -47,6 +47,17 @@ def test_a_sink_is_called_a_sink_beside_the_strongest_real_link(visit, api):
     expect(page.locator(".sink")).to_contain_text(f"{row[0]:.0%} rests on “Exec”, an attention sink")
     expect(page.get_by_role("tabpanel")).to_contain_text("“Exec” is an attention sink")
 
+    # In a narrower window the lines under the headline are whole, and hovering does not move the text.
+    for width in (1280, 920):
+        page.set_viewport_size({"width": width, "height": 900})
+        page.mouse.move(0, 0)
+        expect(page.locator(".finding .muted")).to_contain_text("%).", use_inner_text=True)
+        assert page.locator(".finding .muted").evaluate("line => line.scrollWidth <= line.clientWidth")
+        before = page.locator(".sentence").bounding_box()
+        word(page, "storm").hover()
+        expect(page.locator(".finding h2")).to_contain_text("storm → ")
+        assert page.locator(".sentence").bounding_box() == before
+
 
 def test_words_of_an_output_agree_in_the_map_the_text_and_the_slider(visit):
     page = visit(model=T5, text=FRIDGE, kind="cross", level="word")

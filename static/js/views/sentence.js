@@ -43,6 +43,8 @@ export function sentence(scene) {
   const byWordRead =
     outward || twoTexts ? weights : scene.keys.map(({ index }) => weights[rowAfter(scene, index)]);
   const shaded = { weights: byWordRead, top };
+  // The prediction belongs to the selected row, so it is hidden while the headline is about a hovered one.
+  const previewing = transient.hover >= 0 && !transient.pairing && scene.key < 0;
   return html`
     <div class="finding">
       <h2 aria-live="polite">
@@ -53,7 +55,8 @@ export function sentence(scene) {
         }
       </h2>
       ${segmented("Shade by attention", state.direction, { from: "From this word", to: "To it" }, (direction) => scene.set({ direction }))}
-      <p class="muted">${scene.map.labels.subject} of ${modelTitle(scene.catalogue, state.model)}${readAndWrote(scene)}</p>
+      <p class="muted ${predictsByRow(scene) ? "two-lines" : ""}">${scene.map.labels.subject} of ${modelTitle(scene.catalogue, state.model)}<span
+        class=${previewing ? "invisible" : ""}>${predictsByRow(scene) ? rowPrediction(scene) : ""}</span></p>
       ${sink < 0 ? html`<p></p>` : sinkLine(scene.keys[sink].label, sink === partner ? undefined : (weights[sink] ?? 0))}
     </div>
     ${
@@ -194,9 +197,11 @@ function hiddenShare({ state }, map, outward, unit) {
 }
 
 /** In a decoder, every row makes a prediction. @param {Scene} scene */
-function readAndWrote(scene) {
-  if (scene.kind === "encoder" || !["next_token", "output_text"].includes(scene.run.prediction.task))
-    return "";
+const predictsByRow = ({ kind, run }) =>
+  kind !== "encoder" && ["next_token", "output_text"].includes(run.prediction.task);
+
+/** @param {Scene} scene */
+function rowPrediction(scene) {
   const steps = tokensIn(scene, "queries", scene.query);
   const position = steps.at(-1);
   const { label, predicts } = scene.queries[scene.query];
@@ -206,7 +211,7 @@ function readAndWrote(scene) {
   const value =
     scene.run.prediction.slots.find((slot) => slot.position === position) ??
     /** @type {Answer<Slot>} */ (scene.use("predict", { ...inputOf(scene.state), position })).value;
-  if (!value || (scene.transient.hover >= 0 && !scene.transient.pairing && scene.key < 0)) return "";
+  if (!value) return "";
   const written = (predicts && value.actual) || value.candidates[0];
   const verb = written.id === value.candidates[0].id ? "predicts" : "writes";
   return `. This row reads “${label}” and ${verb} “${written.label}” (${percent(written.probability)}).`;
