@@ -5,7 +5,7 @@ import json
 import numpy as np
 from playwright.sync_api import expect
 
-from support import ROOT
+from support import DISTILGPT2, ROOT
 
 FIRST = ROOT / "tests/stored/0.1.0"
 LINKS = json.loads((FIRST / "links.json").read_text("utf-8"))
@@ -26,6 +26,15 @@ def test_links_show_the_same_cells_and_keep_the_defaults_that_they_leave_out(vis
     for name, then in LINKS["defaults"].items():
         now = page.evaluate(f"async () => (await import('headscope/{name}/state.js')).DEFAULTS")
         assert {field: now.get(field) for field in then} == then
+
+
+def test_links_into_long_prompts_and_a_lesson_show_what_they_showed(visit, server):
+    page = visit("/long", model=DISTILGPT2, text="The bus is blue. The van is red.", question="The van is")
+    expect(page.locator(".legend")).to_contain_text("of the attention")
+
+    # The lesson's diagram counted a model's stacks: 0 was the encoder.
+    page.goto(server.url + '/learn/three-families#step=0&plan={"part":"attention","stack":0}')
+    expect(page.locator(".model-map .part")).to_contain_text("all tokens, on both sides")
 
 
 def test_saved_views_and_a_scan_open(visit, server):

@@ -25,8 +25,8 @@ export async function mountFigure(element, lesson, step, catalogue, send) {
 
   // As in any link, a value of the wrong type falls back to its default.
   const linked = () => {
-    const changes = Object.entries(/** @type {Json} */ (lesson.state[id]));
-    const valid = changes.filter(
+    const changes = /** @type {Json} */ (lesson.state[id]);
+    const valid = Object.entries(figure.upgrade?.(changes) ?? changes).filter(
       ([name, value]) => name in defaults && value?.constructor === defaults[name]?.constructor,
     );
     return { ...defaults, ...Object.fromEntries(valid) };

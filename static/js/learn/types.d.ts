@@ -10,6 +10,8 @@ interface FigurePage<S, O = Json> extends Page<S> {
 /** A module in static/js/learn/figures. The template's `state` keyword overrides its defaults. */
 interface FigureModule {
   defaults: Json;
+  /** Converts the changes in a link from an earlier release. */
+  upgrade?(changes: Json): Json;
   view(page: FigurePage<Json>): Template;
 }
 

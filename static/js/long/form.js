@@ -1,4 +1,4 @@
-import { DEFAULTS } from "headscope/long/state.js";
+import { DEFAULTS, stateForExample } from "headscope/long/state.js";
 import { checkbox, draft, inputOf, onSubmit, setDrafts, textBox } from "headscope/ui/controls.js";
 import { fileButton, fileProblem, readText, showFileError } from "headscope/ui/files.js";
 import { modelPicker } from "headscope/ui/model-picker.js";
@@ -58,9 +58,9 @@ export function questionForm(page, examples) {
       showFileError(page),
     );
   /** @param {LongExample} example */
-  const show = ({ title, ...example }) => {
+  const show = (example) => {
     note({ drafts: {} });
-    page.set({ ...DEFAULTS, model: state.model, ...example });
+    page.set({ ...DEFAULTS, model: state.model, ...stateForExample(example) });
   };
   return html`<form class="document-form" @submit=${onSubmit(submit)}>
       <div>

@@ -10,7 +10,7 @@ export const DEFAULTS = {
   layer: -1,
   head: -1,
   tab: "look",
-  paint: "why",
+  paint: "attention", // as in links from release 0.1.0, which have no such field
 
   // The slow measurements run only once they are asked for.
   measuring: "",
@@ -21,6 +21,9 @@ export const DEFAULTS = {
   document_tokens: 2000,
   top_k: 3,
 };
+
+/** An example opens on what its answer rests on. @param {LongExample} example */
+export const stateForExample = ({ title, ...example }) => ({ ...example, paint: "why" });
 
 /** @param {LongState} state @returns {Json} */
 export const questionOf = ({ model, text, question, answer, chat, truncate, unit }) => ({

@@ -13,7 +13,7 @@ import { chance, clamp, percent } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
 
 /** `place` moves the example's marked sentence, and `planted` is what a `plant` figure puts in its stead. */
-export const defaults = { ...DEFAULTS, paint: "attention", place: -1, planted: "" };
+export const defaults = { ...DEFAULTS, place: -1, planted: "" };
 
 /** @typedef {FigurePage<typeof defaults, {example: number, show: keyof typeof VIEWS, repeat?: number, choices?: Choices}>} Props */
 

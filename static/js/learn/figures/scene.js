@@ -25,6 +25,10 @@ import { html, nothing } from "lit-html";
 
 export const defaults = { ...DEFAULTS, layer: 0, head: 0 };
 
+/** Release 0.1.0 chose the encoder or the decoder by its number, `stack`. @param {Json} changes */
+export const upgrade = ({ stack, ...changes }) =>
+  typeof stack === "number" ? { kind: stack ? "cross" : "encoder", ...changes } : changes;
+
 /** @typedef {FigurePage<State, {show: string[], choices?: Choices, fields?: Record<string, string>}>} Props */
 
 const TABS = [
