@@ -69,6 +69,12 @@ def status(student):
 def test_following_is_shown_only_when_it_is_true(visit, server):
     lecturer, student = start_class(visit)
     lecturer.goto(f"{server.url}/learn/masks")
+    student.wait_for_url("**/learn/masks*")
+    for earlier in ("**/learn", "**/join/*"):
+        student.go_back()
+        student.wait_for_url(earlier)
+        expect(status(student)).to_have_text("On your own")
+    student.get_by_role("button", name="Rejoin").click()
     text = student.get_by_label("Text").first
     text.fill("typed and never run")
     student.get_by_role("button", name="Rejoin").click()
@@ -81,6 +87,7 @@ def test_following_is_shown_only_when_it_is_true(visit, server):
     expect(status(student)).to_have_text("Following the lecturer")
     student.go_back()
     expect(status(student)).to_have_text("On your own")
+    expect(text).to_have_value("my own words")
     student.get_by_role("button", name="Rejoin").click()
     student.reload()
     expect(status(student)).to_have_text("Following the lecturer")
@@ -155,6 +162,29 @@ def test_the_class_answers_a_check_and_guesses_where_a_word_looks(visit, server)
     expect(lecturer.press_button("Back to the explorer").locator(".finding h2")).to_have_text(
         f"it → trophy: {share}"
     )
+
+
+def test_an_answer_ends_with_its_class_and_a_repeated_word_is_numbered(visit, server):
+    lecturer, student = start_class(visit)
+    question = (
+        f"{server.url}/#model=tiny-encoder&text=the+box+was+in+the+suitcase&layer=1&head=0&guess=asking"
+    )
+    lecturer.goto(question)
+    student.get_by_role("button", name="box").click()
+    expect(student.get_by_text("Sent.")).to_be_visible()
+    lecturer.goto(f"{server.url}/teach")
+    lecturer.get_by_role("button", name="End the class").click()
+    expect(status(student)).to_have_text("The class has ended.")
+    lecturer.get_by_role("button", name="Start a class").click()
+    lecturer.locator("main .join-link").wait_for()
+    lecturer.goto(question)
+    expect(student.get_by_text("Pick one.")).to_be_visible()
+
+    student.get_by_role("button", name="the", exact=True).last.click()
+    expect(lecturer.locator(".guess")).to_contain_text("1 answer")
+    lecturer.press_button("Show the answers")
+    expect(student.locator(".guess")).to_contain_text("You said “the” (2nd)")
+    expect(lecturer.locator(".class-side bdi", has_text="the")).to_have_text(["the (1st)", "the (2nd)"])
 
 
 def test_a_class_outlives_its_server(visit):

@@ -2,7 +2,7 @@
 
 import { describe, isFollowing, joining, nextState } from "headscope/classroom/follower-state.js";
 import { addBar, currentView, goTo, pageOf, ROOT } from "headscope/classroom/navigation.js";
-import { poll, resendAnswer } from "headscope/classroom/poll.js";
+import { forgetAnswers, poll, resendAnswer } from "headscope/classroom/poll.js";
 import { detached, following, sentTo } from "headscope/classroom/tab-state.js";
 import { ApiError, call, lines } from "headscope/core/api.js";
 import { html, nothing, render } from "lit-html";
@@ -10,7 +10,11 @@ import { html, nothing, render } from "lit-html";
 const TIMEOUT_MS = 25_000; // the server sends a heartbeat every ten seconds
 const bar = addBar("Class");
 const onJoinPage = location.pathname.startsWith(`${ROOT}/join/`);
-let state = joining(detached.get() || !(onJoinPage || sentTo.get() === pageOf(currentView())));
+const [arrival] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
+const cameByOwnChoice = onJoinPage
+  ? arrival?.type === "back_forward"
+  : sentTo.get() !== pageOf(currentView());
+let state = joining(detached.get() || cameByOwnChoice);
 let touched = false;
 let connection = new AbortController();
 
@@ -18,10 +22,13 @@ let connection = new AbortController();
 function dispatch(event) {
   state = nextState(state, event);
   draw();
-  if (!following.get() || !(isFollowing(state) || (onJoinPage && state.status === "waiting"))) return;
+  const leavesJoinPage = onJoinPage && state.status === "waiting" && !state.away;
+  if (!following.get() || !(isFollowing(state) || leavesJoinPage)) return;
   touched = false;
   sentTo.set(pageOf(state.view));
-  goTo(state.view, { afresh: event.type === "rejoined" });
+  // Back returns to each earlier page and to the student's own work, but skips the lecturer's moves within a page.
+  const rejoined = event.type === "rejoined";
+  goTo(state.view, { afresh: rejoined, push: rejoined || pageOf(state.view) !== pageOf(currentView()) });
 }
 
 function draw() {
@@ -56,7 +63,8 @@ async function listen() {
       clearTimeout(watchdog);
       watchdog = setTimeout(disconnect, TIMEOUT_MS);
       if (!("view" in message)) continue;
-      if (state.status !== "live") resendAnswer(); // a restarted server has forgotten it
+      if (message.view === null) forgetAnswers();
+      else if (state.status !== "live") resendAnswer(); // a restarted server has forgotten it
       dispatch({ type: "received", ...message });
     }
   } catch (error) {
@@ -97,6 +105,8 @@ addEventListener("pageshow", ({ persisted }) => persisted && detach());
 // A phone that slept or changed network may hold a dead connection, so it reconnects.
 addEventListener("online", () => connection.abort());
 document.addEventListener("visibilitychange", () => document.hidden || connection.abort());
+// A page that the browser keeps for Back must not stay connected, or it would count as another student.
+addEventListener("pagehide", () => connection.abort());
 
 draw();
 stayConnected();

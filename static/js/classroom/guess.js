@@ -7,7 +7,7 @@ import { viewOf } from "headscope/explorer/state.js";
 import { askSlice, weightsOf } from "headscope/explorer/weights.js";
 import { bars } from "headscope/ui/controls.js";
 import { caption, problem } from "headscope/ui/feedback.js";
-import { percent } from "headscope/ui/format.js";
+import { ordinal, percent } from "headscope/ui/format.js";
 import { editList } from "headscope/views/edits.js";
 import { headPicker } from "headscope/views/options.js";
 import { html, nothing } from "lit-html";
@@ -51,6 +51,12 @@ export function guessView(context) {
   </section>`;
 }
 
+/** Tells the copies of a repeated word apart, as in " (2nd)". @param {Token[]} keys @param {number} index */
+function occurrence(keys, index) {
+  const copies = keys.filter(({ label }) => label === keys[index].label);
+  return copies.length > 1 ? ` (${ordinal(copies.indexOf(keys[index]) + 1)})` : "";
+}
+
 /** @param {Scene} scene @param {ReturnType<typeof weightsOf>} weights */
 function outcome({ keys }, weights) {
   const [model, total, own] = [keys.map(({ index }) => weights[index] ?? 0), answerCount(), ownAnswer()];
@@ -67,13 +73,18 @@ function outcome({ keys }, weights) {
     bars(
       keys
         .filter(({ index }) => listed.has(index))
-        .map(({ index, label }) => ({ id: index, label, text: label, probability: shares[index] })),
+        .map(({ index, label }) => ({
+          id: index,
+          label: label + occurrence(keys, index),
+          text: label,
+          probability: shares[index],
+        })),
       own,
     );
   return html`<div class="sides">
       ${total ? html`<div class="class-side"><h3>The class's guess</h3>${side(guessed)}</div>` : nothing}
       <div><h3>The model's attention</h3>${side(model)}</div>
     </div>
-    ${own in keys ? html`<p>You said “<bdi>${keys[own].label}</bdi>”, which gets ${percent(model[own])}.</p>` : nothing}
+    ${own in keys ? html`<p>You said “<bdi>${keys[own].label}</bdi>”${occurrence(keys, own)}, which gets ${percent(model[own])}.</p>` : nothing}
     ${caption([`Only the ${LISTED} strongest${total ? " of each" : ""} are listed, in the order of the text.`])}`;
 }

@@ -5,5 +5,6 @@ if (!hosting.get()) {
   following.set(document.querySelector("main")?.dataset.room ?? "");
   detached.set(false);
   presenting.set(false);
-  import("headscope/classroom/follower.js");
+  // A page that is left before it has loaded gets no history entry, and Back would then leave the site.
+  addEventListener("load", () => import("headscope/classroom/follower.js"));
 }

@@ -10,12 +10,18 @@ export const isPrivate = () => document.querySelector("[data-private]") !== null
 /** Without its fragment. @param {string} view */
 export const pageOf = (view) => view.split("#")[0];
 
-/** @param {string} view @param {{afresh?: boolean}} [options] `afresh` also drops what was typed into that very view. */
-export function goTo(view, { afresh = false } = {}) {
+/**
+ * @param {string} view
+ * @param {{afresh?: boolean, push?: boolean}} [options] `afresh` also drops what was typed into that very view.
+ *   `push` keeps the current view in the history, for Back.
+ */
+export function goTo(view, { afresh = false, push = false } = {}) {
   const url = new URL(ROOT + view, location.href);
-  if (url.origin !== location.origin || (view === currentView() && !afresh)) return;
-  if (url.pathname !== location.pathname || url.search !== location.search) return location.replace(url);
-  history.replaceState(null, "", url);
+  const same = view === currentView();
+  if (url.origin !== location.origin || (same && !afresh)) return;
+  if (url.pathname !== location.pathname || url.search !== location.search)
+    return location[push ? "assign" : "replace"](url);
+  history[push && !same ? "pushState" : "replaceState"](null, "", url);
   dispatchEvent(new PopStateEvent("popstate"));
 }
 

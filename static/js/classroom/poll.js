@@ -22,10 +22,18 @@ export const poll = new Store({
 
 /** Sets the question that the page shows, or null if it shows none. @param {Api.ClassQuestion | null} question */
 export function ask(question) {
-  if (question?.id !== poll.state.question?.id) poll.set({ question, counts: {}, notice: "" });
+  if (question?.id === poll.state.question?.id) return;
+  poll.set({ question, counts: {}, notice: "" });
+  if (poll.state.follows) resendAnswer(); // the server may no longer have an earlier answer
 }
 
-export const ownAnswer = () => ownAnswers.get()[poll.state.question?.id ?? ""] ?? -1;
+/** Two classes can be asked the same question, so an answer is stored under its room too. */
+const answerKey = () => `${following.get()} ${poll.state.question?.id}`;
+
+export const ownAnswer = () => ownAnswers.get()[answerKey()] ?? -1;
+
+/** The server forgets a class's answers when it ends, and so must the phone. */
+export const forgetAnswers = () => ownAnswers.set({});
 
 export const answerCount = () => Object.values(poll.state.counts).reduce((sum, each) => sum + each, 0);
 
@@ -38,7 +46,7 @@ export function pollStatus() {
 
 /** @param {number} choice */
 export function answer(choice) {
-  if (poll.state.question) ownAnswers.set({ ...ownAnswers.get(), [poll.state.question.id]: choice });
+  if (poll.state.question) ownAnswers.set({ ...ownAnswers.get(), [answerKey()]: choice });
   return resendAnswer();
 }
 

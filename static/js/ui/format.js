@@ -19,6 +19,12 @@ export const count = (value) => value.toLocaleString("en");
 /** @param {number} value @param {string} noun */
 export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 
+const ORDINALS = new Intl.PluralRules("en", { type: "ordinal" });
+
+/** 1st, 2nd, … @param {number} value */
+export const ordinal = (value) =>
+  `${value}${Reflect.get({ one: "st", two: "nd", few: "rd" }, ORDINALS.select(value)) ?? "th"}`;
+
 /** @param {number} size */
 export function bytes(size) {
   const power = Math.min(3, Math.floor(Math.log10(size || 1) / 3));
