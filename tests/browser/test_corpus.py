@@ -1,4 +1,6 @@
 import json
+import re
+from urllib.parse import parse_qsl, urlsplit
 
 import pandas as pd
 import pytest
@@ -62,6 +64,12 @@ def test_a_table_is_previewed_and_waits_for_its_column(visit, tmp_path):
         page.get_by_label("What will be read"),
         "id,type,<i>said\n1,text,it was <b>big\n2,text,it was small",
     )
+    long = "the box saw the cup and " * 7 + "then the trophy"
+    page.get_by_label("Corpus, one text a line").fill(long)
+    example = page.press_button("Scan").locator(".examples a").first
+    expect(example).to_have_text(re.compile("^the box saw.*….*then the trophy$"))
+    assert dict(parse_qsl(urlsplit(example.get_attribute("href")).fragment))["text"] == long
+
     page.get_by_label("Corpus, one text a line").fill(typed)
     expect(preview).to_contain_text("Choose the column")
     assert (page.idle().serious_violations(), page.overflows()) == ([], False)
