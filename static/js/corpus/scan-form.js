@@ -1,8 +1,7 @@
 import { DEFAULTS } from "headscope/corpus/state.js";
 import { openedFile, openTable, TABLE_FILES, tablePreview } from "headscope/corpus/table.js";
 import { draft, onSubmit, startOrCancel, textBox, withoutDrafts } from "headscope/ui/controls.js";
-import { problem } from "headscope/ui/feedback.js";
-import { fileButton, readText } from "headscope/ui/files.js";
+import { fileButton, fileProblem, readText, showFileError } from "headscope/ui/files.js";
 import { modelPicker } from "headscope/ui/model-picker.js";
 import { html } from "lit-html";
 
@@ -25,7 +24,7 @@ function parseScan(text, name) {
 
 /** @param {CorpusPage} page @param {(() => void) | undefined} cancel */
 export function scanForm(page, cancel) {
-  const { state, passing, note, set } = page;
+  const { state, note, set } = page;
   const { name, file } = state;
   /** @param {Partial<CorpusState>} [changes] */
   const submit = (changes) => {
@@ -41,22 +40,20 @@ export function scanForm(page, cancel) {
     });
     page.retry();
   };
-  /** @param {Error} error */
-  const complain = ({ message }) => note({ drafts: { ...passing.drafts, fileError: message } });
   /** @param {File} file */
   const openCorpus = (file) =>
     openTable(file, "Scan it with “headscope scan” and open the result here.").then(
       (opened) => submit({ ...opened, name: file.name, choices: {} }),
-      complain,
+      showFileError(page),
     );
   /** @param {File} file */
   const openScan = (file) =>
     readText(file, MAX_SCAN_BYTES)
       .then((text) => submit({ opened: parseScan(text, file.name) }))
-      .catch(complain);
+      .catch(showFileError(page));
   const close = () => submit({ file: "", name: DEFAULTS.name, choices: {} });
   const label = name === DEFAULTS.name ? "Corpus, one text a line or a table" : `Corpus (${name})`;
-  return html`<form class="asking" @submit=${onSubmit(submit)}>
+  return html`<form class="document-form" @submit=${onSubmit(submit)}>
       <div>
         ${file ? openedFile(state, close) : textBox(page, "text", label, { paragraphs: true })}
         <div class="chips">
@@ -72,6 +69,6 @@ export function scanForm(page, cancel) {
         </div>
       </div>
     </form>
-    ${problem(passing.drafts.fileError ? new Error(passing.drafts.fileError) : undefined)}
+    ${fileProblem(page)}
     ${tablePreview(page, { ...state, text: draft(page, "text") }, (choices) => submit({ choices }))}`;
 }

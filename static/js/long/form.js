@@ -1,7 +1,6 @@
-import { DEFAULTS } from "headscope/long/state.js";
-import { checkbox, draft, inputOf, onSubmit, textBox } from "headscope/ui/controls.js";
-import { problem } from "headscope/ui/feedback.js";
-import { fileButton, readText } from "headscope/ui/files.js";
+import { DEFAULTS, stateForExample } from "headscope/long/state.js";
+import { checkbox, draft, inputOf, onSubmit, setDrafts, textBox } from "headscope/ui/controls.js";
+import { fileButton, fileProblem, readText, showFileError } from "headscope/ui/files.js";
 import { modelPicker } from "headscope/ui/model-picker.js";
 import { html } from "lit-html";
 
@@ -9,7 +8,7 @@ const MAX_FILE_BYTES = 2_000_000;
 
 /** @param {Page<LongState> & {catalogue: Catalogue}} page @param {LongExample[]} examples */
 export function questionForm(page, examples) {
-  const { state, passing, note, catalogue } = page;
+  const { state, transient, note, catalogue } = page;
   const decoders = {
     ...catalogue,
     models: catalogue.models.filter(
@@ -40,14 +39,14 @@ export function questionForm(page, examples) {
     page.retry();
   };
   /** @param {Record<string, string>} typed */
-  const type = (typed) => note({ drafts: { ...passing.drafts, fileError: "", ...typed } });
+  const type = (typed) => setDrafts(page, { fileError: "", ...typed });
   /** An example's answer belongs to its own document, so it goes once that is replaced. @param {Event} event */
   const leaveExample = (event) => {
     const text = inputOf(event).value;
     const example = examples.find(
       ({ answer, question }) => answer === state.answer && question === state.question,
     );
-    if (!example || "answer" in passing.drafts) return;
+    if (!example || "answer" in transient.drafts) return;
     const sentences = example.text.split(/(?<=\.)\s+/);
     if (sentences.filter((sentence) => text.includes(sentence)).length > sentences.length / 2) return;
     type({ text, answer: "", ...(draft(page, "question") === example.question && { question: "" }) });
@@ -56,14 +55,14 @@ export function questionForm(page, examples) {
   const open = (file) =>
     readText(file, MAX_FILE_BYTES).then(
       (text) => type({ text, question: "", answer: "", chat: `${state.model === DEFAULTS.model}` }),
-      (error) => type({ fileError: error.message }),
+      showFileError(page),
     );
   /** @param {LongExample} example */
-  const show = ({ title, ...example }) => {
+  const show = (example) => {
     note({ drafts: {} });
-    page.set({ ...DEFAULTS, model: state.model, ...example });
+    page.set({ ...DEFAULTS, model: state.model, ...stateForExample(example) });
   };
-  return html`<form class="asking" @submit=${onSubmit(submit)}>
+  return html`<form class="document-form" @submit=${onSubmit(submit)}>
       <div>
         <div @input=${leaveExample}>${textBox(page, "text", "Document", { paragraphs: true, placeholder: "Paste a document" })}</div>
         <div class="chips">
@@ -83,5 +82,5 @@ export function questionForm(page, examples) {
         </div>
       </div>
     </form>
-    ${problem(passing.drafts.fileError ? new Error(passing.drafts.fileError) : undefined)}`;
+    ${fileProblem(page)}`;
 }

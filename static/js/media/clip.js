@@ -2,11 +2,11 @@
 
 import { colourBar } from "headscope/charts/backdrop.js";
 import { axis, frame, headingOf, headroom, toSvg } from "headscope/charts/plot.js";
+import { opaque, raster } from "headscope/charts/raster.js";
 import { lettering, ticks, widest } from "headscope/charts/ticks.js";
 import { memo } from "headscope/core/store.js";
 import { cellOf, cellsOf, firstUnits, tokensIn } from "headscope/explorer/scene.js";
 import { inputOf, viewOf } from "headscope/explorer/state.js";
-import { opaque, raster } from "headscope/media/raster.js";
 import { askSeen } from "headscope/media/seen.js";
 import { arrow } from "headscope/ui/controls.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";
@@ -17,10 +17,11 @@ import { html } from "lit-html";
 
 const SPECTROGRAM = 110;
 
-const sound = memo((/** @type {SeenClip} */ { spectrogram: { shape, data } }, /** @type {Theme} */ theme) =>
-  raster(shape[1], shape[0], (x, y) =>
-    opaque([theme.paper, theme.ink], (data[(shape[0] - 1 - y) * shape[1] + x] / 255) ** 2),
-  ),
+const spectrogramImage = memo(
+  (/** @type {SeenClip} */ { spectrogram: { shape, data } }, /** @type {Theme} */ theme) =>
+    raster(shape[1], shape[0], (x, y) =>
+      opaque([theme.paper, theme.ink], (data[(shape[0] - 1 - y) * shape[1] + x] / 255) ** 2),
+    ),
 );
 
 const alignment = memo(
@@ -71,7 +72,7 @@ const alignment = memo(
         },
         images: [
           {
-            source: sound(seen, theme),
+            source: spectrogramImage(seen, theme),
             xref: "x",
             yref: "paper",
             x: 0,
@@ -187,7 +188,7 @@ function view(scene, seen, map) {
   };
   if (!units.length) return html`<p class="empty">The model heard no words in this clip.</p>`;
   return html`<p class="output" dir="auto">“${scene.run.prediction.text}”</p>${transcript(scene, seen, now)}
-    <div class="toolbar listening">
+    <div class="toolbar playback">
       <button class="primary" @click=${() => (playing ? stop() : play(scene, seen, 0))}>${playing ? "Stop" : "Play"}</button>
       <p><bdi class="q">${queries[units[query]]?.predicts}</bdi> listens most at <b>${number(peak)} s</b> <span class="muted">${map.labels.subject}</span></p>
       <button class="link" @click=${() => play(scene, seen, Math.max(0, peak - 0.15))}>Play from there</button>

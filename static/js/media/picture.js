@@ -4,6 +4,7 @@ import { headingOf, toSvg } from "headscope/charts/plot.js";
 import { memo } from "headscope/core/store.js";
 import { passage } from "headscope/explorer/scene.js";
 import { inputOf } from "headscope/explorer/state.js";
+import { askSlice, sliceBody, weightsOf } from "headscope/explorer/weights.js";
 import { beside, outlineOf, patches } from "headscope/media/regions.js";
 import { askSeen } from "headscope/media/seen.js";
 import { conclusion } from "headscope/ui/conclusion.js";
@@ -13,7 +14,6 @@ import { count, largest, percent } from "headscope/ui/format.js";
 import { colorscale } from "headscope/ui/theme.js";
 import { heatmapTab } from "headscope/views/heatmap.js";
 import { TITLES } from "headscope/views/prediction.js";
-import { lineBody, lineOf, weightsOf } from "headscope/views/sentence.js";
 import { html, nothing } from "lit-html";
 
 /** @import {Region} from "headscope/media/regions.js" */
@@ -38,9 +38,9 @@ function regionsIn({ run, kind }, { boxes, text_boxes }) {
 }
 
 const attentionOver = memo(
-  /** @param {AttentionMap} line @param {SeenPicture} seen @param {Region[]} regions @param {Token[] | false} byWord @param {number} query @param {string} scale */
-  (line, seen, regions, byWord, query, scale) => {
-    const found = weightsOf(line, true, query);
+  /** @param {AttentionMap} row @param {SeenPicture} seen @param {Region[]} regions @param {Token[] | false} byWord @param {number} query @param {string} scale */
+  (row, seen, regions, byWord, query, scale) => {
+    const found = weightsOf(row, true, query);
     const weight = (/** @type {number} */ token) => found[byWord ? byWord[token].word : token] ?? 0;
     /** @param {Theme} _theme @param {number[]} cells */
     const colours = (_theme, cells) => {
@@ -55,7 +55,7 @@ const attentionOver = memo(
     };
     return {
       draw: patches(seen, regions, weight, colours, 440, true),
-      labels: line.labels,
+      labels: row.labels,
       share: regions.reduce((sum, { index }) => sum + weight(index), 0),
     };
   },
@@ -83,13 +83,13 @@ const similarityOver = memo(
 /** @param {Scene} scene @param {SeenPicture} seen */
 function overlay(scene, seen) {
   const { run, kind, state, query } = scene;
-  const [line, regions] = [lineOf(scene, true, query), regionsIn(scene, seen)];
+  const [row, regions] = [askSlice(scene, true, query), regionsIn(scene, seen)];
   const byWord = state.level === "word" && passage(run, kind, "keys").tokens;
-  return line && regions.length ? attentionOver(line, seen, regions, byWord, query, state.scale) : undefined;
+  return row && regions.length ? attentionOver(row, seen, regions, byWord, query, state.scale) : undefined;
 }
 
-/** What the picture is seen from: a patch, or the word that is being written. @param {Scene} scene */
-const looker = ({ queries, query }) => queries[query].predicts ?? queries[query].label;
+/** The name of the query: a patch, or the word that is being written. @param {Scene} scene */
+const queryLabel = ({ queries, query }) => queries[query].predicts ?? queries[query].label;
 
 /** @param {Scene} scene @param {SeenPicture} seen */
 function view(scene, seen) {
@@ -116,9 +116,9 @@ function view(scene, seen) {
     : undefined;
   const hasOthers = regions.length < keys.length;
   const rest = fromPatch && regions.length + 1 === keys.length ? keys[0].label : "the other tokens";
-  return html`<div class="seeing">
+  return html`<div class="picture-view">
     <div>
-      <div class="toolbar"><h2>Where <bdi class="q">${looker(scene)}</bdi> looks</h2><span class="muted">${scene.map.labels.subject}</span>
+      <div class="toolbar"><h2>Where <bdi class="q">${queryLabel(scene)}</bdi> looks</h2><span class="muted">${scene.map.labels.subject}</span>
         ${own && keys[0].special ? html`<button class="link" @click=${() => set({ query: 0 })}>Back to ${keys[0].label}</button>` : nothing}</div>
       <plot-figure class="overlay" tabindex="0" role="application" aria-label="The picture.${fromPatch ? " Arrow keys choose a patch." : ""}"
         .draw=${shown?.draw} .theme=${theme} .shapes=${mark(own)} @pick=${onPick} @keydown=${onKey}></plot-figure>
@@ -177,10 +177,11 @@ export const pictureTab = {
     const seen = askSeen(scene).value;
     const drawn = seen && overlay(scene, seen);
     if (!drawn) return seen && heatmapTab.shown(scene);
-    const picture = () => toSvg(drawn.draw, headingOf(drawn.labels, [`Attention from ${looker(scene)}.`]));
+    const picture = () =>
+      toSvg(drawn.draw, headingOf(drawn.labels, [`Attention from ${queryLabel(scene)}.`]));
     return {
       path: "attention",
-      body: lineBody(scene, true, scene.query),
+      body: sliceBody(scene, true, scene.query),
       field: "weights",
       labels: drawn.labels,
       picture,

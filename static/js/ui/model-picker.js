@@ -1,4 +1,4 @@
-import { draft, inputOf } from "headscope/ui/controls.js";
+import { draft, draftOnInput, inputOf, setDrafts } from "headscope/ui/controls.js";
 import { bytes, percent } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
 
@@ -22,7 +22,7 @@ function aside({ accuracy, downloaded, size }) {
 
 /**
  * The catalogue, and a box for any other name, which its form submits as the draft of `name`.
- * @param {Pick<Context, "passing" | "note" | "catalogue"> & {state: Json}} page
+ * @param {Pick<Context, "transient" | "note" | "catalogue"> & {state: Json}} page
  * @param {string} name
  * @param {string} label
  * @param {(model: string) => void} choose
@@ -30,16 +30,15 @@ function aside({ accuracy, downloaded, size }) {
  * @param {string | null} [reads] Only models that read this are listed; null lists all.
  */
 export function modelPicker(page, name, label, choose, fallback = page.state[name], reads = "text") {
-  const { catalogue, passing } = page;
+  const { catalogue, transient } = page;
   const current = draft(page, name, fallback);
   const listed = catalogue.models.find(
     (model) => model.name === current || model.name.split("/")[1] === current,
   );
-  const typing = name in passing.drafts || !listed;
-  /** @param {string} text */
-  const type = (text) => page.note({ drafts: { ...passing.drafts, [name]: text } });
+  const typing = name in transient.drafts || !listed;
   /** @param {Event} event */
-  const pick = (event) => (inputOf(event).value === OTHER ? type("") : choose(inputOf(event).value));
+  const pick = (event) =>
+    inputOf(event).value === OTHER ? setDrafts(page, { [name]: "" }) : choose(inputOf(event).value);
   /** @param {Listing} model */
   const option = (model) =>
     html`<option value=${model.name} title=${model.description} .selected=${!typing && model === listed}>
@@ -59,7 +58,7 @@ export function modelPicker(page, name, label, choose, fallback = page.state[nam
     ${
       typing
         ? html`<input aria-label="Name on the Hugging Face hub" placeholder="owner/name" autocapitalize="off" spellcheck="false"
-            .value=${current} @input=${(/** @type {Event} */ event) => type(inputOf(event).value)} />`
+            .value=${current} @input=${draftOnInput(page, name)} />`
         : nothing
     }
   </div>`;

@@ -5,8 +5,16 @@ import { heatmap, labelled, outline } from "headscope/charts/heatmap.js";
 import { headingOf, plot, toSvg } from "headscope/charts/plot.js";
 import { memo } from "headscope/core/store.js";
 import { passage } from "headscope/explorer/scene.js";
-import { DEFAULTS, fresh, inputOf } from "headscope/explorer/state.js";
-import { draft, headList, onSubmit, select, startOrCancel, textBox } from "headscope/ui/controls.js";
+import { DEFAULTS, fresh, inputOf, ONE_HEAD } from "headscope/explorer/state.js";
+import {
+  draft,
+  headList,
+  onSubmit,
+  select,
+  setDrafts,
+  startOrCancel,
+  textBox,
+} from "headscope/ui/controls.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";
 import { largest, number, percent, ranked, signed } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
@@ -70,19 +78,23 @@ const scatter = memo(
     ),
 );
 
+/** The sweep's own answer and rival, or else those typed in Why, or else the model's likeliest tokens. @param {Scene} scene */
+function proposedPair(scene) {
+  const { state, run } = scene;
+  const likeliest = run.prediction.slots[0]?.candidates.map(({ text }) => text.trim()) ?? [];
+  const rival = (state.answer && state.rival) || draft(scene, "why_rival").trim();
+  const answer =
+    state.answer || draft(scene, "why_answer").trim() || likeliest.find((each) => each !== rival);
+  return { answer, rival: rival || likeliest.find((each) => each !== answer) };
+}
+
 /** @param {Scene} scene */
 export function sweepPanel(scene) {
-  const { state, set, run, note, passing } = scene;
+  const { state, set, run, note } = scene;
   if (!run.editable) return nothing;
   const { answer } = ask(scene);
   const [over, method] = [draft(scene, "over"), draft(scene, "method")];
-  // Until the user names them, the model's own first two choices are the contestants.
-  const [first, second] = run.prediction.slots[0]?.candidates.map(({ text }) => text.trim()) ?? [];
-  const fallbacks = {
-    answer: state.answer || first,
-    rival: (state.answer && state.rival) || second,
-    corrupted_text: state.corrupted_text || state.text,
-  };
+  const fallbacks = { ...proposedPair(scene), corrupted_text: state.corrupted_text || state.text };
   const start = () => {
     const fields = Object.entries(fallbacks).map(([name, fallback]) => [name, draft(scene, name, fallback)]);
     set({
@@ -94,7 +106,7 @@ export function sweepPanel(scene) {
     scene.retry();
   };
   const cancel = () => {
-    note({ drafts: { ...passing.drafts, answer: state.answer, rival: state.rival } });
+    setDrafts(scene, { answer: state.answer, rival: state.rival });
     set({ answer: "" }, { replace: true });
   };
   /** @param {Partial<State>} example */
@@ -115,8 +127,8 @@ export function sweepPanel(scene) {
       <div class="fields">
         ${textBox(scene, "answer", "Answer", { fallback: fallbacks.answer ?? "", required: true })}${textBox(scene, "rival", "Rival", { fallback: fallbacks.rival ?? "", required: true })}
         <div class="actions">
-          ${select("Parts", over, PARTS, (over) => note({ drafts: { ...passing.drafts, over } }))}
-          ${select("Method", method, methods, (method) => note({ drafts: { ...passing.drafts, method } }))}
+          ${select("Parts", over, PARTS, (over) => setDrafts(scene, { over }))}
+          ${select("Method", method, methods, (method) => setDrafts(scene, { method }))}
           ${startOrCancel("Sweep", answer?.pending && cancel)}
         </div>
       </div>
@@ -154,7 +166,7 @@ function headResults(scene, result, notes) {
     key < 0 ? undefined : scene.use("heads", { ...inputOf(state), kind, query: [state.query], key: [key] });
   const scores = attention?.value?.scores;
   /** @param {{layer: number, head: number}} head */
-  const open = (head) => scene.set({ ...head, combine: "", heads: [], rollout: false, tab: "heatmap" });
+  const open = (head) => scene.set({ ...head, ...ONE_HEAD, tab: "heatmap" });
   /** @param {CustomEvent<PlotPoint>} event */
   const onPick = ({ detail: { x, y, customdata } }) =>
     open({ layer: customdata?.[0] ?? y, head: customdata?.[1] ?? x });
