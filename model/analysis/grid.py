@@ -15,6 +15,7 @@ from headscope.model.core.masks import Mask
 from headscope.model.core.records import Record
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError
+from headscope.model.progress import report
 from headscope.model.schema import Kind, Level
 from headscope.model.text.tokens import Passage
 
@@ -88,12 +89,18 @@ class Grid:
     ) -> Self:
         queries, keys = trace.queries(kind), trace.keys(kind)
         # A row that writes the output counts as special when what it writes is.
-        special_rows = torch.tensor([queries.words[token.word].special for token in queries.tokens])
-        first = [token.index == 0 or (level == "word" and token.word == 0) for token in keys.tokens]
-        hidden = torch.tensor(first) & ("first" in hide)
-        hidden |= torch.tensor([token.special for token in keys.tokens]) & ("special" in hide)
+        special_rows = (
+            torch.tensor([queries.words[token.word].special for token in queries.tokens])
+            if "special_rows" in hide
+            else None
+        )
+        hidden = torch.zeros(len(keys.tokens), dtype=torch.bool)
+        if "first" in hide:
+            hidden[: keys.spans(level)[0].stop] = True
+        if "special" in hide:
+            hidden |= torch.tensor([token.special for token in keys.tokens])
         return cls(
-            Axis.of(queries, level, rows, size, special_rows & ("special_rows" in hide)),
+            Axis.of(queries, level, rows, size, special_rows),
             Axis.of(keys, level, cols, size, hidden),
             hidden,
             "diagonal" in hide and trace.kind(kind) != "cross",
@@ -103,7 +110,9 @@ class Grid:
         """The cells, `[head, row, column]`, and each row's weight on what is hidden, `[head, row]`."""
         cells = torch.zeros(heads, len(self.rows), len(self.cols))
         hidden = torch.zeros(heads, len(self.rows))
-        for block in record.blocks(torch.arange(len(self.rows.tokens)), heads) if self.rows else ():
+        blocks = record.blocks(torch.arange(len(self.rows.tokens)), heads) if self.rows else ()
+        for done, block in enumerate(blocks):
+            report("Computing the weights", done, len(blocks))
             rows, row_cells = self.rows.tokens[block], self.rows.cell_of[block]
             weights = source(rows).float().expand(heads, -1, -1)
             given = weights.shape[-1]

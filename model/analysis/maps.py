@@ -1,5 +1,6 @@
 """One attention map: a head, several heads combined, or the rollout through the layers."""
 
+from contextlib import nullcontext
 from functools import cache, partial
 from itertools import product
 from typing import Literal
@@ -29,7 +30,7 @@ from headscope.model.core.model import ModelInfo
 from headscope.model.core.records import DotProduct, Record
 from headscope.model.core.trace import Trace, choose_kind
 from headscope.model.errors import InputError
-from headscope.model.progress import report
+from headscope.model.progress import report, step
 from headscope.model.schema import (
     FlagMatrix,
     Index,
@@ -265,9 +266,9 @@ def _combine(trace: Trace, kind: Kind, view: View, grid: Grid) -> tuple[Tensor, 
     weights, hidden = torch.zeros(()), torch.zeros(())
     allowed: dict[object, Tensor] = {}
     for done, (layer, head) in enumerate(heads):
-        report("Combining heads", done, len(heads))
         record = trace.record(kind, layer, head)
-        cells, lost = grid.merge(record, weights_of(layer).of(head))
+        with step("Combining heads", done, len(heads)) if view.combine else nullcontext():
+            cells, lost = grid.merge(record, weights_of(layer).of(head))
         weights = torch.maximum(weights, cells) if view.combine == "max" else weights + cells / len(heads)
         hidden = hidden + lost / len(heads)
         if (key := record.mask_key(head)) not in allowed:

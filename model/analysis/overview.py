@@ -14,7 +14,7 @@ from headscope.model.analysis.maps import Layout
 from headscope.model.analysis.registry import analysis
 from headscope.model.analysis.weighting import Weights
 from headscope.model.core.trace import Trace
-from headscope.model.progress import report
+from headscope.model.progress import step
 from headscope.model.schema import Pictures, Result
 
 BLOCKED = 255
@@ -56,12 +56,12 @@ def overview(trace: Trace, request: OverviewRequest) -> Overview:
     pictures: list[Tensor] = []
     masks: dict[Hashable, Tensor] = {}
     for layer, record in enumerate(layers):
-        report("Drawing every head", len(pictures), len(layers))
-        source = Weights(trace, request.kind, layer, request.weighting).of(None)
-        weights, _ = grid.merge(record, source, record.heads)
-        if (key := record.mask_key(None)) not in masks:
-            heads = len(record.allowed(None, torch.tensor([0])))
-            masks[key] = grid.allowed(record, partial(record.allowed, None), heads)
+        with step("Drawing every head", layer, len(layers)):
+            source = Weights(trace, request.kind, layer, request.weighting).of(None)
+            weights, _ = grid.merge(record, source, record.heads)
+            if (key := record.mask_key(None)) not in masks:
+                heads = len(record.allowed(None, torch.tensor([0])))
+                masks[key] = grid.allowed(record, partial(record.allowed, None), heads)
         shades = (weights.clamp(max=1).sqrt() * (BLOCKED - 1)).round()
         pictures.append(size.padded(torch.where(masks[key], shades, BLOCKED).byte(), BLOCKED))
     return Overview(

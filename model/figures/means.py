@@ -4,6 +4,7 @@ from math import ceil
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import SubFigure
 
 from headscope.model.errors import InputError
@@ -11,6 +12,7 @@ from headscope.model.examples.results import GridResult, Means
 from headscope.model.figures.style import DIVERGING, EDGE, SEQUENTIAL, SERIES, SMALL, literal, tidy
 
 STRONGEST = 10
+MOST_LABELS = 18  # on one axis
 HEIGHT = 2.7
 
 
@@ -41,11 +43,9 @@ def _heatmap(panel: SubFigure, axes: Axes, result: GridResult) -> None:
         vmin=-reach * signed,
         vmax=reach,
     )
-    for axis, names in ((axes.xaxis, labels.columns), (axes.yaxis, labels.rows)):
-        shown = range(len(names) - 1, -1, -ceil(len(names) / 18))
-        axis.set_ticks([index + 0.5 for index in shown], [literal(names[index], 8) for index in shown])
+    across, down = _label(axes.xaxis, labels.columns), _label(axes.yaxis, labels.rows)
     axes.invert_yaxis()
-    tidy(axes, labels.column_title, labels.row_title)
+    tidy(axes, labels.column_title + across, labels.row_title + down)
     axes.spines[:].set_visible(False)
     crowded = sum(len(each) + 1 for each in labels.columns) > 44
     axes.tick_params(length=0)
@@ -53,6 +53,14 @@ def _heatmap(panel: SubFigure, axes: Axes, result: GridResult) -> None:
     bar = panel.colorbar(cells, ax=axes, aspect=30, shrink=0.8, pad=0.03)
     bar.ax.spines[:].set_visible(False)
     bar.ax.tick_params(labelsize=SMALL, length=0)
+
+
+def _label(axis: Axis, names: list[str]) -> str:
+    """Sets as many labels as fit, and returns what the axis's title must say of the others."""
+    every = ceil(len(names) / MOST_LABELS)
+    shown = range(len(names) - 1, -1, -every)
+    axis.set_ticks([index + 0.5 for index in shown], [literal(names[index], 8) for index in shown])
+    return f" · 1 label in {every}" if every > 1 else ""
 
 
 def _intervals(axes: Axes, result: GridResult, series: dict[str, Means]) -> None:

@@ -86,7 +86,7 @@ interface Page<S> {
   set(changes: Partial<S>, options?: { replace?: boolean }): void;
   transient: Transient;
   /** Changes `transient`, and draws again. */
-  note(changes: Partial<Transient>): void;
+  setTransient(changes: Partial<Transient>): void;
   use: import("headscope/core/requests.js").Requests["use"];
   retry(): void;
   /** Keeps element ids apart where one page holds several views. */

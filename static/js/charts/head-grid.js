@@ -11,7 +11,7 @@ import { FONT, mix, shade } from "headscope/ui/theme.js";
  * @property {number} [share] Of the colour scale: fills the tile in place of its thumbnail.
  * @property {string} [text]
  *
- * @typedef {object} Sheet
+ * @typedef {object} HeadGridData
  * @property {Tensor} pictures `[layer, head, row, column]`.
  * @property {Tile[]} tiles In the order in which they are drawn.
  * @property {boolean} sorted Each tile then carries its own name, in place of the axes.
@@ -23,10 +23,10 @@ const BLOCKED = 255;
 const GAP = 3;
 const CAPTION = 14;
 
-/** `<head-grid .sheet .marks>` sends `pick` with a Tile and whether Shift was held. */
+/** `<head-grid .data .marks>` sends `pick` with a Tile and whether Shift was held. */
 class HeadGrid extends HTMLElement {
-  /** @type {Sheet | undefined} */
-  #sheet;
+  /** @type {HeadGridData | undefined} */
+  #data;
   /** @type {{layer: number, head: number, className: string}[]} */
   #marks = [];
   #canvas = document.createElement("canvas");
@@ -37,13 +37,13 @@ class HeadGrid extends HTMLElement {
   );
 
   get tiles() {
-    return this.#sheet?.tiles ?? [];
+    return this.#data?.tiles ?? [];
   }
 
-  /** @param {Sheet} sheet */
-  set sheet(sheet) {
-    if (sheet === this.#sheet) return;
-    this.#sheet = sheet;
+  /** @param {HeadGridData} data */
+  set data(data) {
+    if (data === this.#data) return;
+    this.#data = data;
     queueMicrotask(() => this.#paint(this.#layout.width || this.clientWidth)); // asking would force a layout
   }
 
@@ -84,7 +84,7 @@ class HeadGrid extends HTMLElement {
     const column = Math.floor(((event.clientX - box.left) / zoom - left) / pitch);
     const row = Math.floor(((event.clientY - box.top) / zoom - top) / rowPitch);
     return column >= 0 && column < columns && row >= 0
-      ? this.#sheet?.tiles[row * columns + column]
+      ? this.#data?.tiles[row * columns + column]
       : undefined;
   }
 
@@ -98,7 +98,7 @@ class HeadGrid extends HTMLElement {
     const size = this.#layout.pitch - GAP;
     const boxes = this.#marks.map(({ layer, head, className }) => {
       const [x, y] = this.#corner(
-        this.#sheet?.tiles.findIndex((t) => t.layer === layer && t.head === head) ?? 0,
+        this.#data?.tiles.findIndex((t) => t.layer === layer && t.head === head) ?? 0,
       );
       const box = Object.assign(document.createElement("i"), { className });
       Object.assign(box.style, { left: `${x}px`, top: `${y}px`, width: `${size}px`, height: `${size}px` });
@@ -106,15 +106,15 @@ class HeadGrid extends HTMLElement {
     });
     this.#overlay.replaceChildren(...boxes);
     const [box, last] = [this.parentElement, boxes.at(-1)];
-    if (box && last && !this.#sheet?.sorted) requestAnimationFrame(() => scrollWithin(box, last));
+    if (box && last && !this.#data?.sorted) requestAnimationFrame(() => scrollWithin(box, last));
   }
 
   /** @param {number} width */
   #paint(width) {
-    const [sheet, pen] = [this.#sheet, this.#canvas.getContext("2d")];
-    if (!sheet || !width || !pen) return;
-    const { tiles, sorted, theme } = sheet;
-    const [layers, heads] = sheet.pictures.shape;
+    const [data, context] = [this.#data, this.#canvas.getContext("2d")];
+    if (!data || !width || !context) return;
+    const { tiles, sorted, theme } = data;
+    const [layers, heads] = data.pictures.shape;
     const [left, top] = sorted ? [2, 2] : [22, 18];
     const columns = sorted ? Math.floor(width / 64) : heads;
     const pitch = Math.floor(
@@ -131,33 +131,34 @@ class HeadGrid extends HTMLElement {
     if (this.#canvas.width !== pixels.width || this.#canvas.height !== pixels.height)
       Object.assign(this.#canvas, pixels);
     Object.assign(this.#canvas.style, { width: `${width}px`, height: `${height}px` });
-    pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
-    pen.clearRect(0, 0, width + 1, height + 1);
-    Object.assign(pen, { imageSmoothingEnabled: false, textAlign: "center", textBaseline: "middle" });
-    pen.font = `10px ${FONT}`;
+    context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    context.clearRect(0, 0, width + 1, height + 1);
+    Object.assign(context, { imageSmoothingEnabled: false, textAlign: "center", textBaseline: "middle" });
+    context.font = `10px ${FONT}`;
 
-    const [atlas, size, blocked] = [toAtlas(sheet), pitch - GAP, hatch(pen, theme)];
+    const [atlas, size, blocked] = [toAtlas(data), pitch - GAP, hatch(context, theme)];
     const [across, down] = [atlas.width, atlas.height / (layers * heads)];
     tiles.forEach(({ layer, head, share, text = "" }, index) => {
       const [x, y] = this.#corner(index);
       const colours = share === undefined ? undefined : shade(theme.ramp, share);
-      pen.fillStyle = colours?.fill ?? blocked;
-      pen.fillRect(x, y, size, size);
-      pen.fillStyle = colours?.text ?? theme.muted;
-      if (!colours) pen.drawImage(atlas, 0, (layer * heads + head) * down, across, down, x, y, size, size);
-      if (sorted) pen.fillText(`${layer}.${head} · ${text}`, x + size / 2, y + size + 8, size);
-      else if (size > 22) pen.fillText(text, x + size / 2, y + size / 2 + 1, size - 2);
+      context.fillStyle = colours?.fill ?? blocked;
+      context.fillRect(x, y, size, size);
+      context.fillStyle = colours?.text ?? theme.muted;
+      if (!colours)
+        context.drawImage(atlas, 0, (layer * heads + head) * down, across, down, x, y, size, size);
+      if (sorted) context.fillText(`${layer}.${head} · ${text}`, x + size / 2, y + size + 8, size);
+      else if (size > 22) context.fillText(text, x + size / 2, y + size / 2 + 1, size - 2);
     });
     if (!sorted) {
-      pen.fillStyle = theme.muted;
-      for (const head of range(heads)) pen.fillText(`${head}`, left + head * pitch + size / 2, 8, pitch);
-      for (const layer of range(layers)) pen.fillText(`${layer}`, 9, top + layer * pitch + size / 2);
+      context.fillStyle = theme.muted;
+      for (const head of range(heads)) context.fillText(`${head}`, left + head * pitch + size / 2, 8, pitch);
+      for (const layer of range(layers)) context.fillText(`${layer}`, 9, top + layer * pitch + size / 2);
     }
     this.#mark();
   }
 }
 
-/** All thumbnails in one column of pixels; blocked cells are left clear. @param {Sheet} sheet */
+/** All thumbnails in one column of pixels; blocked cells are left clear. @param {HeadGridData} data */
 function toAtlas({ pictures, theme, transpose }) {
   const [layers, heads, rows, cols] = pictures.shape;
   const [across, down] = transpose ? [rows, cols] : [cols, rows];
@@ -175,13 +176,13 @@ function toAtlas({ pictures, theme, transpose }) {
   return atlas;
 }
 
-/** @param {CanvasRenderingContext2D} pen @param {Theme} theme */
-function hatch(pen, theme) {
+/** @param {CanvasRenderingContext2D} context @param {Theme} theme */
+function hatch(context, theme) {
   const tile = new OffscreenCanvas(4, 4);
   const dots = /** @type {OffscreenCanvasRenderingContext2D} */ (tile.getContext("2d"));
   dots.fillStyle = theme.line;
   for (const step of range(4)) dots.fillRect(step, 3 - step, 1, 1);
-  return pen.createPattern(tile, "repeat") ?? theme.paper;
+  return context.createPattern(tile, "repeat") ?? theme.paper;
 }
 
 customElements.define("head-grid", HeadGrid);

@@ -3,7 +3,7 @@
 import { answer, answerCount, ask, ownAnswer, poll, pollStatus } from "headscope/classroom/poll.js";
 import { digest } from "headscope/core/digest.js";
 import { loadScene, modelTitle, queryName, tokensIn } from "headscope/explorer/scene.js";
-import { viewOf } from "headscope/explorer/state.js";
+import { mapBody } from "headscope/explorer/state.js";
 import { askSlice, weightsOf } from "headscope/explorer/weights.js";
 import { bars } from "headscope/ui/controls.js";
 import { caption, problem } from "headscope/ui/feedback.js";
@@ -30,7 +30,7 @@ export function guessView(context) {
   const { hosts, follows } = poll.state;
   const { state, query, keys } = scene;
   const [weights, shown] = [weightsOf(row, true, query), state.guess === "shown"];
-  ask({ id: digest(JSON.stringify([viewOf(state), query])), choices: keys.length });
+  ask({ id: digest(JSON.stringify([mapBody(state), query])), choices: keys.length });
 
   // The lecturer picks the word that looks, and a student the word that it looks at.
   /** @param {Token} unit */

@@ -45,7 +45,7 @@ export function mount(element, store, view, send = post) {
       state: store.state,
       set: store.set,
       transient: transient.state,
-      note: transient.set,
+      setTransient: transient.set,
       use: requests.use,
       retry: requests.retry,
       send,

@@ -3,7 +3,7 @@
 
 import { ApiError, post } from "headscope/core/api.js";
 
-const KEPT = 48;
+const CACHE_SIZE = 48;
 const REDRAW_MS = 100; // drawing every generated token would take the processor from the model
 
 /** @typedef {Answer<unknown> & {abort: AbortController}} Entry */
@@ -13,7 +13,7 @@ export class Requests {
   #entries = new Map();
   /** @type {Set<Entry>} */
   #used = new Set();
-  /** @type {Map<string, {basis: unknown, value: unknown}>} */
+  /** @type {Map<string, {keepWhile: unknown, value: unknown}>} */
   #shown = new Map();
   #changed;
   #send;
@@ -28,26 +28,27 @@ export class Requests {
    * @template T
    * @param {string} path
    * @param {Json} body
-   * @param {unknown} [basis] While this stays the same, the path's last value is kept until the next comes.
+   * @param {unknown} [keepWhile] While this stays the same, the path's last value is kept until the next comes.
    * @returns {Answer<T>}
    */
-  use = (path, body, basis) => {
+  use = (path, body, keepWhile) => {
     const key = `${path} ${JSON.stringify(body)}`;
     const entry = this.#entries.get(key) ?? this.#start(path, body);
     this.#entries.delete(key);
     this.#entries.set(key, entry);
     this.#used.add(entry);
     let { value } = entry;
-    if (basis !== undefined) {
-      if (value) this.#shown.set(path, { basis, value });
-      else if (entry.pending && this.#shown.get(path)?.basis === basis) value = this.#shown.get(path)?.value;
+    if (keepWhile !== undefined) {
+      if (value) this.#shown.set(path, { keepWhile, value });
+      else if (entry.pending && this.#shown.get(path)?.keepWhile === keepWhile)
+        value = this.#shown.get(path)?.value;
     }
     return { ...entry, value: /** @type {T | undefined} */ (value) };
   };
 
   /** Call after each render. @returns {Answer<unknown>[]} What that render is still waiting for. */
   settle() {
-    let surplus = this.#entries.size - KEPT;
+    let surplus = this.#entries.size - CACHE_SIZE;
     for (const [key, entry] of this.#entries) {
       if (!this.#used.has(entry) && (surplus-- > 0 || !entry.value)) {
         entry.abort.abort();

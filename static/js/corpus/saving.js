@@ -35,7 +35,7 @@ export function openButton(page) {
 
 /** @param {CorpusPage} page @param {Experiment} result */
 export function exportMenu(page, result) {
-  const { state, note, transient } = page;
+  const { state, setTransient, transient } = page;
   const all = Object.values(state.finished).map((each) => each.result);
   const together = all.length > 1 && Boolean(transient.opened.panels);
   /** @param {string} title @param {string} format @param {string} [table] */
@@ -44,12 +44,12 @@ export function exportMenu(page, result) {
     const name = [result.model.split("/").pop(), several ? "experiments" : result.experiment, table];
     const options = { format, size: `${state.size}`, ...(table && { table }) };
     const make = async () => {
-      note({ exportStatus: "Drawing…" });
+      setTransient({ exportStatus: "Drawing…" });
       const made = await exported(JSON.stringify(several ? all : result), options);
       save(await made.blob(), `${name.filter(Boolean).join("-")}.${format}`);
-      note({ exportStatus: `Saved as ${format.toUpperCase()}.` });
+      setTransient({ exportStatus: `Saved as ${format.toUpperCase()}.` });
     };
-    return html`<button @click=${() => make().catch((error) => note({ exportStatus: error.message }))}>${title}</button>`;
+    return html`<button @click=${() => make().catch((error) => setTransient({ exportStatus: error.message }))}>${title}</button>`;
   };
   const tables = result.experiment === "circuit" ? ["Edges", "Nodes", "Sizes"] : ["Means", "Examples"];
   const choose = (/** @type {boolean} */ panels) => setOpened(page, "panels", panels);

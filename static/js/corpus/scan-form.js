@@ -24,12 +24,12 @@ function parseScan(text, name) {
 
 /** @param {CorpusPage} page @param {(() => void) | undefined} cancel */
 export function scanForm(page, cancel) {
-  const { state, note, set } = page;
+  const { state, setTransient, set } = page;
   const { name, file } = state;
   /** @param {Partial<CorpusState>} [changes] */
   const submit = (changes) => {
     const [model, text] = ["model", "text"].map((field) => draft(page, field));
-    note({ drafts: withoutDrafts(page, "model", "text", "fileError") });
+    setTransient({ drafts: withoutDrafts(page, "model", "text", "fileError") });
     set({
       model: model.trim() || state.model,
       text,

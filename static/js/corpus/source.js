@@ -60,7 +60,7 @@ export function submitSource(page, changes) {
   const typed = Object.fromEntries(
     TYPED.flatMap((name) => (name in page.transient.drafts ? [[name, draft(page, name)]] : [])),
   );
-  page.note({ drafts: withoutDrafts(page, ...TYPED, "fileError") });
+  page.setTransient({ drafts: withoutDrafts(page, ...TYPED, "fileError") });
   page.set({ ...typed, count: Number(draft(page, "count")) || 1, ...changes });
   page.retry();
 }

@@ -1,6 +1,7 @@
 // The explorer's layout: the one place that knows all the views.
 
 import { listingOf, loadScene } from "headscope/explorer/scene.js";
+import { askSlice } from "headscope/explorer/weights.js";
 import { modelTab } from "headscope/map/tab.js";
 import { isRefusal, problem, recoveryButton } from "headscope/ui/feedback.js";
 import { tabList } from "headscope/ui/tabs.js";
@@ -57,6 +58,15 @@ export function explorer({ form = inputForm, tabs = () => TABS, reading = true }
   return (context) => {
     const { run, error, scene, state } = loadScene(context, shown?.run);
     if (state) askThumbnails(context, state); // in parallel with the map
+    // So is the row that shades a long text, which its pooled map does not hold.
+    if (
+      reading &&
+      state &&
+      !scene &&
+      shown?.map.pooled.some((size) => size > 1) &&
+      isOtherHead(state, shown.state)
+    )
+      askSlice({ ...shown, ...context, state }, true, shown.query);
     shown = scene ?? (shown && { ...shown, ...context, state: shown.state, wanted: context.state });
     const wide = shown && tabs(shown).find(({ name }) => name === shown?.state.tab)?.wide;
     const otherRun = shown?.run !== run.value;
@@ -71,6 +81,11 @@ export function explorer({ form = inputForm, tabs = () => TABS, reading = true }
       </div>`;
   };
 }
+
+/** Whether the selected row is the same, but in another head. @param {State} state @param {State} before */
+const isOtherHead = (state, before) =>
+  state.direction !== "to" &&
+  JSON.stringify({ ...state, layer: before.layer, head: before.head }) === JSON.stringify(before);
 
 /** A model from the Train page is in no catalogue, but its run describes it. @param {Context} context @param {Entry | null} [entry] */
 function withTrainedModel(context, entry) {

@@ -1,6 +1,6 @@
 // From the state and a run to the selection that all views share.
 
-import { frameOf, inputOf } from "headscope/explorer/state.js";
+import { inputOf, zoomedMapBody } from "headscope/explorer/state.js";
 import { clamp, count, range, shorten } from "headscope/ui/format.js";
 
 /** Cells on a side; a longer text is pooled until it is zoomed. */
@@ -27,9 +27,9 @@ export function loadScene(context, earlier) {
   const run = context.use("run", inputOf(context.state));
   const known = run.value ?? (run.pending && earlier?.model === context.state.model && earlier);
   if (!known) return { run, error: run.error };
-  const state = intoRange(context.state, known);
+  const state = clampToRun(context.state, known);
   /** @type {Answer<AttentionMap>} */
-  const map = context.use("attention", { ...frameOf(state), size: MAP_SIZE, format: "safetensors" });
+  const map = context.use("attention", { ...zoomedMapBody(state), size: MAP_SIZE, format: "safetensors" });
   if (!run.value) return { run, state };
   if (!map.value) return { run, state, error: map.error };
 
@@ -54,7 +54,7 @@ export function loadScene(context, earlier) {
 }
 
 /** A selection made on one model or text, moved to the nearest that exists in this one. @param {State} state @param {Run} run */
-function intoRange(state, run) {
+function clampToRun(state, run) {
   // The Model tab opens on an output token, whose routes run through both stacks.
   const followsOutput = state.tab === "model" && state.query < 0 && "cross" in run.kinds;
   const usual = followsOutput ? "cross" : Object.keys(run.kinds)[0];
@@ -165,7 +165,7 @@ export const isDrawable = (map) => !map.weights.shape.includes(0);
 /** The description of a view of the scene's map. @param {Scene} scene @param {Json} more @param {Shown["picture"]} picture @returns {Shown | undefined} */
 export function shownMap({ state, map }, more, picture) {
   const pooled = map.pooled.some((size) => size > 1);
-  const body = { ...frameOf(state), ...(pooled && { size: MAP_SIZE }), ...more };
+  const body = { ...zoomedMapBody(state), ...(pooled && { size: MAP_SIZE }), ...more };
   return isDrawable(map)
     ? { path: "attention", body, field: "weights", labels: map.labels, pooled, picture }
     : undefined;

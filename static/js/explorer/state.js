@@ -151,7 +151,7 @@ export const weightingOf = (state) => given({ weighting: state.weighting === "va
 export const orientationOf = (state) => given({ transpose: state.transpose });
 
 /** The request for one whole map. @param {State} state @returns {Json} */
-export const viewOf = (state) => ({
+export const mapBody = (state) => ({
   ...layoutOf(state),
   layer: state.layer,
   head: state.head,
@@ -163,4 +163,7 @@ export const viewOf = (state) => ({
 });
 
 /** The request for the part of that map that is zoomed to. @param {State} state @returns {Json} */
-export const frameOf = (state) => ({ ...viewOf(state), ...given({ rows: state.rows, cols: state.cols }) });
+export const zoomedMapBody = (state) => ({
+  ...mapBody(state),
+  ...given({ rows: state.rows, cols: state.cols }),
+});

@@ -1,14 +1,14 @@
 // One whole row of attention (`outward`, from a query) or one whole column (to a key).
 
-import { cellOf, firstUnits } from "headscope/explorer/scene.js";
-import { viewOf } from "headscope/explorer/state.js";
+import { cellOf } from "headscope/explorer/scene.js";
+import { mapBody } from "headscope/explorer/state.js";
 
 /** @typedef {(number | null | undefined)[]} Weights By unit: null where blocked, undefined where hidden. */
 
 /** The request for one whole row or column. @param {Scene} scene @param {boolean} outward @param {number} unit @returns {Json} */
 export function sliceBody({ state }, outward, unit) {
   const hide = state.hide.filter((name) => !outward || name !== "special_rows");
-  return { ...viewOf({ ...state, hide }), [outward ? "rows" : "cols"]: [unit, unit + 1] };
+  return { ...mapBody({ ...state, hide }), [outward ? "rows" : "cols"]: [unit, unit + 1] };
 }
 
 /** Fetches it, since the scene's own map may be pooled or zoomed. @param {Scene} scene @param {boolean} outward @param {number} unit */
@@ -24,9 +24,10 @@ export function weightsOf({ weights, mask, query_spans, key_spans }, outward, un
   /** @type {Weights} */
   const found = [];
   if (cell < 0) return found;
-  firstUnits(outward ? key_spans : query_spans).forEach((other, index) => {
+  const spans = (outward ? key_spans : query_spans).data;
+  for (let index = 0; index < spans.length / 2; index++) {
     const at = outward ? cell * cols + index : index * cols + cell;
-    found[other] = mask.data[at] ? weights.data[at] : null;
-  });
+    found[spans[2 * index]] = mask.data[at] ? weights.data[at] : null;
+  }
   return found;
 }

@@ -9,9 +9,9 @@ export const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
 /**
  * The groups of buttons that a template lists under `choices`.
- * @param {Pick<Page<Json>, "state" | "note"> & {set(changes: Json): void, options: {choices?: Choices}}} page
+ * @param {Pick<Page<Json>, "state" | "setTransient"> & {set(changes: Json): void, options: {choices?: Choices}}} page
  */
-export const choices = ({ state, set, note, options }) =>
+export const choices = ({ state, set, setTransient, options }) =>
   options.choices?.map(([label, buttons]) => {
     /** @param {Json} changes */
     const matches = (changes) => Object.entries(changes).every(([name, value]) => same(state[name], value));
@@ -19,7 +19,7 @@ export const choices = ({ state, set, note, options }) =>
     const pressed = buttons.findIndex(([, { query, key, ...rest }]) => matches(rest));
     const titles = Object.fromEntries(buttons.map(([title], index) => [index, title]));
     return segmented(label, String(pressed), titles, (index) => {
-      note({ drafts: {}, pairing: false, hover: -1 });
+      setTransient({ drafts: {}, pairing: false, hover: -1 });
       set(buttons[Number(index)][1]);
     });
   });
@@ -48,14 +48,14 @@ function submitOnEnter(event) {
 
 /**
  * Text fields that Enter runs together. The explorer's own have ids, which a page of many figures would repeat.
- * @param {Pick<Page<Json>, "state" | "transient" | "note">} page
+ * @param {Pick<Page<Json>, "state" | "transient" | "setTransient">} page
  * @param {Record<string, string>} labels By the state's names.
  * @param {(texts: Record<string, string>) => void} run
  */
 export function textFields(page, labels, run) {
   const submit = () => {
     const texts = Object.fromEntries(Object.keys(labels).map((name) => [name, draft(page, name)]));
-    page.note({ drafts: {}, pairing: false, hover: -1 });
+    page.setTransient({ drafts: {}, pairing: false, hover: -1 });
     run(texts);
   };
   return html`<form class="text-fields" @submit=${onSubmit(submit)}>

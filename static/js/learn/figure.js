@@ -58,7 +58,7 @@ export async function mountFigure(element, lesson, step, catalogue, send) {
       return answer;
     };
     const restart = () => {
-      page.note({ drafts: {}, pairing: false });
+      page.setTransient({ drafts: {}, pairing: false });
       set(defaults);
     };
     const body = figure.view({ ...page, set, use, catalogue, options });

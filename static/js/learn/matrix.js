@@ -29,7 +29,7 @@ const table = (name, values, { rows, columns, role = "" }, cell) =>
 
 /**
  * A box keeps what is typed, and passes it on whenever that is a number.
- * @param {Pick<Page<Json>, "transient" | "note">} page
+ * @param {Pick<Page<Json>, "transient" | "setTransient">} page
  * @param {string} name
  * @param {Numbers} values
  * @param {Labels} labels

@@ -11,7 +11,7 @@ import { html, nothing, svg } from "lit-html";
 
 /** @param {LongScene} scene */
 export function documentView(scene) {
-  const { reading, state, set, theme, transient, note, id } = scene;
+  const { reading, state, set, theme, transient, setTransient, id } = scene;
   const { passages } = reading;
   const { shades, titles, above, below } = paintsWhy(state) ? byScore(scene) : byAttention(scene);
   const cursor = clamp(transient.hover < 0 ? state.fact : transient.hover, passages.length - 1);
@@ -26,7 +26,7 @@ export function documentView(scene) {
     if (event.key === "Enter") mark(cursor);
     if (!move) return;
     const hover = clamp(cursor + move[0] + move[1], passages.length - 1);
-    note({ hover });
+    setTransient({ hover });
   };
 
   let reached = 0;

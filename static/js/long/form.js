@@ -8,7 +8,7 @@ const MAX_FILE_BYTES = 2_000_000;
 
 /** @param {Page<LongState> & {catalogue: Catalogue}} page @param {LongExample[]} examples */
 export function questionForm(page, examples) {
-  const { state, transient, note, catalogue } = page;
+  const { state, transient, setTransient, catalogue } = page;
   const decoders = {
     ...catalogue,
     models: catalogue.models.filter(
@@ -23,7 +23,7 @@ export function questionForm(page, examples) {
       draft(page, name),
     );
     const forget = text === state.text ? {} : { fact: -1, truncate: false, facts: "" };
-    note({ drafts: {} });
+    setTransient({ drafts: {} });
     page.set({
       model: model.trim() || state.model,
       text,
@@ -59,7 +59,7 @@ export function questionForm(page, examples) {
     );
   /** @param {LongExample} example */
   const show = (example) => {
-    note({ drafts: {} });
+    setTransient({ drafts: {} });
     page.set({ ...DEFAULTS, model: state.model, ...stateForExample(example) });
   };
   return html`<form class="document-form" @submit=${onSubmit(submit)}>

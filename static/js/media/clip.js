@@ -6,7 +6,7 @@ import { opaque, raster } from "headscope/charts/raster.js";
 import { lettering, ticks, widest } from "headscope/charts/ticks.js";
 import { memo } from "headscope/core/store.js";
 import { cellOf, cellsOf, firstUnits, tokensIn } from "headscope/explorer/scene.js";
-import { inputOf, viewOf } from "headscope/explorer/state.js";
+import { inputOf, mapBody } from "headscope/explorer/state.js";
 import { askSeen } from "headscope/media/seen.js";
 import { arrow } from "headscope/ui/controls.js";
 import { caption, whenReady } from "headscope/ui/feedback.js";
@@ -91,7 +91,7 @@ const alignment = memo(
 let playing;
 
 /** @param {Scene} scene @param {SeenClip} seen @param {number} from Seconds. */
-function play({ note }, { samples, rate }, from, until = samples.data.length / rate) {
+function play({ setTransient }, { samples, rate }, from, until = samples.data.length / rate) {
   stop();
   const audio = new AudioContext();
   const buffer = audio.createBuffer(1, samples.data.length, rate);
@@ -103,9 +103,9 @@ function play({ note }, { samples, rate }, from, until = samples.data.length / r
   const timer = setInterval(() => {
     if (playing?.audio === audio && from + audio.currentTime > until) stop();
     if (playing?.audio !== audio) clearInterval(timer);
-    note({});
+    setTransient({});
   }, 60);
-  note({});
+  setTransient({});
 }
 
 function stop() {
@@ -116,7 +116,7 @@ function stop() {
 /** The padding is cut off, so no key needs hiding. @param {Scene} scene @param {SeenClip} seen */
 function ask({ use, state, run }, seen) {
   const hide = state.hide.filter((name) => name === "special_rows");
-  const body = { ...viewOf({ ...state, hide }), cols: [0, seen.frames] };
+  const body = { ...mapBody({ ...state, hide }), cols: [0, seen.frames] };
   return {
     body,
     answer: /** @type {Answer<AttentionMap>} */ (use("attention", { ...body, format: "safetensors" }, run)),

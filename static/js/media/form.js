@@ -59,7 +59,7 @@ let recorder;
 
 /** @param {Context} context @param {Run | undefined} run */
 export function mediaForm(context, run) {
-  const { state, note, catalogue } = context;
+  const { state, setTransient, catalogue } = context;
   /** @param {string} model */
   const modalityOf = (model) => {
     const reads = listingOf(catalogue, model)?.reads ?? run?.reads;
@@ -72,7 +72,7 @@ export function mediaForm(context, run) {
     const current = Object.entries(state).filter(([name]) => name in INITIAL_STATES[modality]);
     const kept =
       modality === modalityOf(state.model) ? Object.fromEntries(current) : INITIAL_STATES[modality];
-    note({ drafts: {} });
+    setTransient({ drafts: {} });
     context.set({ ...DEFAULTS, text: "", tab: "", ...kept, ...changes });
     context.retry();
   };
@@ -106,7 +106,7 @@ export function mediaForm(context, run) {
     };
     own.start();
     recorder = own;
-    note({ drafts: {} });
+    setTransient({ drafts: {} });
   };
   const noMicrophone = () =>
     showError(new Error("The microphone is not available. Allow it for this page, or open a file."));
@@ -123,7 +123,7 @@ export function mediaForm(context, run) {
   const submit = (changes) => {
     const [model, text] = [draft(context, "model").trim(), draft(context, "text")];
     if (model !== state.model || !asks) return choose(model);
-    note({ drafts: {} });
+    setTransient({ drafts: {} });
     context.set({ ...NEW_TOKENS, text, edits: [], max_new_tokens: writes ? REPLY_TOKENS : 0, ...changes });
     context.retry();
   };

@@ -148,7 +148,7 @@ function loadButton({ runStore }) {
 
 /** Settings go back to those that suit the task; a pasted text stays. @param {TrainContext} context @param {string} task */
 function switchTask(context, task, changes = {}) {
-  context.note({ drafts: { text: draft(context, "text") } });
+  context.setTransient({ drafts: { text: draft(context, "text") } });
   context.runStore.set({ step: -1, kind: "", layer: -1, head: -1, error: undefined });
   context.set({ task, changes });
 }

@@ -62,7 +62,7 @@ addEventListener("keydown", (event) => {
   open.querySelector("summary")?.focus();
 });
 
-/** @typedef {Pick<Page<never>, "transient" | "note"> & {state: Json}} Drafting */
+/** @typedef {Pick<Page<never>, "transient" | "setTransient"> & {state: Json}} Drafting */
 
 /** The value of a field: what was typed, or else the state's value. @param {Drafting} page @param {string} name */
 export const draft = (page, name, fallback = page.state[name]) =>
@@ -72,13 +72,13 @@ export const draft = (page, name, fallback = page.state[name]) =>
 export const withoutDrafts = ({ transient }, ...names) =>
   Object.fromEntries(Object.entries(transient.drafts).filter(([name]) => !names.includes(name)));
 
-/** Changes some drafts and keeps the others. @param {Pick<Drafting, "transient" | "note">} page @param {Record<string, string>} changes */
-export const setDrafts = ({ transient, note }, changes) =>
-  note({ drafts: { ...transient.drafts, ...changes } });
+/** Changes some drafts and keeps the others. @param {Pick<Drafting, "transient" | "setTransient">} page @param {Record<string, string>} changes */
+export const setDrafts = ({ transient, setTransient }, changes) =>
+  setTransient({ drafts: { ...transient.drafts, ...changes } });
 
-/** @param {Pick<Drafting, "transient" | "note">} page @param {string} name @param {boolean} open */
-export const setOpened = ({ transient, note }, name, open) =>
-  note({ opened: { ...transient.opened, [name]: open } });
+/** @param {Pick<Drafting, "transient" | "setTransient">} page @param {string} name @param {boolean} open */
+export const setOpened = ({ transient, setTransient }, name, open) =>
+  setTransient({ opened: { ...transient.opened, [name]: open } });
 
 /** An input handler that keeps the field's text as a draft. @param {Drafting} page @param {string} name */
 export const draftOnInput = (page, name) => (/** @type {Event} */ event) =>

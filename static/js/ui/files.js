@@ -66,7 +66,7 @@ export function fileButton(label, accept, open) {
   return html`<button type="button" @click=${choose}>${label}</button>`;
 }
 
-/** A handler for a file that could not be opened. @param {Pick<Page<never>, "transient" | "note">} page */
+/** A handler for a file that could not be opened. @param {Pick<Page<never>, "transient" | "setTransient">} page */
 export const showFileError = (page) => (/** @type {Error} */ error) =>
   setDrafts(page, { fileError: error.message });
 

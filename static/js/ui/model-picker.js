@@ -22,7 +22,7 @@ function aside({ accuracy, downloaded, size }) {
 
 /**
  * The catalogue, and a box for any other name, which its form submits as the draft of `name`.
- * @param {Pick<Context, "transient" | "note" | "catalogue"> & {state: Json}} page
+ * @param {Pick<Context, "transient" | "setTransient" | "catalogue"> & {state: Json}} page
  * @param {string} name
  * @param {string} label
  * @param {(model: string) => void} choose

@@ -58,8 +58,20 @@ export function mix(stops, share) {
   });
 }
 
+const SHADES = 1024;
+/** @type {WeakMap<string[], {fill: string, text: string}[]>} A long text asks for thousands at each render. */
+const shades = new WeakMap();
+
 /** A fill from a scale, with the text colour that contrasts most. @param {string[]} stops @param {number} share */
 export function shade(stops, share) {
+  const [known, level] = [shades.get(stops) ?? [], Math.round(Math.max(0, Math.min(1, share || 0)) * SHADES)];
+  shades.set(stops, known);
+  known[level] ??= newShade(stops, level / SHADES);
+  return known[level];
+}
+
+/** @param {string[]} stops @param {number} share */
+function newShade(stops, share) {
   const channels = mix(stops, share);
   const [r, g, b] = channels.map((channel) => (channel / 255) ** 2.2);
   return { fill: `rgb(${channels})`, text: 0.2126 * r + 0.7152 * g + 0.0722 * b > 0.179 ? "#000" : "#fff" };

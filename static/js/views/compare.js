@@ -4,7 +4,7 @@ import { heatmap, labelled, outline } from "headscope/charts/heatmap.js";
 import { headingOf, plot, toSvg } from "headscope/charts/plot.js";
 import { memo } from "headscope/core/store.js";
 import { MAP_SIZE, modelTitle, passage, queryName, tokensIn } from "headscope/explorer/scene.js";
-import { DEFAULTS, inputOf, orientationOf, viewOf } from "headscope/explorer/state.js";
+import { DEFAULTS, inputOf, mapBody, orientationOf } from "headscope/explorer/state.js";
 import { conclusion } from "headscope/ui/conclusion.js";
 import { checkbox, draft, headList, onSubmit, select, textBox } from "headscope/ui/controls.js";
 import { caption, problem, whenReady } from "headscope/ui/feedback.js";
@@ -56,7 +56,7 @@ function ask(scene) {
   const rival = rivalOf(scene);
   const link = scene.key >= 0 && { key: scene.key, ...(rival >= 0 && { rival }) };
   const body = {
-    ...viewOf(state),
+    ...mapBody(state),
     ...orientationOf(state),
     other,
     query: scene.query,
@@ -107,7 +107,7 @@ function form(scene, second) {
     // Choosing another model compares the two on one text, unless a second was typed along with it.
     const sameText =
       text === state.text || (model !== second.model && !("other_text" in scene.transient.drafts));
-    scene.note({ drafts: {} });
+    scene.setTransient({ drafts: {} });
     scene.set({
       ...changes,
       ...level,

@@ -3,7 +3,7 @@
 import { draft, textBox } from "headscope/ui/controls.js";
 import { html, nothing } from "lit-html";
 
-/** @typedef {Pick<Context, "state" | "transient" | "note">} Form */
+/** @typedef {Pick<Context, "state" | "transient" | "setTransient">} Form */
 
 const TITLES = { system: "System", user: "User", assistant: "Assistant" };
 
@@ -16,9 +16,9 @@ export function draftedTurns(form) {
 }
 
 /** @param {Form} form @param {Api.Message[]} turns @param {Record<string, string>} [more] */
-function redraft({ transient, note }, turns, more) {
+function redraft({ transient, setTransient }, turns, more) {
   const others = Object.entries(transient.drafts).filter(([name]) => !name.startsWith("turn-"));
-  note({ drafts: { ...Object.fromEntries(others), turns: JSON.stringify(turns), ...more } });
+  setTransient({ drafts: { ...Object.fromEntries(others), turns: JSON.stringify(turns), ...more } });
 }
 
 /** @param {Form} form */

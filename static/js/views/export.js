@@ -36,7 +36,7 @@ function python({ path, body, field }, input) {
 
 /** @param {Scene} scene @param {Tab} tab */
 export function exportMenu(scene, tab) {
-  const { state, run, note, transient } = scene;
+  const { state, run, setTransient, transient } = scene;
   const onScreen = tab.shown(scene);
   const unpooled = onScreen?.pooled && transient.opened.unpooled;
   const { size, ...whole } = onScreen?.body ?? {};
@@ -46,8 +46,8 @@ export function exportMenu(scene, tab) {
   const button = (title, action, done) =>
     html`<button @click=${() =>
       action().then(
-        () => note({ exportStatus: done }),
-        (error) => note({ exportStatus: error.message }),
+        () => setTransient({ exportStatus: done }),
+        (error) => setTransient({ exportStatus: error.message }),
       )}>${title}</button>`;
   /** @param {string} title @param {() => string} make */
   const text = (title, make) => button(title, () => copy(make()), `${title} copied.`);

@@ -5,12 +5,12 @@ import { bytes, duration, number, plural } from "headscope/ui/format.js";
 import { html, nothing } from "lit-html";
 
 /** The output while it streams in. @param {Context} context @param {Answer<Run>} run */
-export function liveOutput({ set, note }, run) {
+export function liveOutput({ set, setTransient }, run) {
   const steps = /** @type {Step[]} */ (run.partials);
   if (!run.pending || !steps.length) return nothing;
   // The tokens so far become part of the input, so that the link shows this very output.
   const stop = () => {
-    note({ stopped: steps });
+    setTransient({ stopped: steps });
     set({ output_ids: steps.map(({ chosen }) => chosen.id) }, { replace: true });
   };
   return html`<section class="card live" aria-label="Generating">
@@ -22,11 +22,11 @@ export function liveOutput({ set, note }, run) {
 
 /** Edits do not change an output that was typed or stopped, so the page always says when there is one. @param {Context} context @param {Run | undefined} run */
 export function pinnedOutput(context, run) {
-  const { state, set, note } = context;
+  const { state, set, setTransient } = context;
   const { target, output_ids } = state;
   if (!(target || output_ids.length)) return nothing;
   const free = () => {
-    note({ drafts: withoutDrafts(context, "target") });
+    setTransient({ drafts: withoutDrafts(context, "target") });
     const length = run?.architecture === "decoder" ? { max_new_tokens: output_ids.length } : {};
     set({ target: "", output_ids: [], query: -1, key: -1, rows: [], cols: [], ...length });
   };

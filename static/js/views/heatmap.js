@@ -64,7 +64,7 @@ function picture(scene, shows) {
   /** @template T @param {T} x @param {T} y @returns {[T, T]} */
   const turned = (x, y) => (state.transpose ? [y, x] : [x, y]);
   const [row, col] = [cellOf(map.query_spans, scene.query), cellOf(map.key_spans, scene.key)];
-  // Around a row thinner than the outline itself, the outline stands back so as not to cover it.
+  // On a very thin row, the outline is widened so that it does not hide the row.
   const clear = (/** @type {number} */ cells) => 0.5 + (cells > 48 ? cells / 200 : 0);
   const shapes = [
     ...(row < 0 ? [] : [outline(...turned([0, cols - 1], [row, row]), theme.q, clear(rows))]),
@@ -75,7 +75,7 @@ function picture(scene, shows) {
   const pin = (toRow, toCol, replace = false) => {
     const query = tokensIn(scene, "queries", map.query_spans.data[2 * clamp(toRow, rows - 1)])[0];
     const key = toCol < 0 ? -1 : tokensIn(scene, "keys", map.key_spans.data[2 * clamp(toCol, cols - 1)])[0];
-    scene.note({ pairing: false });
+    scene.setTransient({ pairing: false });
     set({ query, key }, { replace });
   };
   /** @param {KeyboardEvent} event */

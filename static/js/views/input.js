@@ -151,7 +151,7 @@ function submit(context, changes = {}) {
       source_language: "",
       target_language: "",
     });
-  context.note({ drafts: {}, pairing: false, hover: -1 });
+  context.setTransient({ drafts: {}, pairing: false, hover: -1 });
   context.set(next, { replace: wasTyped(state) && !otherModel && !Object.keys(changes).length });
   endTyping();
   context.retry();
@@ -170,7 +170,7 @@ export function switchModel(context, model) {
 
 /** @param {Context} context @param {Listing["examples"][number]} example @param {Partial<State>} [changes] */
 function showExample(context, { text, text_pair, chat, max_new_tokens }, changes) {
-  context.note({ drafts: {}, opened: {}, pairing: false, hover: -1 });
+  context.setTransient({ drafts: {}, opened: {}, pairing: false, hover: -1 });
   context.set({
     ...fresh(context.state),
     text,

@@ -41,7 +41,7 @@ function drawing(scene, theme, heading = []) {
   const most = width < 600 ? 13 : 24;
   return html`<svg xmlns="http://www.w3.org/2000/svg" class="lines" width=${width} height=${height} viewBox="0 0 ${width} ${height}"
     font-family=${FONT} font-size="13" fill=${theme.ink} role="img" aria-label="Lines from each query to the keys it attends to"
-    @pointerleave=${() => scene.note({ hover: -1 })}>
+    @pointerleave=${() => scene.setTransient({ hover: -1 })}>
     <rect width="100%" height="100%" fill=${theme.paper} />
     ${headingLines(heading)}
     <g font-weight="600" font-size="12">
@@ -56,7 +56,7 @@ function drawing(scene, theme, heading = []) {
         row,
       ) => svg`<text id="${scene.id}-line-${row}" x=${left - 8} y=${y(row, rows.length) + 4} text-anchor="end" cursor="pointer"
         fill=${row === selected ? theme.q : theme.ink} font-weight=${row === selected ? 700 : 400}
-        @pointerenter=${() => scene.note({ hover: queryUnits[row] })}
+        @pointerenter=${() => scene.setTransient({ hover: queryUnits[row] })}
         @click=${() => scene.set({ query: tokensIn(scene, "queries", queryUnits[row])[0] })}>${shorten(label, most)}</text>`,
     )}
     ${cols.map((label, col) => {

@@ -3,17 +3,17 @@
 import "headscope/charts/head-grid.js";
 import { memo } from "headscope/core/store.js";
 import { linkName, passage, tokensIn } from "headscope/explorer/scene.js";
-import { inputOf, layoutOf, weightingOf } from "headscope/explorer/state.js";
+import { inputOf, layoutOf, ONE_HEAD, weightingOf } from "headscope/explorer/state.js";
 import { arrow, headList, segmented, select } from "headscope/ui/controls.js";
 import { caption, problem, whenReady } from "headscope/ui/feedback.js";
 import { clamp, count, largest, percent, range, ranked } from "headscope/ui/format.js";
 import { formatOf, ROLES } from "headscope/ui/roles.js";
 import { html, nothing } from "lit-html";
 
-/** @import {Sheet, Tile} from "headscope/charts/head-grid.js" */
+/** @import {HeadGridData, Tile} from "headscope/charts/head-grid.js" */
 
-const sheetOf = memo(
-  /** @param {Tensor} pictures @param {number[][] | undefined} scores @param {string} role @param {boolean} sort @param {boolean} transpose @param {Theme} theme @returns {Sheet} */
+const headGridOf = memo(
+  /** @param {Tensor} pictures @param {number[][] | undefined} scores @param {string} role @param {boolean} sort @param {boolean} transpose @param {Theme} theme @returns {HeadGridData} */
   (pictures, scores, role, sort, transpose, theme) => {
     const [layers, heads] = pictures.shape;
     const [format, top] = [formatOf(role), largest(scores?.flat() ?? []) || 1];
@@ -52,7 +52,7 @@ const askLink = (scene) =>
 const opener =
   ({ set }) =>
   ({ layer, head }, replace = false) =>
-    set({ layer, head, combine: "", heads: [], rollout: false }, { replace });
+    set({ layer, head, ...ONE_HEAD }, { replace });
 
 /** The heads that link the two picked words, to stand right under them. @param {Scene} scene */
 export function linkRanking(scene) {
@@ -104,7 +104,7 @@ export function overview(scene, listsLink = true) {
     ${problem(scoring?.error)}
     ${scores && (byRole || listsLink) ? headList(ranked(scores.scores).slice(0, 5), formatOf(state.role), state, open) : nothing}
     ${whenReady(thumbnails, (value) => {
-      const sheet = sheetOf(
+      const data = headGridOf(
         value.pictures,
         scores?.scores,
         state.role,
@@ -112,12 +112,12 @@ export function overview(scene, listsLink = true) {
         state.transpose,
         scene.theme,
       );
-      return html`${grid(scene, sheet, open)}${caption(notes(scene, sheet, value, scores, pair))}`;
+      return html`${grid(scene, data, open)}${caption(notes(scene, data, value, scores, pair))}`;
     })}`;
 }
 
-/** @param {Scene} scene @param {Sheet} sheet @param {(head: Tile, replace?: boolean) => void} open */
-function grid({ state, wanted, set, kind, map }, sheet, open) {
+/** @param {Scene} scene @param {HeadGridData} data @param {(head: Tile, replace?: boolean) => void} open */
+function grid({ state, wanted, set, kind, map }, data, open) {
   const { layer, head, combine, heads, edits } = state;
   /** @param {Tile} tile */
   const isShown = (tile) => map.heads.some(([l, h]) => l === tile.layer && h === tile.head);
@@ -131,8 +131,8 @@ function grid({ state, wanted, set, kind, map }, sheet, open) {
         (e.head ?? tile.head) === tile.head,
     );
   const marks = [
-    ...sheet.tiles.filter(isSilenced).map((tile) => ({ ...tile, className: "silenced" })),
-    ...sheet.tiles.filter(isShown).map((tile) => ({ ...tile, className: "selected" })),
+    ...data.tiles.filter(isSilenced).map((tile) => ({ ...tile, className: "silenced" })),
+    ...data.tiles.filter(isShown).map((tile) => ({ ...tile, className: "selected" })),
   ];
   /** @param {Tile} tile */
   const add = (tile) => {
@@ -152,21 +152,21 @@ function grid({ state, wanted, set, kind, map }, sheet, open) {
   const onKey = (event) => {
     const move = arrow(event);
     const { columns } = /** @type {EventTarget & {columns: number}} */ (event.currentTarget);
-    const [layers, across] = sheet.pictures.shape;
-    const at = sheet.tiles.findIndex(
+    const [layers, across] = data.pictures.shape;
+    const at = data.tiles.findIndex(
       (tile) =>
         tile.layer === clamp(wanted.layer, layers - 1) && tile.head === clamp(wanted.head, across - 1),
     );
-    const next = move && sheet.tiles[at + move[0] * columns + move[1]];
+    const next = move && data.tiles[at + move[0] * columns + move[1]];
     if (next) event.shiftKey ? add(next) : open(next, true);
   };
   return html`<div class="scroll"><head-grid tabindex="0" role="application" aria-roledescription="grid of heads"
     aria-label="Head ${layer}.${head}. Arrow keys move; with Shift they add heads to a mean."
-    .sheet=${sheet} .marks=${marks} @keydown=${onKey}
+    .data=${data} .marks=${marks} @keydown=${onKey}
     @pick=${(/** @type {CustomEvent<Tile & {adding: boolean}>} */ { detail }) => (detail.adding ? add(detail) : open(detail))}></head-grid></div>`;
 }
 
-/** @param {Scene} scene @param {Sheet} sheet @param {Packed<Api.Overview, "pictures">} overview @param {Api.HeadScores | undefined} scores @param {string | false} pair */
+/** @param {Scene} scene @param {HeadGridData} data @param {Packed<Api.Overview, "pictures">} overview @param {Api.HeadScores | undefined} scores @param {string | false} pair */
 function notes({ state, run, kind }, { sorted }, { pooled, rows, rows_used }, scores, pair) {
   const patterns = !scores || sorted;
   return [

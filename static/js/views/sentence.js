@@ -105,7 +105,7 @@ function wordRead(scene, row) {
  * @param {number} key
  */
 function text(scene, name, axis, shading, query, key) {
-  const { transient, set, note, theme } = scene;
+  const { transient, set, setTransient, theme } = scene;
   const twoTexts = scene.kind === "cross";
   const units = twoTexts ? scene[axis] : scene.keys;
   const outward = scene.state.direction !== "to";
@@ -126,24 +126,24 @@ function text(scene, name, axis, shading, query, key) {
     const picksKey = axis === "keys" || transient.pairing;
     if (picksKey) set({ key: unit === scene.key ? -1 : asKey(unit), role: "" });
     else set({ query: asQuery(unit), key: twoTexts ? scene.state.key : -1 });
-    note({ pairing: !picksKey && !twoTexts && outward, hover: -1 });
+    setTransient({ pairing: !picksKey && !twoTexts && outward, hover: -1 });
   };
   /** @param {KeyboardEvent} event */
   const onKey = (event) => {
     const move = arrow(event);
     const onward = direction(units) === "rtl" ? -1 : 1;
     const next = clamp(cursor + (move ? move[0] + onward * move[1] : 0), units.length - 1);
-    if (move && transient.pairing) note({ hover: next });
+    if (move && transient.pairing) setTransient({ hover: next });
     else if (move) set(axis === "keys" ? { key: asKey(next) } : { query: asQuery(next) }, { replace: true });
     else if (event.key === "Enter") choose(cursor);
-    else if (event.key === "Escape") transient.pairing ? note({ pairing: false }) : set({ key: -1 });
+    else if (event.key === "Escape") transient.pairing ? setTransient({ pairing: false }) : set({ key: -1 });
   };
   /** @param {PointerEvent} event */
   const preview = (event) => {
     const unit = unitAt(event);
     const hover = unit < 0 || transient.pairing ? unit : rowOf(unit);
     const previews = event.pointerType === "mouse" && (!twoTexts || !shading);
-    if (previews && hover >= 0 && hover !== transient.hover) note({ hover });
+    if (previews && hover >= 0 && hover !== transient.hover) setTransient({ hover });
   };
 
   /** @param {Token} unit */
@@ -164,7 +164,7 @@ function text(scene, name, axis, shading, query, key) {
     class="sentence ${units.length > 40 ? "long" : ""}" role="listbox" aria-label=${name} aria-orientation="horizontal"
     aria-activedescendant="${scene.id}-${axis}-${cursor}" tabindex="0" dir=${direction(units)} @keydown=${onKey}
     @click=${(/** @type {Event} */ event) => choose(unitAt(event))}
-    @pointermove=${preview} @pointerleave=${() => note({ hover: -1 })}>${units.map(chip)}</div>`;
+    @pointermove=${preview} @pointerleave=${() => setTransient({ hover: -1 })}>${units.map(chip)}</div>`;
 }
 
 /** That of the first letter. `dir="auto"` would skip the chips, and search all of them again as each is added.

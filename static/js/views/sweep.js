@@ -90,7 +90,7 @@ function proposedPair(scene) {
 
 /** @param {Scene} scene */
 export function sweepPanel(scene) {
-  const { state, set, run, note } = scene;
+  const { state, set, run, setTransient } = scene;
   if (!run.editable) return nothing;
   const { answer } = ask(scene);
   const [over, method] = [draft(scene, "over"), draft(scene, "method")];
@@ -111,7 +111,7 @@ export function sweepPanel(scene) {
   };
   /** @param {Partial<State>} example */
   const show = (example) => {
-    note({ drafts: {} });
+    setTransient({ drafts: {} });
     set({ ...fresh(state), level: "token", kind: "", ...example });
   };
   /** @type {[string, string][]} */

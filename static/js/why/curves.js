@@ -35,7 +35,7 @@ const chart = memo(
   },
 );
 
-/** @param {Pick<Page<never>, "use" | "note" | "transient" | "theme">} page @param {Json} body @param {Api.Attribution} result @param {number} tokens */
+/** @param {Pick<Page<never>, "use" | "setTransient" | "transient" | "theme">} page @param {Json} body @param {Api.Attribution} result @param {number} tokens */
 export function curvesView(page, body, { order }, tokens) {
   const { use, transient, theme } = page;
   const ask = () => setOpened(page, "curves", true);

@@ -5,7 +5,7 @@ import { html } from "lit-html";
 export function otherAnswer(scene, answer = "Explain another answer", rival = "Against a rival") {
   const explain = () => {
     const [why_answer, why_rival] = ["why_answer", "why_rival"].map((name) => draft(scene, name).trim());
-    scene.note({ drafts: {} });
+    scene.setTransient({ drafts: {} });
     // An earlier sweep gives way, so that the Test tab proposes the new pair.
     const swept = why_answer === scene.state.answer && why_rival === scene.state.rival;
     const resetSweep = (why_answer || why_rival) && !swept && { answer: "", rival: "" };

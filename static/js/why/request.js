@@ -6,17 +6,17 @@ import { html, nothing } from "lit-html";
 let stopped;
 
 /**
- * @param {Pick<Page<never>, "use" | "note">} page
+ * @param {Pick<Page<never>, "use" | "setTransient">} page
  * @param {Json} body
  * @returns {{result?: Api.Attribution, error?: Error, final: boolean, control: Template}}
  */
-export function askWhy({ use, note }, body) {
+export function askWhy({ use, setTransient }, body) {
   const key = JSON.stringify(body);
   /** @param {string} title @param {typeof stopped} next */
   const button = (title, next) =>
     html`<button type="button" class="link" @click=${() => {
       stopped = next;
-      note({});
+      setTransient({});
     }}>${title}</button>`;
   if (stopped?.key === key)
     return { result: stopped.result, final: false, control: button("Go on", undefined) };

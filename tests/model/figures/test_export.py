@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 import headscope
 from headscope.cli import cli
+from headscope.model.figures import means
 from support import DISTILGPT2, MARKUP, ROOT, UNICODE
 
 STORED = ROOT / "tests/stored/experiments-1.json"
@@ -50,6 +51,13 @@ def test_a_figure_draws_the_results_own_numbers():
     assert list(intervals.lines[1].get_xdata()) == [
         sweep.mean[row][column] for row, column in sweep.strongest(10)
     ]
+
+
+def test_an_axis_says_when_it_leaves_labels_out(monkeypatch):
+    monkeypatch.setattr(means, "MOST_LABELS", 6)
+    grid = headscope.load(STORED)[0].figure(column="").axes[0]
+    assert (grid.get_xlabel(), len(grid.get_xticks())) == ("Head · 1 label in 2", 6)
+    assert (grid.get_ylabel(), len(grid.get_yticks())) == ("Layer", 6)
 
 
 @pytest.mark.filterwarnings("ignore:Glyph .* missing from font")  # on a machine without a font for Chinese

@@ -103,7 +103,7 @@ const STAGES = {
     inputs(page) {
       const titles = Object.fromEntries(page.state.heads.map((_, head) => [head, `Head ${head}`]));
       const picker = segmented("Head", String(page.state.head), titles, (head) => {
-        page.note({ drafts: {} });
+        page.setTransient({ drafts: {} });
         page.set({ head: Number(head) });
       });
       return [html`<div class="full">${picker}</div>`, embeddings(page), projections(page)];
@@ -149,7 +149,7 @@ export function view(page) {
   /** @type {Stage} */
   const stage = STAGES[page.options.stage];
   const reset = () => {
-    page.note({ drafts: {} });
+    page.setTransient({ drafts: {} });
     page.set({ ...defaults, ...page.options.state });
   };
   const edited = Object.entries(page.options.state).some(
