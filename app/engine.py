@@ -18,7 +18,7 @@ from headscope.app.settings import Settings
 from headscope.app.stores.models import AllowedModels
 from headscope.app.stores.trained import TrainedModels
 from headscope.app.stores.uploads import Uploads
-from headscope.model.analysis.cost import Cost, Shape, loading_bytes, reading_cost
+from headscope.model.analysis.cost import Cost, Shape, reading_cost
 from headscope.model.analysis.formats import encode
 from headscope.model.analysis.registry import Analysis
 from headscope.model.analysis.session import Session
@@ -34,9 +34,7 @@ from headscope.model.running.prefixes import Prefix, longest_prefix
 from headscope.model.running.run import run
 from headscope.model.schema import Request
 
-QUICK_TOKENS = (
-    300  # a text that may be longer is tokenized first, since its limits and its memory hang on that
-)
+QUICK_TOKENS = 300  # a text that may be longer is tokenized first, to check its limits and its memory
 PYTHON_BYTES = 1 << 30  # the interpreter, its libraries, the tokenizers, and what the allocator holds back
 STORE_BYTES = 256 << 20  # the most for each of three: open requests' bodies, uploads, and trained models
 
@@ -172,11 +170,11 @@ class Engine:
             return await self.scheduler.run(lambda: files.load(self.trained.get(name)))
         source = self.allowed.source(name)
 
-        def size() -> int:
+        def estimate() -> int:
             # Importing transformers takes seconds, for which the first page need not wait.
-            from headscope.model.loading.load import size_of
+            from headscope.model.loading.load import loading_bytes
 
-            return size_of(source, max_bytes=self._model_bytes)
+            return loading_bytes(source, max_bytes=self._model_bytes)
 
         def build() -> Model:
             from headscope.model.loading.load import load
@@ -189,7 +187,7 @@ class Engine:
                     form.limit = min(form.limit, self.limits["tokens"])
             return model
 
-        peak = loading_bytes(name, await self.scheduler.run(size, lane="loading"))
+        peak = await self.scheduler.run(estimate, lane="loading")
         return await self.scheduler.run(build, Cost(memory=min(peak, self.budget.largest)), lane="loading")
 
 

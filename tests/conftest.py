@@ -23,20 +23,16 @@ settings.load_profile("seeded")
 
 
 QUICK_MODELS = (BERT, GPT2, T5)  # 1.2 GB together
+MODEL_CACHE = "2GiB"  # the least in which SmolVLM is kept in float32
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Of the extended tests, one worker has the real server and the other has the models in its own process."""
-    assert len({item.nodeid for item in items}) == len(items), (
-        "of tests with one id, workers would run only one"
-    )
+    """Tests of a real server run apart from those that keep models in their own process, to halve the memory."""
     for item in items:
         if "server" in item.fixturenames or item.path.parent.name == "browser":
             item.add_marker(pytest.mark.extended)
-        has_own_host = "site" in item.fixturenames or item.path.name == "test_replicas.py"
-        served = "server" in item.fixturenames and not has_own_host
-        item.add_marker(pytest.mark.xdist_group("served" if served else "in_process"))
+            item.add_marker(pytest.mark.served)
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -85,7 +81,7 @@ def _own_settings_folder(tmp_path_factory):
 def client():
     """The application in this process. Its models are loaded once, for all the tests."""
     with TestClient(
-        create_app(Settings(model_cache="3GiB", trace_cache="512MiB")), base_url="http://localhost"
+        create_app(Settings(model_cache=MODEL_CACHE, trace_cache="128MiB")), base_url="http://localhost"
     ) as client:
         yield client
 
@@ -104,5 +100,5 @@ def load(client):
 @pytest.fixture(scope="session")
 def server():
     """A real server in its own process."""
-    with serving("--model-cache", "3GiB", "--trace-cache", "1GiB") as server:
+    with serving("--model-cache", MODEL_CACHE, "--trace-cache", "256MiB") as server:
         yield server

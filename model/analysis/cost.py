@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from math import prod
 from typing import NamedTuple, Self
 
-from headscope.model.catalogue import CATALOGUE
 from headscope.model.core.edits import Silence
 from headscope.model.core.inputs import Input
 from headscope.model.core.model import Model, ModelInfo
@@ -177,12 +176,6 @@ def reading_cost(amounts: Mapping[str, float]) -> Cost:
     """Of a call without a model. Its other sizes are bounded by its fields; a table's is not."""
     characters = int(amounts.get("scan_characters", 0))
     return Cost(characters / 1e6, 64 * characters)
-
-
-def loading_bytes(name: str, weights: int) -> int:
-    """The file is mapped beside the weights, and the check at load holds all the attention of one input."""
-    hears = any(entry.name == name and entry.reads == "audio" for entry in CATALOGUE)  # 1,500 tokens at once
-    return weights * 3 // 2 + ((640 if hears else 64) << 20)
 
 
 def guess_tokens(text: str) -> int:

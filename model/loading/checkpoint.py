@@ -19,6 +19,7 @@ from headscope.model.loading.description import described, reads_of
 from headscope.model.loading.heads import family_of, task_of
 from headscope.model.loading.pretrained import Pretrained
 
+CHECK_COPIES = 7  # of one layer's weights, which the check at load makes while it compares that layer
 _building = threading.Lock()  # transformers patches torch's globals while it builds a model
 
 
@@ -42,9 +43,13 @@ class Checkpoint:
         self._check_size(parameters * (2 if config.dtype in half_precision.HALVES.values() else 4))
         return parameters
 
-    def nbytes(self) -> int:
-        """What its weights will take."""
-        return self._precision()[1]
+    def loading_bytes(self) -> int:
+        """The most that loading takes. The file is mapped beside the weights, and the check holds one input's maps."""
+        config, peak = self._config(), self._precision()[1] * 3 // 2 + (64 << 20)
+        if config.model_type == "whisper":  # it pads every clip to 30 seconds, so its maps are large
+            maps = (config.encoder_layers + CHECK_COPIES) * config.encoder_attention_heads
+            peak += 4 * maps * config.max_source_positions**2
+        return peak
 
     def _precision(self) -> tuple[tuple[torch.dtype, int] | None, int]:
         parameters = self.check()

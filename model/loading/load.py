@@ -61,10 +61,10 @@ def fetch(source: Source, *, max_bytes: int | None = None) -> checkpoint.Checkpo
         return checkpoint.Checkpoint(name, folder, adapter or None, max_bytes)
 
 
-def size_of(source: Source, *, max_bytes: int | None = None) -> int:
-    """The bytes that `load` will keep."""
+def loading_bytes(source: Source, *, max_bytes: int | None = None) -> int:
+    """The most memory that `load` will take."""
     with _loading(name_of(source)):
-        return fetch(source, max_bytes=max_bytes).nbytes()
+        return fetch(source, max_bytes=max_bytes).loading_bytes()
 
 
 def load(source: Source, *, device: str = "cpu", max_bytes: int | None = None) -> Model:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+import transformers
 from fastapi.testclient import TestClient
 from PIL import Image
 
@@ -19,6 +20,7 @@ from headscope.app.settings import Settings
 from headscope.app.stores import uploads
 from headscope.app.stores.uploads import Uploads
 from headscope.model.core.media import Media
+from headscope.model.loading.load import loading_bytes
 from support import serving, tiny_checkpoint
 
 GIB = 1 << 30
@@ -116,3 +118,10 @@ def test_the_older_cache_settings_still_get_what_they_ask_for():
 
 def test_only_values_outside_strings_are_counted():
     assert count_values(rb'{"a": "x,[\",{\\", "b": [1, 2, 3]}') == 5
+
+
+def test_loading_a_larger_whisper_is_given_room_for_its_maps(tmp_path):
+    sizes = {"layers": 12, "attention_heads": 12, "ffn_dim": 3072}
+    both = {f"{stack}_{name}": size for stack in ("encoder", "decoder") for name, size in sizes.items()}
+    transformers.WhisperConfig(d_model=768, **both).save_pretrained(tmp_path)
+    assert 3.3 * GIB < loading_bytes(tmp_path) < 3.6 * GIB  # loading whisper-small peaks at 3.3 GiB
