@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import json
 import subprocess
 import tempfile
 import time
@@ -15,7 +16,7 @@ from PIL import Image
 import headscope
 from benchmarks.common import PROSE, browser_page, fresh_text, go_to, seconds, server, table, timed
 from headscope.model.core.media import Media
-from tests.support import BERT, DISTILGPT2, HEADSCOPE, PYTHIA, ROBERTA, ROOT
+from tests.support import BERT, DISTILGPT2, HEADSCOPE, PYTHIA, ROBERTA, ROOT, SENTIMENT, SMOL, SMOLVLM
 
 SIZES = (50, 500)
 _serial = itertools.count()  # makes each picture and clip new to the caches
@@ -103,6 +104,10 @@ def photo(side):
     return file.getvalue()
 
 
+def turns(pairs):
+    return [{"role": role, "content": fresh_text(20)} for _ in range(pairs) for role in ("user", "assistant")]
+
+
 def speech(times):
     samples = Media.of((ROOT / "static/samples/speech.mp3").read_bytes()).samples(16_000, 10**6)
     with wave.open(file := io.BytesIO(), "wb") as clip:
@@ -157,7 +162,7 @@ def jobs(on):
     run, python = partial(on.rest, "run"), lambda body: timed(partial(headscope.run, **body))
     media = (run, lambda body: on.by_link("/media", body | {"tab": "picture"}), python, None)
     sentences = [each for each in PROSE.split(". ") if len(each) < 400]
-    contest = ("--answer", "the", "--rival", "a")
+    answers = ("--answer", "the", "--rival", "a")
     yield (
         "Sweep, 15 → 150 tokens",
         (15, 150),
@@ -165,7 +170,49 @@ def jobs(on):
         partial(on.rest, "sweep"),
         lambda body: on.by_link("/", body | {"tab": "test"}),
         lambda body: timed(lambda: headscope.run(body["text"], DISTILGPT2).sweep("the", "a")),
-        lambda body: on.command("sweep", body["text"], "-m", DISTILGPT2, *contest),
+        lambda body: on.command("sweep", body["text"], "-m", DISTILGPT2, *answers),
+    )
+    yield (
+        "Why, 30 → 300 tokens",
+        (30, 300),
+        lambda size: {"model": SENTIMENT, "text": fresh_text(size, SENTIMENT)},
+        partial(on.rest, "attribute"),
+        lambda body: on.by_link("/", body | {"tab": "why"}),
+        lambda body: timed(lambda: headscope.run(**body).attribute()),
+        lambda body: on.command("why", body["text"], "-m", SENTIMENT),
+    )
+    yield (
+        "Contributions, 50 → 500 tokens",
+        SIZES,
+        lambda size: {"model": DISTILGPT2, "text": fresh_text(size)},
+        partial(on.rest, "contributions"),
+        lambda body: on.by_link("/", body | {"tab": "model"}),
+        lambda body: timed(lambda: headscope.run(**body).contributions()),
+        lambda body: on.command(
+            "call", "contributions", *(f"{name}={value}" for name, value in body.items())
+        ),
+    )
+    yield (
+        "A chat's reply of 8 tokens, after 4 → 40 turns",
+        (2, 20),
+        lambda size: {
+            "model": SMOL,
+            "messages": turns(size),
+            "text": "Go on.",
+            "chat": True,
+            "max_new_tokens": 8,
+        },
+        *(run, partial(on.by_link, "/"), python),
+        lambda body: on.command(
+            "show",
+            "Go on.",
+            "-m",
+            SMOL,
+            "--messages",
+            on.file(json.dumps(body["messages"])),
+            "--max-new-tokens",
+            8,
+        ),
     )
     window = [{"type": "mask", "shape": "window", "size": 4}]
     yield (
@@ -231,6 +278,12 @@ def jobs(on):
         "Picture, 1.2 → 12 megapixels",
         (950, 3000),
         lambda size: {"model": picture, "media": photo(size)},
+        *media,
+    )
+    yield (
+        "A question on such a picture",
+        (950, 3000),
+        lambda size: {"model": SMOLVLM, "media": photo(size), "text": "What is this?", "max_new_tokens": 8},
         *media,
     )
     yield (

@@ -17,7 +17,7 @@ from benchmarks.common import (
     table,
 )
 
-CONTEST = {"answer": " the", "rival": " a"}
+ANSWERS = {"answer": " the", "rival": " a"}
 
 
 def drawn():
@@ -34,7 +34,7 @@ def drawn():
 
 def ours(text):
     trace = headscope.run(text, GPT2)
-    layers, split = trace.lens(answer=CONTEST["answer"]).layers, trace.contributions(**CONTEST)
+    layers, split = trace.lens(answer=ANSWERS["answer"]).layers, trace.contributions(**ANSWERS)
     return [each.probability for each in layers], split.heads.flatten().tolist()
 
 
@@ -42,7 +42,7 @@ def against_transformer_lens():
     with peers() as ask:
 
         def theirs(text):
-            return ask("lens_and_contributions", text, *CONTEST.values())
+            return ask("lens_and_contributions", text, *ANSWERS.values())
 
         for tokens, repeats in ((14, 5), (128, 3), (512, 1)):
             own, other = side_by_side([ours, theirs], lambda tokens=tokens: fresh_text(tokens), repeats)

@@ -46,21 +46,32 @@ class Headscope:
         # The event does not bubble, or the page would follow the typing and run before the clock starts.
         enter = "(field, value) => Object.assign(field, {value}).dispatchEvent(new Event('input'))"
         self.page.locator("textarea").first.evaluate(enter, text)
-        rest(self.page)
+        wait_until_idle(self.page)
         return until_drawn(self.page, 'document.querySelector("textarea").form.requestSubmit()')
+
+    def type_words(self, text):
+        """Seconds from the space after each word to its picture."""
+        self.draw((words := text.split())[0])
+        for count in range(2, len(words) + 1):
+            wait_until_idle(self.page)
+            value = json.dumps(" ".join(words[:count]) + " ")
+            field = f'Object.assign(document.querySelector("textarea"), {{value: {value}}})'
+            space = 'new InputEvent("input", {data: " ", bubbles: true})'
+            yield until_drawn(self.page, f"{field}.dispatchEvent({space})")
+            assert self.page.locator(".sentence").inner_text().endswith(words[count - 1])
 
     def bytes_sent(self):
         return sum(request.sizes()["responseBodySize"] for request in self._requests)
 
     def change_head(self, head):
-        rest(self.page)
+        wait_until_idle(self.page)
         menu = 'document.querySelectorAll(".stage select")[1]'
         return until_drawn(
             self.page, f"Object.assign({menu}, {{selectedIndex: {head}}}).dispatchEvent(new Event('change'))"
         )
 
     def put_away(self):
-        rest(self.page)
+        wait_until_idle(self.page)
 
 
 class Peer:
@@ -78,7 +89,7 @@ class Peer:
         page.goto((folder / "host.html").as_uri())
 
     def draw(self, text):
-        rest(self.page)
+        wait_until_idle(self.page)
         began = time.perf_counter()
         self._ask("page", self._name, text, str(self._file))
         self._show(self._file.as_uri())
@@ -91,7 +102,7 @@ class Peer:
 
     def change_head(self, head):
         """Inspectus's."""
-        rest(self.page)
+        wait_until_idle(self.page)
         return self.page.frames[1].evaluate(f"""async () => {{
             const began = performance.now();
             document.querySelectorAll(".dimension-values")[1].querySelectorAll(".value")[{head}].click();
@@ -103,7 +114,7 @@ class Peer:
         """Its garbage is collected now, and not during another's turn."""
         self._show("about:blank")
         self.page.request_gc()
-        rest(self.page)
+        wait_until_idle(self.page)
 
     def _show(self, address):
         self.page.evaluate(f"""() => new Promise((done, fail) => {{
@@ -112,7 +123,7 @@ class Peer:
         }})""")
 
 
-def rest(page):
+def wait_until_idle(page):
     """Until the machine is idle again, so that nobody pays for clearing up after another."""
     for _ in range(50):
         psutil.cpu_percent()
@@ -164,16 +175,17 @@ def main():
         api.fill_cache()
         new_page = partial(page.context.browser.new_page, viewport=page.viewport_size)
         others = {name: Peer(new_page(), ask, name, Path(folder)) for name in DRAWN}
-        draws, changes, sizes = race({"Headscope": Headscope(page, api.url), **others})
+        draws, changes, sizes = race({"Headscope": (own := Headscope(page, api.url)), **others})
+        typing = median(own.type_words(fresh_text(30)))
         draws |= {("Just started", tokens): time for tokens, time in just_started(new_page()).items()}
 
     def cell(name, tokens):
         taken = draws.get((name, tokens))
         return "not run" if taken is None else seconds(taken) if taken < PATIENCE else f"over {PATIENCE} s"
 
-    def lead(tokens, own="Headscope"):
-        times = [draws[name, tokens] for name in DRAWN if draws.get((name, tokens), PATIENCE) < PATIENCE]
-        return f"{min(times) / draws[own, tokens]:.1f}×" if times else "–"
+    def lead(tokens, name="Headscope"):
+        times = [draws[peer, tokens] for peer in DRAWN if draws.get((peer, tokens), PATIENCE) < PATIENCE]
+        return f"{min(times) / draws[name, tokens]:.1f}×" if times else "–"
 
     rows = [[name, *(cell(name, tokens) for tokens in ROUNDS)] for name in ("Headscope", *DRAWN)]
     rows.append(["Lead over the fastest", *map(lead, ROUNDS)])
@@ -182,6 +194,7 @@ def main():
     )
     rows.append(["Headscope, changing head", *(seconds(changes["Headscope", tokens]) for tokens in ROUNDS)])
     table(["Tokens", *ROUNDS], rows)
+    table(["Typing", ""], [["From each word of a sentence to its picture", seconds(typing)]])
     (our_bytes, their_bytes), (ours, theirs) = (
         (each["Headscope", 256], each["Inspectus", 256]) for each in (sizes, changes)
     )

@@ -12,16 +12,8 @@ from headscope.model.analysis.compare_labels import difference_labels, name_agai
 from headscope.model.analysis.comparison import ComparedRun, CompareRequest, Comparison, Side
 from headscope.model.analysis.cost import Cost, Shape, guess_tokens, weighing
 from headscope.model.analysis.grid import Grid
-from headscope.model.analysis.labels import (
-    pooled_label,
-    row_label,
-)
-from headscope.model.analysis.maps import (
-    AttentionMap,
-    AttentionRequest,
-    View,
-    attention_map,
-)
+from headscope.model.analysis.labels import pooled_label, row_label
+from headscope.model.analysis.maps import AttentionMap, AttentionRequest, View, attention_map
 from headscope.model.analysis.registry import analysis
 from headscope.model.analysis.session import Session
 from headscope.model.analysis.weighting import Weights
@@ -31,9 +23,7 @@ from headscope.model.core.inputs import Input
 from headscope.model.core.trace import Trace
 from headscope.model.errors import InputError, check_index
 from headscope.model.running.predict import prediction_of
-from headscope.model.schema import (
-    Level,
-)
+from headscope.model.schema import Level
 from headscope.model.text.alignment import Match, align
 from headscope.model.text.tokens import Passage, Token
 

@@ -4,16 +4,8 @@ from difflib import SequenceMatcher
 from textwrap import shorten
 
 from headscope.model.analysis.comparison import ComparedRun, Side
-from headscope.model.analysis.labels import (
-    Labels,
-    query_title,
-    run_notes,
-    title_of,
-)
-from headscope.model.analysis.maps import (
-    subject_of,
-    view_notes,
-)
+from headscope.model.analysis.labels import Labels, query_title, run_notes, title_of
+from headscope.model.analysis.maps import subject_of, view_notes
 
 
 def difference_labels(

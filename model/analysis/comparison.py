@@ -2,14 +2,8 @@
 
 from typing import Annotated, NamedTuple
 
-from headscope.model.analysis.labels import (
-    Labels,
-    Table,
-    Tabular,
-)
-from headscope.model.analysis.maps import (
-    View,
-)
+from headscope.model.analysis.labels import Labels, Table, Tabular
+from headscope.model.analysis.maps import View
 from headscope.model.core.edits import Edit
 from headscope.model.core.inputs import ModelName
 from headscope.model.core.predictions import Prediction

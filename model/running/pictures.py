@@ -17,7 +17,7 @@ SHOWN_SIDE = 768  # pixels
 
 
 @dataclass(frozen=True)
-class Shown:
+class PreparedPicture:
     """What an image-text model is shown."""
 
     picture: Picture

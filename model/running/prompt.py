@@ -10,7 +10,7 @@ from headscope.model.core.inputs import Input
 from headscope.model.core.model import Batch, Model
 from headscope.model.errors import InputError, TooLongError, UnsupportedError
 from headscope.model.running.languages import check_languages
-from headscope.model.running.pictures import Shown
+from headscope.model.running.pictures import PreparedPicture
 from headscope.model.running.processors import Processed, process_clip, process_picture
 from headscope.model.text.chat import Turn
 from headscope.model.text.tokens import Encoding, visible
@@ -26,7 +26,7 @@ class Prompt:
     notes: tuple[str, ...] = ()
     cut: bool = False
     processed: Processed | None = None
-    shown: Shown | None = None  # the picture beside the text
+    shown: PreparedPicture | None = None  # the picture beside the text
 
     @property
     def ids(self) -> list[int]:
@@ -54,7 +54,7 @@ def prepare(model: Model, input: Input) -> Prompt:
             else process_clip(model, input.file, input.truncate)
         )
         return Prompt([processed.encoded], None, model.notes + processed.notes, processed=processed)
-    shown = Shown.of(model, input) if input.file else None
+    shown = PreparedPicture.of(model, input) if input.file else None
     texts = [model.tokenizer.opening(text, model.limit) for text in input.texts]
     over, encode = "" if tuple(texts) == input.texts else "over ", partial(_encode, model, input, shown)
     prompt = encode(texts)
@@ -138,7 +138,7 @@ def _check_fields(model: Model, input: Input) -> None:
 
 
 def _encode(
-    model: Model, input: Input, shown: Shown | None, texts: list[str], most_ids: int | None = None
+    model: Model, input: Input, shown: PreparedPicture | None, texts: list[str], most_ids: int | None = None
 ) -> Prompt:
     tokenizer, in_text = model.tokenizer, shown and shown.picture.placeholder
     if input.input_ids:
