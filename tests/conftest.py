@@ -12,6 +12,7 @@ from references import stock
 from headscope.app.http.memory import release_free_memory
 from headscope.app.server import create_app
 from headscope.app.settings import Settings
+from headscope.model import recent
 from headscope.model.catalogue import CATALOGUE
 from headscope.model.errors import UnsupportedError
 from headscope.model.loading import load as loading
@@ -23,7 +24,6 @@ settings.load_profile("seeded")
 
 
 QUICK_MODELS = (BERT, GPT2, T5)  # 1.2 GB together
-MODEL_CACHE = "2GiB"  # the least in which SmolVLM is kept in float32
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -67,6 +67,7 @@ def _shared_networks(request):
 def _memory_is_given_back():
     yield
     stock.cache_clear()
+    recent._load.cache_clear()
     gc.collect()
     release_free_memory()
 
@@ -80,9 +81,8 @@ def _own_settings_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def client():
     """The application in this process. Its models are loaded once, for all the tests."""
-    with TestClient(
-        create_app(Settings(model_cache=MODEL_CACHE, trace_cache="128MiB")), base_url="http://localhost"
-    ) as client:
+    settings = Settings(model_cache="2GiB", trace_cache="128MiB")  # with less, SmolVLM would stay in 16 bits
+    with TestClient(create_app(settings), base_url="http://localhost") as client:
         yield client
 
 
@@ -100,5 +100,5 @@ def load(client):
 @pytest.fixture(scope="session")
 def server():
     """A real server in its own process."""
-    with serving("--model-cache", MODEL_CACHE, "--trace-cache", "256MiB") as server:
+    with serving("--model-cache", "1.5GiB", "--trace-cache", "256MiB") as server:
         yield server

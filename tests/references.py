@@ -8,7 +8,7 @@ import transformers
 from headscope.model.loading import download
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=1)
 def stock(name, dtype=torch.float32):
     folder = download.cached(name) if isinstance(name, str) else name
     architecture = transformers.AutoConfig.from_pretrained(folder).architectures[0]

@@ -1,7 +1,12 @@
 // The header that every page shares, and the bar of a tab that presents or follows.
 
 import { following, hosting, presenting, takenOver } from "headscope/classroom/tab-state.js";
+import { scrollWithin } from "headscope/ui/scroll.js";
 import { currentTheme, DARK } from "headscope/ui/theme.js";
+
+// On a phone the links scroll sideways.
+const here = document.querySelector(".masthead nav [aria-current]");
+if (here?.parentElement) scrollWithin(here.parentElement, here);
 
 document.querySelector("#theme")?.addEventListener("click", () => {
   const theme = currentTheme() === DARK ? "light" : "dark";

@@ -245,9 +245,21 @@ def test_a_saved_file_names_its_edits_and_keeps_every_option(visit, tmp_path):
 
 
 def test_a_long_text_is_saved_pooled_and_says_so(visit, tmp_path, monkeypatch):
-    monkeypatch.setattr("headscope.api.saved.WORK", 1 << 24)
+    monkeypatch.setattr("headscope.api.saved.MOST_WEIGHTS", 1 << 24)
     headscope.run(" ".join([SHIP] * 105), SMOL).save_html(tmp_path / "a.html", 3, 2)
     page = visit("", url=(tmp_path / "a.html").as_uri())
     expect(page.get_by_role("tabpanel")).to_contain_text("Pooled: each cell covers 9 × 9 tokens")
     expect(page.locator(".note")).to_contain_text("holds pooled maps")
     expect(page.locator(".finding h2")).to_contain_text("%")
+
+
+def test_the_colour_bar_stays_in_view_beside_a_crowded_map_on_a_laptop(visit):
+    page = visit(model=GPT2, text="My granddaughter said" + " it was big" * 14 + ".")
+    page.set_viewport_size({"width": 1280, "height": 800})
+    plot = page.idle().locator("plot-figure.heatmap")
+    assert len(page.plotted()["xLabels"]) == 46
+    assert plot.evaluate("(plot) => plot.scrollWidth - plot.clientWidth") == 0
+
+
+def test_on_a_phone_the_navigation_shows_the_page_that_is_open(visit):
+    expect(visit("/teach", phone=True).locator(".masthead [aria-current]")).to_be_in_viewport(ratio=1)

@@ -8,6 +8,8 @@ import { range, shorten } from "headscope/ui/format.js";
 import { colorscale } from "headscope/ui/theme.js";
 import { svg } from "lit-html";
 
+const BAR_WIDTH = 78;
+
 /**
  * @typedef {object} Heatmap
  * @property {(number | null)[][]} z Null cells are hatched, so that they never pass for small values.
@@ -56,9 +58,11 @@ export const heatmap = (spec) => (width, theme, title) => {
   const needs = (labels) => (least && worded.includes(labels) ? Math.min(least, labels.length * pitch) : 0);
   const [xWidth, yWidth] = [x, y].map((labels) => widest(labels, font) + (least ? 0 : 8));
 
-  const barBelow = narrow && Boolean(spec.scaleTitle);
   const left = yWidth + 34;
-  const right = spec.scaleTitle && !barBelow ? 78 : 14;
+  // A file grows to fit, but on the page a colour bar beside a wide map would be cut off.
+  const crowded = narrow || (!title && left + needs(x) + BAR_WIDTH > width);
+  const barBelow = crowded && Boolean(spec.scaleTitle);
+  const right = spec.scaleTitle && !barBelow ? BAR_WIDTH : 14;
   const room = Math.max(width - left - right, needs(x));
   const cell = Math.min(room / x.length, most / y.length, 72);
   // Cells are square, unless that would squash the short side of a long, thin map.

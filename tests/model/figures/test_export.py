@@ -54,10 +54,10 @@ def test_a_figure_draws_the_results_own_numbers():
 
 
 def test_an_axis_says_when_it_leaves_labels_out(monkeypatch):
-    monkeypatch.setattr(means, "MOST_LABELS", 6)
+    monkeypatch.setattr(means, "MOST_LABELS", 3)
     grid = headscope.load(STORED)[0].figure(column="").axes[0]
-    assert (grid.get_xlabel(), len(grid.get_xticks())) == ("Head · 1 label in 2", 6)
-    assert (grid.get_ylabel(), len(grid.get_yticks())) == ("Layer", 6)
+    assert (grid.get_xlabel(), len(grid.get_xticks())) == ("Part", 1)
+    assert (grid.get_ylabel(), len(grid.get_yticks())) == ("Layer · 1 label in 2", 3)
 
 
 @pytest.mark.filterwarnings("ignore:Glyph .* missing from font")  # on a machine without a font for Chinese

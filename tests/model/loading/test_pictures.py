@@ -177,7 +177,10 @@ def test_smolvlm_reads_a_photograph_as_it_does_by_itself(load):
     prompt = processor.apply_chat_template([turn], add_generation_prompt=True)
     inputs = processor(images=file.picture(), text=prompt, do_image_splitting=False, return_tensors="pt")
     assert (trace.source.ids[:-1], trace.generation.text) == (inputs["input_ids"][0].tolist(), " Cat")
-    expected = stock(SMOLVLM)(**inputs, output_attentions=True).attentions
+    network = stock(SMOLVLM)
+    # The tower runs first and alone, or it would keep all its weights too.
+    seen = {"image": network.model.get_image_features(inputs["pixel_values"], inputs["pixel_attention_mask"])}
+    expected = network(inputs["input_ids"], mm_encoder_outputs=seen, output_attentions=True).attentions
     torch.testing.assert_close(all_weights(trace)[..., :-1, :-1], torch.cat(expected), atol=1e-4, rtol=0)
     own = trace.seen.text_boxes.any(1)
     torch.testing.assert_close(trace.seen.text_boxes[own], grid_boxes(8, 8), atol=1 / 255, rtol=0)
