@@ -18,8 +18,7 @@ from headscope.cli import cli
 from headscope.model.lessons.kinds import exercise
 
 PLAN = {"most": 2}  # the two ends of each slider, sentence and grid
-QUICK = (4, 7, 11)  # lessons that are always published; the others take minutes
-SLOW = (13, 14)  # lessons whose figures time a model, or run it on many long prompts
+LINKED = (4, 7, 11)  # lessons that are always published, since other tests follow links to them
 TOUR = r"""async (plan) => {
     const faults = [];
     let drawn = 0;
@@ -58,7 +57,7 @@ def site(tmp_path_factory, request):
     """It has the lessons whose tests were chosen to run."""
     root = tmp_path_factory.mktemp("host")
     chosen = (item.callspec.params["name"] for item in request.session.items if "first_visit" in item.name)
-    numbers = [*QUICK, *(lessons()[name].number for name in chosen)]
+    numbers = [*LINKED, *(lessons()[name].number for name in chosen)]
     # In a process of its own, which gives its models' memory back.
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         pool.submit(publish, root / "my course/2027", ["cs-1"], VIEWS, numbers, **PLAN).result()
@@ -74,22 +73,17 @@ def faults_in(page):
     return found["faults"]
 
 
-def each_lesson(*, exhaustive):
-    marks = {name: [pytest.mark.exhaustive] * exhaustive(each.number) for name, each in lessons().items()}
-    return pytest.mark.parametrize("name", [pytest.param(name, marks=own) for name, own in marks.items()])
-
-
-@each_lesson(exhaustive=lambda number: number in SLOW)
-def test_every_choice_of_every_figure_draws(visit, name):
-    assert faults_in(visit(f"/learn/{name}")) == []
-
-
-@each_lesson(exhaustive=lambda number: number not in QUICK)
-def test_so_it_does_in_the_published_course_whose_first_visit_is_small(visit, site, name):
+@pytest.mark.parametrize("name", lessons())
+def test_every_choice_draws_in_the_published_course_whose_first_visit_is_small(visit, site, name):
     page = visit(f"/learn/{name}.html", url=site)
     sizes = page.evaluate("() => performance.getEntries().map((each) => each.transferSize ?? 0)")
     assert 500_000 < sum(sizes) < 1_500_000
     assert faults_in(page) == []
+
+
+@pytest.mark.parametrize("name", lessons())
+def test_every_choice_of_every_figure_draws_on_the_server(visit, name):
+    assert faults_in(visit(f"/learn/{name}")) == []
 
 
 def test_a_student_revises_without_a_server(visit, site):
