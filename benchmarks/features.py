@@ -267,7 +267,7 @@ def jobs(on):
         *(partial(on.rest, "worked/dot-product"), None, None, None),
     )
     clip, picture = "openai/whisper-tiny", "facebook/dinov2-small"
-    heard = {"kind": "cross", "layer": 3, "head": 2, "combine": "", "rollout": False}
+    heard = {"tab": "clip", "kind": "cross", "layer": 3, "head": 2, "combine": "", "rollout": False}
     yield (
         "Clip, 3 → 29 s",
         (1, 10),

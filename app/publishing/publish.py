@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import httpx2
+from pydantic import ByteSize
 
 from headscope.app.classroom.course import lessons
 from headscope.app.publishing.browser import browsing
@@ -20,6 +21,7 @@ from headscope.model.errors import InputError
 from headscope.model.progress import report
 from headscope.model.writing import write_file
 
+TRACE_CACHE = ByteSize(512 << 20)  # each figure is visited once, so few Traces are asked for again
 MARKER = "headscope-site.json"
 _OWN_FOLDERS = ("answers", "exercises", "learn", "static")
 
@@ -64,7 +66,7 @@ def check_kept(folder: Path, input: Path) -> None:
 
 
 async def _record(site: Site, visits: dict[str, dict[str, Any] | None]) -> None:
-    app = create_app(Settings(host="127.0.0.1", classroom=False, root_path=""))
+    app = create_app(Settings(host="127.0.0.1", classroom=False, root_path="", trace_cache=TRACE_CACHE))
     api = httpx2.AsyncClient(transport=httpx2.ASGITransport(app), base_url="http://localhost/api/v1/")
     async with (
         app.router.lifespan_context(app),

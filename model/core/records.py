@@ -13,7 +13,7 @@ from headscope.model.core.attention import Steps, attend, attend_additive, fused
 from headscope.model.core.edits import Block, ForceMask, Patch, one_or_all
 from headscope.model.core.masks import Bias, Mask
 
-BLOCK_CELLS = 1 << 20  # weights computed at a time: few enough to stay in the processor's cache
+BLOCK_CELLS = 1 << 19  # weights computed at a time: few enough to stay in the processor's cache
 LONG_KEYS = 512
 ALL = slice(None)
 

@@ -177,7 +177,7 @@ def _attempt(whole: Pretrained, ways: list[Way]) -> Pretrained | None:
         if way == "accelerated":
             onednn.accelerate(_robust_part(model, expected), gelus)
         elif way == "interface":
-            linears.speed_up(_robust_part(model, expected))
+            linears.speed_up(model.network)
         discovery.instrument(model, expected)
         if model.editable and not check.agrees(model, _first_pass(model, expected), expected):
             return None
