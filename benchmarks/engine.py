@@ -116,7 +116,9 @@ def jobs(api):
 
 
 def without_onednn():
-    """As on a processor where oneDNN does not help."""
+    """As on a processor where oneDNN does not help. On such a one, the first table already says this."""
+    if not onednn.is_faster():
+        return
     with patch.object(onednn, "is_faster", lambda: False):
         own = load(GPT2)
     eager = AutoModel.from_pretrained(GPT2, attn_implementation="eager")
@@ -179,16 +181,13 @@ def main():
         table(["Job", "Headscope", "Other", "Ratio"], rows)
     with server() as api:
         loading = timed(lambda: api("run", model=GPT2, text="Hello"))
-        api("overview", model=GPT2, text=fresh_text(1024))
-        peak = api.peak_gib()
     helping = median(timed(subprocess.check_output, [HEADSCOPE, "--help"]) for _ in range(5))
     table(
-        ["Start-up and memory", ""],
+        ["Start-up", ""],
         [
             ["`headscope serve` to the page shell", seconds(median(first_page() for _ in range(5)))],
             ["First answer from GPT-2, on disk", seconds(loading)],
             ["REST at 256 tokens while the Trace cache is first filling", seconds(filling)],
-            ["Server's peak with GPT-2 at 1,024 tokens", f"{peak:.2f} GiB"],
             ["`headscope --help`", seconds(helping)],
         ],
     )
