@@ -16,7 +16,7 @@ from headscope.model import recent
 from headscope.model.catalogue import CATALOGUE
 from headscope.model.errors import UnsupportedError
 from headscope.model.loading import load as loading
-from support import BERT, GPT2, T5, caller, serving
+from support import BERT, GPT2, SMOLVLM, T5, caller, serving
 
 os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -63,13 +63,17 @@ def _shared_networks(request):
         yield
 
 
-@pytest.fixture(autouse=True, scope="module")
-def _memory_is_given_back():
-    yield
+def give_memory_back():
     stock.cache_clear()
     recent._load.cache_clear()
     gc.collect()
     release_free_memory()
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _memory_is_given_back():
+    yield
+    give_memory_back()
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -93,8 +97,16 @@ def api(client):
 
 @pytest.fixture(scope="session")
 def load(client):
-    """`load(name)` gives the engine's Model."""
-    return lambda name: client.portal.call(client.app.state.engine.model, name)
+    """`load(name)` gives the engine's Model. SmolVLM and its stock copy take 2 GB, so it is held alone."""
+    engine = client.app.state.engine
+
+    def load(name):
+        if (name == SMOLVLM) != (SMOLVLM in engine.models):
+            engine.models.evict(engine.models.nbytes)
+            give_memory_back()
+        return client.portal.call(engine.model, name)
+
+    return load
 
 
 @pytest.fixture(scope="session")

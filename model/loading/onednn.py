@@ -1,6 +1,6 @@
 """Faster float32 linear layers on CPUs where oneDNN beats torch's default library.
 
-The operators are private to torch, so they are used only where they exist and measure faster,
+The operators are private to torch, so they are used only where they exist and are faster,
 and the check at load compares the result with the stock model.
 """
 
@@ -81,6 +81,9 @@ def _linear(x: Tensor, weight: Tensor, bias: Tensor | None, gelu: str | None = N
 def is_faster() -> bool:
     if not (torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")):
         return False
+    # With AVX-512 it wins on a sentence and is at least level on a long text, which is too close to time.
+    if torch.cpu.get_capabilities().get("avx512_f"):
+        return True
     # With AVX2 alone it wins on a sentence but loses on a long text, so it is judged on a long one.
     packed, x = PackedLinear(weight := torch.ones(768, 768), None), torch.ones(MANY_ROWS, 768)
     return _best_time(lambda: packed(x)) < 0.8 * _best_time(lambda: F.linear(x, weight))

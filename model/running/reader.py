@@ -1,6 +1,6 @@
 """Passes over a growing text, and the records that they add up to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from operator import eq
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from headscope.model.core.masks import Mask
 from headscope.model.core.model import Batch
-from headscope.model.core.points import Site
+from headscope.model.core.points import Hook, Point, Site
 from headscope.model.core.records import DotProduct, Record
 from headscope.model.core.trace import Trace
 from headscope.model.running.runner import Run, Runner
@@ -83,7 +83,7 @@ class Reader:
         first = Run(hidden=earlier.hidden[None, :shared], positions={"decoder": tables}, lengths=lengths)
         return cls(runner, None, cache, record, shared, [first], {}, queries)
 
-    def read(self, ids: list[int], at: list[int]) -> Tensor:
+    def read(self, ids: list[int], at: list[int], hooks: Mapping[Point, Hook] | None = None) -> Tensor:
         """Logits at the positions `at`. With a cache, `ids` extends what was read before."""
         model = self.runner.model
         if self.cache is not None and self.length <= (model.rotation_switch or len(ids)) < len(ids):
@@ -93,6 +93,7 @@ class Reader:
         run = self.runner.run(
             Batch(new, target=None if self.memory is None else new),
             at=[position - offset for position in at],
+            hooks=hooks,
             record=self.record,
             observer=self._keep if self.record else None,
             memory=self.memory,

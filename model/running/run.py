@@ -16,7 +16,7 @@ from headscope.model.running.generate import generate
 from headscope.model.running.predict import conclude, positions_read
 from headscope.model.running.prompt import Prompt, prepare
 from headscope.model.running.reader import Reader
-from headscope.model.running.resuming import resume_layer, whole_pass
+from headscope.model.running.resuming import continued_pass, resume_layer, whole_pass
 from headscope.model.running.runner import Run, Runner
 from headscope.model.running.seq2seq import run_seq2seq, run_seq2seq_classifier
 from headscope.model.running.traces import chosen, class_logits, only_item, only_lengths, trace_of
@@ -103,10 +103,10 @@ def _run_stack(
         generation = generate(reader, ids, writes, input.sampling, began)
         new = chosen(generation)
     at, streams = [] if late else positions_read(model, ids + new), dict[int, torch.Tensor]()
+    # An edit may change what is written, so a run that writes keeps no streams for another to start from.
     if reader and reader.record:
-        logits = reader.read(ids + new, at)
-        records = only_item(result := replace(reader.joined(), logits=logits[None]))
-    elif writes:  # an edit may change what is written, so no other run could start from this one
+        result, records, streams = continued_pass(reader, ids + new, at, None if writes else earlier)
+    elif writes:
         records = only_item(result := runner.run(Batch.of([ids + new]), at=at, record=True))
     else:
         batch = Batch.of([ids + new]) if new else prompt.batch(model)

@@ -172,6 +172,14 @@ def test_packed_layers_hold_the_stock_weights():
     assert torch.equal(linears.matrix(network[0]), weight)
 
 
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this build of torch has no oneDNN")
+@pytest.mark.parametrize("avx512", [False, True])
+def test_where_onednn_is_level_on_a_long_text_avx512_decides(avx512, monkeypatch):
+    monkeypatch.setattr(onednn, "_best_time", lambda _: 1.0)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_f": avx512})
+    assert onednn.is_faster.__wrapped__() == avx512
+
+
 @given(st.integers(1, 9), st.integers(1, 5), st.integers(1, 20), st.booleans(), st.booleans())
 def test_a_split_product_and_its_gradient_are_those_of_the_whole(parts, rows, outputs, biased, transposed):
     random = partial(torch.randn, dtype=torch.float64, generator=torch.Generator().manual_seed(rows))

@@ -55,6 +55,17 @@ def test_it_runs_only_the_layers_from_the_edit_or_from_the_last_input_that_was_k
     assert layers_run(lambda: run(model, edited, sparse))[1] == [3, 4]
 
 
+def test_a_text_that_was_typed_word_by_word_is_edited_from_its_layer_too(model):
+    typed, words = None, TROPHY.split()
+    for count in range(1, len(words) + 1):
+        typed = run(model, Input(text=" ".join(words[:count])), typed)
+    torch.testing.assert_close(typed.streams, run(model, Input(text=TROPHY)).streams)
+    edited = Input(text=TROPHY, edits=[{"type": "silence", "layer": 3}])
+    found, layers = layers_run(lambda: run(model, edited, typed))
+    assert layers == [3, 4]
+    torch.testing.assert_close(all_weights(found), all_weights(run(model, edited)))
+
+
 @pytest.mark.extended
 def test_the_server_starts_an_edit_from_the_trace_in_its_cache(api, client):
     asked = {"model": DISTILGPT2, "text": "An edit starts at its own layer"}
