@@ -1,5 +1,7 @@
 """docs/architectures.md, from the outcomes of a whole run."""
 
+import re
+
 import transformers
 from conformance.trial import JOBS, NOT_ITS_JOB, REFUSED, RIGHT, WRONG
 
@@ -50,17 +52,14 @@ def _counts(title, outcomes):
     return title, len(own), *shares, sum(bool(each.get("text_only")) for each in own), wrong
 
 
+def _cause(name, refusal):
+    """A refusal's first sentence, with "it" for the model's name."""
+    text = " ".join(refusal.split()).replace(f"The attention of {name}", "Its attention")
+    return re.sub(rf"\b{re.escape(name)}\b", "it", text, count=1).split(". ")[0]
+
+
 def _row(name, outcomes):
-    # A refusal's first sentence is its cause.
-    causes = {
-        " ".join(
-            outcomes[job][1]
-            .replace(f"The attention of {name}", "Its attention")
-            .replace(name, "it", 1)
-            .split()
-        ).split(". ")[0]: None
-        for job in JOBS
-    }
+    causes = {_cause(name, outcomes[job][1]): None for job in JOBS}
     said = ". ".join(cause[0].upper() + cause[1:] for cause in causes if cause)
     return (
         name + " (text only)" * bool(outcomes.get("text_only")),
