@@ -81,7 +81,7 @@ def _linear(x: Tensor, weight: Tensor, bias: Tensor | None, gelu: str | None = N
 def is_faster() -> bool:
     if not (torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")):
         return False
-    # With AVX-512 it wins on a sentence and is at least level on a long text, which is too close to time.
+    # With AVX-512 it is faster on a sentence. On a long text it may only be level, so timing would reject it.
     if torch.cpu.get_capabilities().get("avx512_f"):
         return True
     # With AVX2 alone it wins on a sentence but loses on a long text, so it is judged on a long one.

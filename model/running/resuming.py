@@ -73,7 +73,10 @@ def whole_pass(
 def continued_pass(
     reader: Reader, ids: list[int], at: list[int], earlier: Trace | None
 ) -> tuple[Run, dict[Site, Record], dict[int, Tensor]]:
-    """The same for the tokens that a reader has not read. The blocks' inputs for the others come from `earlier`."""
+    """Like `whole_pass`, but it runs only the tokens that the reader has not read yet.
+
+    The blocks' inputs for the tokens before those come from `earlier`. Without it, none are kept.
+    """
     model, shared, known = reader.runner.model, reader.length, earlier.streams if earlier else {}
     streams, hooks = _keeping(model, [layer for layer in _kept_layers(model, len(ids)) if layer in known])
     logits = reader.read(ids, at, hooks)
